@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 import ehrkit
 from benchmarks.real_text import abstracts, data_folder
 from benchmarks.text_quality import write_tables
-from ehrkit.core.files import write_text
+from ehrkit.core.base.files import write_text
 
 MODELS = ("fusion", "hcet", "han", "lightgbm", "lasso", "bow-svm")
 TASKS = {

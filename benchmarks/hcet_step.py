@@ -17,11 +17,11 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 from benchmarks.interleaved import seconds_per_call
 from benchmarks.stock_step import stock_step
+from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features.arrays import Visits
 from ehrkit.core.networks.devices import current_device, running_on
 from ehrkit.core.networks.network import as_tensors
 from ehrkit.core.networks.training import Labelled, Schedule, Trainer
-from ehrkit.core.resources import Resources, using
 from ehrkit.core.targets import Target, Targets
 from ehrkit.core.text.ragged import offsets_of
 from ehrkit.plugins.models.hcet.network import HCETNetwork

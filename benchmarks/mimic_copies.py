@@ -13,8 +13,8 @@ from pathlib import Path
 
 import duckdb
 
-from ehrkit.core.files import build_once
-from ehrkit.core.sql import literal
+from ehrkit.core.base.files import build_once
+from ehrkit.core.base.sql import literal
 
 NOTE_CHARACTERS = 2000
 COPIED = (

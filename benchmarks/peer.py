@@ -35,8 +35,8 @@ import ehrkit
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.contracts.choosing import plugin_class
-from ehrkit.core.resources import using
-from ehrkit.core.runs.preparation import prepare
+from ehrkit.core.base.resources import using
+from ehrkit.core.experiments.preparation import prepare
 
 store = ehrkit.open(memory=sys.argv[1] or None)
 task = plugin_class("task", sys.argv[2])(**dict(pair.split("=") for pair in sys.argv[3:]))

@@ -24,12 +24,12 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from benchmarks.real_text import abstracts, visit_notes
-from ehrkit.core.contracts.model import FitContext
+from ehrkit.core.base.resources import Resources, current_resources, using
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.features.notes import NoteFeatures
 from ehrkit.core.features.notes_options import NoteOptions
-from ehrkit.core.resources import Resources, current_resources, using
+from ehrkit.core.models.model import FitContext
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.vocabulary import Vocabulary
 

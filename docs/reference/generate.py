@@ -1,9 +1,8 @@
 """MkDocs hooks that write the reference from the code, and fill in the navigation."""
 
-import ast
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,19 +10,11 @@ from typing import Any
 import typer
 from mkdocs.structure.files import File, Files
 
-import ehrkit
 from ehrkit.cli.main import app
-from ehrkit.core.contracts.registry import KINDS, PLURALS, registry
+from ehrkit.core.base.exports import exported
+from ehrkit.core.contracts.plugin import KINDS
+from ehrkit.core.contracts.registry import PLURALS, registry
 from ehrkit.core.store.connection import writing
-
-_PYTHON_TOPICS = {
-    "Writing plugins": ("authoring", "contracts", "durations", "studies", "targets"),
-    "Inputs of models": ("examples", "features"),
-    "Networks": ("networks",),
-    "Staging": ("ingest",),
-    "Report sections": ("reports",),
-}
-_EVERYDAY = "Stores, cohorts and runs"
 
 
 def on_files(files: Files, config: Any) -> Files:
@@ -138,17 +129,13 @@ def schema_page() -> Iterator[str]:
 
 def python_page() -> Iterator[str]:
     yield "# Python"
-    yield "Import each of these names from `ehrkit` itself. Its sub-packages may change."
-    stub = ast.parse(Path(ehrkit.__file__).with_suffix(".pyi").read_bytes())
-    topic_of = {area: topic for topic, areas in _PYTHON_TOPICS.items() for area in areas}
-    names = defaultdict(list)
-    for line in stub.body:
-        if isinstance(line, ast.ImportFrom):
-            topic = topic_of.get(str(line.module).split(".")[1], _EVERYDAY)
-            names[topic] += [f"ehrkit.{line.module}.{alias.name}" for alias in line.names]
-    for topic in (_EVERYDAY, *_PYTHON_TOPICS):
-        yield f"## {topic}"
-        yield from (f"::: {name}" for name in names[topic])
+    yield "Import each name from the module in its heading. Anything else may change."
+    origins = exported("ehrkit")
+    for module in ["ehrkit", *(f"ehrkit.{name}" for name in origins if origins[name] == "ehrkit")]:
+        yield f"## {module}"
+        yield str(import_module(module).__doc__)
+        names = exported(module).items()
+        yield from (f"::: {origin}.{name}" for name, origin in names if origin != module)
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

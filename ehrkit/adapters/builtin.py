@@ -1,6 +1,6 @@
 """Registers the built-in adapters, importing them only when adapters are asked for."""
 
-from ehrkit.core.contracts.hooks import hookimpl
+from ehrkit import hookimpl
 
 
 @hookimpl

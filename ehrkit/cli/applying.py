@@ -10,8 +10,8 @@ from ehrkit.cli import flags
 from ehrkit.cli.command import command_with, selection_of, store_of
 from ehrkit.cli.frames import Destination
 from ehrkit.cli.output import show_result
-from ehrkit.core import displays
-from ehrkit.core.files import require_replaceable, write_text
+from ehrkit.core.base.files import require_replaceable, write_text
+from ehrkit.core.reports import displays
 
 app = typer.Typer()
 _ONE_PATIENT = (flags.source, flags.store, flags.limits, flags.device)

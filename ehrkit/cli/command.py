@@ -14,10 +14,10 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from ehrkit.cli import flags
 from ehrkit.cli.output import fail
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 
 if TYPE_CHECKING:
-    from ehrkit.core.contracts.registry import Kind
+    from ehrkit.core.contracts.plugin import Kind
 
 HELP_FLAGS = ["-h", "--help"]
 _SHARED, _PLUGIN_OPTIONS = "ehrkit.shared", "ehrkit.plugin_options"
@@ -131,7 +131,7 @@ def command_with(*groups: Callable[..., None], naming: tuple[Kind, ...] = ()) ->
 
 def store_of(ctx: typer.Context) -> Any:
     """The store that the shared flags describe."""
-    from ehrkit.core import api
+    from ehrkit.api import store as api
 
     settings = ctx.meta[_SHARED]
     accepted = inspect.signature(api.open).parameters

@@ -11,8 +11,8 @@ from ehrkit.cli import flags
 from ehrkit.cli.command import command_with, plugin_options_of, selection_of, store_of
 from ehrkit.cli.frames import Destination
 from ehrkit.cli.output import show_result
-from ehrkit.core import displays
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.reports import displays
 
 app = typer.Typer()
 _AdapterName = Annotated[str, typer.Argument(metavar="ADAPTER", help="See `ehrkit plugins list`.")]

@@ -9,7 +9,7 @@ import ehrkit
 from ehrkit.cli import flags
 from ehrkit.cli.command import command_with
 from ehrkit.cli.output import show_result
-from ehrkit.core import displays
+from ehrkit.core.reports import displays
 
 app = typer.Typer()
 

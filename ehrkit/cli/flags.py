@@ -8,9 +8,11 @@ from typing import Annotated, Any, get_origin
 import typer
 
 from ehrkit.cli.frames import Format
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 
-SELECTION = ("source", "population", "test_after", "subgroups")
+SELECTION = (
+    "source", "population", "test_after", "subgroups", "hindsight", "allow_gaps", "allow_unmatched",
+)  # fmt: skip
 
 
 def _flag(help: str, metavar: str, *names: str) -> Any:
@@ -69,6 +71,22 @@ def source(
 def population(
     population: Annotated[
         str | None, _flag("A query for the patient_ids to keep, or a condition on patients.", "SQL")
+    ] = None,
+) -> None: ...
+
+
+def labelling(
+    hindsight: Annotated[
+        bool | None,
+        typer.Option("--hindsight", help="Judge --population on whole records, the future too."),
+    ] = None,
+    allow_gaps: Annotated[
+        bool | None,
+        typer.Option("--allow-gaps", help="Go on although outcomes seem to be missing."),
+    ] = None,
+    allow_unmatched: Annotated[
+        bool | None,
+        typer.Option("--allow-unmatched", help="Go on although a list of yours matches nothing."),
     ] = None,
 ) -> None: ...
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TextIO
 
 from ehrkit.cli.output import show, show_result
-from ehrkit.core.displays import Display, Grid
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import built_aside, require_replaceable
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import built_aside, require_replaceable
+from ehrkit.core.reports.displays import Display, Grid
 from ehrkit.core.reports.wording import counted
 
 if TYPE_CHECKING:

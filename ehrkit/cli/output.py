@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from ehrkit.core.progress import stderr_console
+from ehrkit.core.base.progress import stderr_console
 
 if TYPE_CHECKING:
-    from ehrkit.core.displays import Display, Grid
+    from ehrkit.core.reports.displays import Display, Grid
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PIPE_WIDTH = 400

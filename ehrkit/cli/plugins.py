@@ -11,7 +11,7 @@ import ehrkit
 from ehrkit.cli import flags
 from ehrkit.cli.command import command_with
 from ehrkit.cli.output import show_result
-from ehrkit.core.displays import Display, Grid
+from ehrkit.core.reports.displays import Display, Grid
 
 app = typer.Typer(help="List, write and check adapters, tasks, models and studies.")
 
@@ -41,7 +41,7 @@ def new(
     as_json: flags.Json = False,
 ) -> None:
     """Write an installable package with a working plugin and its test."""
-    from ehrkit.core.authoring.scaffold import new_plugin, next_steps
+    from ehrkit.authoring.scaffold import new_plugin, next_steps
 
     folder, steps = new_plugin(kind, name), next_steps(kind, name)
     lines = [f"Wrote the {kind} {name} to {folder}. Next:", *(f"  {step}" for step in steps)]

@@ -9,7 +9,7 @@ import ehrkit
 from ehrkit.cli import flags
 from ehrkit.cli.command import command_with, store_of
 from ehrkit.cli.output import show_result
-from ehrkit.core import displays
+from ehrkit.core.reports import displays
 
 app = typer.Typer()
 _Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs' folders or ids.")]

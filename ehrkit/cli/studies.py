@@ -9,10 +9,17 @@ import typer
 from ehrkit.cli import flags
 from ehrkit.cli.command import command_with, plugin_options_of, selection_of, store_of
 from ehrkit.cli.output import show, show_result
-from ehrkit.core.displays import study_display
 
 app = typer.Typer()
-_FLAGS = (flags.source, flags.population, flags.store, flags.limits, flags.device, flags.workers)
+_FLAGS = (
+    flags.source,
+    flags.population,
+    flags.labelling,
+    flags.store,
+    flags.limits,
+    flags.device,
+    flags.workers,
+)
 
 
 @app.command(cls=command_with(*_FLAGS, naming=("study",)))
@@ -30,6 +37,8 @@ def reproduce(
     as_json: flags.Json = False,
 ) -> None:
     """Make a paper's tables and figures from your data."""
+    from ehrkit.core.studies.reproduction import study_display
+
     result = store_of(ctx).reproduce(
         study,
         out=out,

@@ -7,13 +7,20 @@ import typer
 from ehrkit.cli import flags
 from ehrkit.cli.command import command_with, plugin_options_of, selection_of, store_of
 from ehrkit.cli.output import show_result
-from ehrkit.core import displays
+from ehrkit.core.reports import displays
 
 app = typer.Typer()
 _TaskName = Annotated[
     str, typer.Argument(metavar="TASK", help="See `ehrkit plugins list`. Name it for its options.")
 ]
-_TASK_FLAGS = (flags.source, flags.population, flags.test_after, flags.store, flags.limits)
+_TASK_FLAGS = (
+    flags.source,
+    flags.population,
+    flags.labelling,
+    flags.test_after,
+    flags.store,
+    flags.limits,
+)
 
 
 @app.command(cls=command_with(*_TASK_FLAGS, naming=("task",)))

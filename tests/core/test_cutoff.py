@@ -13,7 +13,7 @@ from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.contracts.choosing import plugin_class
 from ehrkit.core.examples import cutoff
 from ehrkit.core.examples.snapshot import SCHEMAS
-from ehrkit.core.runs.preparation import prepare
+from ehrkit.core.experiments.preparation import prepare
 from tests.clinic import CUTOFF, QUERY, clinic_tables, store_from
 
 TICK = timedelta(microseconds=1)

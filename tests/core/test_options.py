@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ehrkit
-from ehrkit.core.contracts.choosing import options_by_model, plugin_class
+from ehrkit.core.contracts.choosing import plugin_class
+from ehrkit.core.experiments.model_options import options_by_model
 from tests.clinic import QUERY
 
 quick = settings(max_examples=150, derandomize=True, database=None, deadline=None)

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-import ehrkit
 from docs.reference.generate import built_ins
+from ehrkit.core.base.exports import exported
 from tests.docs.blocks import ROOT, blocks_of
 
 
@@ -36,7 +36,8 @@ def test_the_reference_comes_from_the_code(site):
     assert "--test-after DATE" in commands
     assert "When it could first be read" in schema
     assert "age_at(birth_date, t)" in schema
-    assert set(ehrkit.__all__) <= set(re.findall(r'<h3 id="ehrkit\.[\w.]+\.(\w+)"', python))
+    names = {name for name, origin in exported("ehrkit").items() if origin != "ehrkit"}
+    assert names <= set(re.findall(r'<h3 id="ehrkit\.[\w.]+\.(\w+)"', python))
 
 
 def test_no_page_loads_anything_from_the_network(site):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.isotonic import IsotonicRegression
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.calibration import Calibration
 from ehrkit.core.targets import MISSING, Target, Targets
 from tests.evaluation.frames import BINARY, simulated

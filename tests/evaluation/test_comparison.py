@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.comparison import paired_differences
 from ehrkit.core.targets import Target, Targets
 from tests.evaluation.frames import BINARY, frame, judgments, simulated, summary_of

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from ehrkit.core.contracts.model import FitContext
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.models.model import FitContext
 
 CUTOFF = datetime(2020, 6, 1, 23, 59)
 

@@ -3,7 +3,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features import channels
 from ehrkit.core.features.flat import FlatFeatures
 from ehrkit.core.features.summaries import SummaryFeatures

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features import channels
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.features.visits import VisitFeatures

@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features.pretrained import TextEncoder
 from tests.clinic import CUTOFF, QUERY, clinic_tables, store_from
 from tests.fusion.planted import examples_of

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.plugins.models.han.attention import share_by_fifth
 from tests.text.notes import examples_with
 

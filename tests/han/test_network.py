@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from benchmarks.han_stock import stock_scores
+from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features.notes_arrays import Notes
 from ehrkit.core.networks import batches, training
 from ehrkit.core.networks.devices import running_on
-from ehrkit.core.resources import Resources, using
 from ehrkit.core.targets import Target, Targets
 from ehrkit.core.text.ragged import Ragged, offsets_of
 from ehrkit.plugins.models.han.network import (

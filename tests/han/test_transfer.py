@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from tests.text.notes import examples_with
 
 EMBED_ALONE = """

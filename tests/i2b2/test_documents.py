@@ -9,7 +9,7 @@ from ehrkit.adapters.i2b2 import documents
 from ehrkit.adapters.i2b2.documents import read_xml
 from ehrkit.adapters.i2b2.layouts import read_layout
 from ehrkit.adapters.i2b2.release import Release
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.ingest.inputs import InputFile
 from tests.i2b2.releases import judgments, records, smokers, tagged
 

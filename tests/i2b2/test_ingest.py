@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from tests.i2b2.releases import ingested, judgments, labels, records, smokers, tagged, write
 
 OBESITY = {

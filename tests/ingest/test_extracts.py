@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from tests.ingest.extracts import PATIENTS, at, end_of
 
 

@@ -11,7 +11,7 @@ import duckdb
 import pytest
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.ingest import inputs
 from tests.ingest.extracts import PATIENTS, at
 

@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from tests.ingest.extracts import Bench, at, end_of, write
 
 THIRD = {

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 import ehrkit
-from ehrkit.core.contracts.adapter import Adapter
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.formats.adapter import Adapter
 from ehrkit.core.ingest.quality import findings
 from ehrkit.core.store.connection import reading
 from tests.ingest.extracts import PATIENTS, at

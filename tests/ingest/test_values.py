@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import duckdb
 import pytest
 
-from ehrkit.core.sql import literal, load_sql
+from ehrkit.core.base.sql import literal, load_sql
 from tests.ingest.extracts import at, end_of
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.networks import batches, recurrence
 from ehrkit.core.networks.checkpoints import Checkpoint
 from ehrkit.core.networks.devices import current_device, running_on
 from ehrkit.core.networks.training import Labelled
-from ehrkit.core.resources import Resources, using
 from tests.hcet.dense import MODALITIES, network_for, random_visits
 from tests.networks.toys import Interrupted, Toy, fit_toy, weights
 

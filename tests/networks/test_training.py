@@ -9,11 +9,11 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.networks import batches
 from ehrkit.core.networks.checkpoints import Checkpoint
 from ehrkit.core.networks.training import Labelled
-from ehrkit.core.resources import Resources, using
 from ehrkit.core.targets import MISSING, Target, Targets
 from tests.networks.toys import Interrupted, Points, Toy, fit_toy, points, weights
 

@@ -10,7 +10,7 @@ import torch
 from safetensors.numpy import save
 
 import ehrkit
-from ehrkit.core.authoring.pickles import holds_pickle
+from ehrkit.authoring.pickles import holds_pickle
 from tests.plugins import tally
 from tests.plugins.tally import Tally
 

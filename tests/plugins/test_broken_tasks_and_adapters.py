@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 import ehrkit
-from ehrkit.core.authoring.adapter_checks import AdapterChecks
-from ehrkit.core.authoring.task_checks import TaskChecks
+from ehrkit.authoring.adapter_checks import AdapterChecks
+from ehrkit.authoring.task_checks import TaskChecks
 
 pytestmark = pytest.mark.usefixtures("fresh_registry")
 

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import ehrkit
-from ehrkit.core.authoring.planted import Planted
+from ehrkit.authoring.planted import Planted
 
 
 def built_in(*kinds):

@@ -4,9 +4,9 @@ import math
 import polars as pl
 import pytest
 
+from ehrkit.core.base.sections import Bars, Lines, Section, Table
 from ehrkit.core.reports.charts import Axis
 from ehrkit.core.reports.page import page
-from ehrkit.core.reports.sections import Bars, Lines, Section, Table
 from ehrkit.core.reports.spreadsheets import spreadsheet_safe, write_csv
 from tests.reports.pages import Page
 

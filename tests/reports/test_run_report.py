@@ -1,10 +1,10 @@
 import polars as pl
 import pytest
 
+from ehrkit.core.base.sections import Bars, Confusions, Lines, Section, Table
 from ehrkit.core.evaluation.comparison import paired_differences
 from ehrkit.core.reports.comparison import comparison_report
 from ehrkit.core.reports.run import run_report
-from ehrkit.core.reports.sections import Bars, Confusions, Lines, Section, Table
 from ehrkit.core.targets import Target, Targets
 from tests.evaluation.frames import BINARY, cohort_of, frame, judgments, simulated
 from tests.reports.pages import MARKUP, Page, metrics_of, record_of

@@ -10,7 +10,8 @@ from contextlib import chdir
 from pathlib import Path
 
 import ehrkit
-from ehrkit.core.contracts.choosing import plugin_class, takes
+from ehrkit.core.contracts.choosing import plugin_class
+from ehrkit.core.experiments.model_options import takes
 from ehrkit.core.runs.record import RUN_FORMAT
 from ehrkit.core.store.connection import STORE_FORMAT
 

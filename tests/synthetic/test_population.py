@@ -4,12 +4,12 @@ import pytest
 from polars import col
 from sklearn.metrics import roc_auc_score
 
-from ehrkit.adapters.synthetic import planted, population
-from ehrkit.adapters.synthetic.course import draw_people, draw_visits
-from ehrkit.adapters.synthetic.events import draw_events
-from ehrkit.adapters.synthetic.notes import draw_notes
-from ehrkit.adapters.synthetic.population import generate, write_population
-from ehrkit.adapters.synthetic.truth import TRUE_RISKS, true_risks
+from ehrkit.core.synthetic import planted, population
+from ehrkit.core.synthetic.course import draw_people, draw_visits
+from ehrkit.core.synthetic.events import draw_events
+from ehrkit.core.synthetic.notes import draw_notes
+from ehrkit.core.synthetic.population import generate, write_population
+from ehrkit.core.synthetic.truth import TRUE_RISKS, true_risks
 
 YEARS = range(2005, 2015)
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.cohorts.classes import target_with
 from ehrkit.core.targets import MISSING, Target
-from ehrkit.plugins.tasks.classes import target_with
 from ehrkit.plugins.tasks.custom.task import Custom
 from ehrkit.plugins.tasks.phenotyping.task import Phenotyping
 from tests.tasks.timelines import (

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
-from ehrkit.core.errors import EhrkitError
-from ehrkit.plugins.tasks.codelists import Code
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.cohorts.codelists import Code
 from ehrkit.plugins.tasks.depression.task import Depression
 from ehrkit.plugins.tasks.onset.task import Onset
 from tests.tasks.timelines import (

@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 
 import ehrkit
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.cohorts.codelists import by_group, read_codes
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.models.model import FitContext
 from ehrkit.core.targets import Target, Targets
 from ehrkit.plugins.models.rules.model import Rules
-from ehrkit.plugins.tasks.codelists import by_group, read_codes
 from tests.tasks.timelines import Label, Note, Patient, store_of
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import ehrkit
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.plugins.tasks.mortality.task import Mortality
 from tests.tasks.timelines import (
     Event,

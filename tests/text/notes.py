@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from ehrkit.core.contracts.model import FitContext
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.models.model import FitContext
 
 START = datetime(2020, 1, 1)
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ehrkit.core.resources import Resources, using
+from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.text import corpus as corpus_module
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.vocabulary import Vocabulary

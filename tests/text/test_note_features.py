@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features.notes import NoteFeatures
 from ehrkit.core.features.notes_options import NoteOptions
 from ehrkit.core.text.segmentation import segment

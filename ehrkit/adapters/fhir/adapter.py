@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from ehrkit.adapters.visits.options import VisitKindOptions
-from ehrkit.core.contracts.adapter import Adapter, Export
-from ehrkit.core.contracts.options import CommaSeparated
+from ehrkit import Adapter, CommaSeparated, Export
+from ehrkit.ingest import VisitKindOptions
 
 if TYPE_CHECKING:
-    from ehrkit.core.ingest.staging import Staging
+    from ehrkit import Staging
 
 Doubt = Literal["provisional", "differential", "unconfirmed"]
 

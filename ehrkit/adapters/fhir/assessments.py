@@ -8,11 +8,7 @@ from typing import Any
 import polars as pl
 from fhir.resources.R4B.riskassessment import RiskAssessment
 
-from ehrkit.core.contracts.adapter import Export
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import digest
-from ehrkit.core.progress import progress
-from ehrkit.core.runs.run import Run
+from ehrkit import EhrkitError, Export, Run, digest, progress
 
 _FHIR_ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
 _TEST_DATA = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "code": "HTEST"}

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Raw, Struct
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit import EhrkitError
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element

@@ -11,10 +11,10 @@ from typing import IO, Any
 from msgspec import DecodeError, Raw, Struct, ValidationError
 from msgspec.json import Decoder
 
+from ehrkit import EhrkitError
 from ehrkit.adapters.fhir import entries
 from ehrkit.adapters.fhir.entries import NOT_FHIR, Entry, too_deep, too_large
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.inputs import InputFile
+from ehrkit.ingest import InputFile
 
 LINE_FORMATS = ("ndjson", "jsonl")
 _CHUNK = 2**20

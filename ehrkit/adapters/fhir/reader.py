@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import DecodeError, Struct, ValidationError
 from msgspec.json import Decoder, encode
 
+from ehrkit import Advance
 from ehrkit.adapters.fhir import elements as fhir
 from ehrkit.adapters.fhir import events, notes, people
 from ehrkit.adapters.fhir.attachments import UnreadableAttachment
@@ -20,8 +21,7 @@ from ehrkit.adapters.fhir.rows import ROW_CLASSES, Row
 from ehrkit.adapters.fhir.spool import Spool
 from ehrkit.adapters.fhir.statuses import skip_rule
 from ehrkit.adapters.fhir.xml_files import xml_entries
-from ehrkit.core.ingest.inputs import InputFile
-from ehrkit.core.progress import Advance
+from ehrkit.ingest import InputFile
 
 _ROW_MAKERS: dict[str, Callable[[Any, Linker], Row]] = {
     "Patient": people.patient_row,

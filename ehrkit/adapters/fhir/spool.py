@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from msgspec import Struct, inspect
 from msgspec.json import Encoder
 
-from ehrkit.core.sql import identifier, literal, parquet_file
+from ehrkit.sql import identifier, literal, parquet_file
 
 _BYTES_HELD = 2**24
 _SQL_TYPES = {

@@ -8,15 +8,12 @@ from pathlib import Path
 
 import duckdb
 
+from ehrkit import EhrkitError, Staging, progress
 from ehrkit.adapters.fhir.adapter import FhirOptions
 from ehrkit.adapters.fhir.json_files import LINE_FORMATS
 from ehrkit.adapters.fhir.reader import Reader
-from ehrkit.adapters.visits.kinds import decide_kinds
-from ehrkit.adapters.visits.reading import died_by_destination, notice_shifted_dates
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.progress import progress
-from ehrkit.core.sql import literal, load_sql, parquet_file
+from ehrkit.ingest import decide_kinds, died_by_destination, notice_shifted_dates
+from ehrkit.sql import literal, load_sql, parquet_file
 
 _FORMATS = ("json", "xml", *LINE_FORMATS)
 _EVENT_KINDS = {

@@ -8,8 +8,7 @@ from typing import Any
 import polars as pl
 from polars import col, concat_list, lit, struct
 
-from ehrkit.adapters.synthetic.population import Population, write_population
-from ehrkit.adapters.synthetic.vocabulary import code_descriptions
+from ehrkit.testing import Population, code_descriptions, write_population
 
 # Those of the MIMIC files, so that both formats give the very same timelines.
 _YEARS = range(2100, 2190)

@@ -10,12 +10,12 @@ from defusedxml.ElementTree import iterparse
 from msgspec import inspect
 from msgspec.json import encode
 
+from ehrkit import EhrkitError
 from ehrkit.adapters.fhir import entries
 from ehrkit.adapters.fhir.elements import RESOURCES
 from ehrkit.adapters.fhir.entries import NOT_FHIR, Entry, too_deep, too_large
 from ehrkit.adapters.fhir.json_files import type_name
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.inputs import InputFile
+from ehrkit.ingest import InputFile
 
 _NAMESPACE = "{http://hl7.org/fhir}"
 

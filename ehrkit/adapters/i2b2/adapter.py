@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ehrkit import Adapter, EhrkitError, progress
 from ehrkit.adapters.i2b2.documents import read_xml
 from ehrkit.adapters.i2b2.layouts import Judgment, Record, read_layout
 from ehrkit.adapters.i2b2.release import Release
-from ehrkit.core.contracts.adapter import Adapter
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.progress import progress
 
 if TYPE_CHECKING:
-    from ehrkit.core.ingest.staging import Staging
+    from ehrkit import Staging
 
 _FILES_NAMED = 5
 

@@ -7,7 +7,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit import EhrkitError
 
 MOST_BYTES = 128 * 2**20
 MOST_ELEMENTS = 1_000_000

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree.ElementTree import Element
 
+from ehrkit import EhrkitError
 from ehrkit.adapters.i2b2.documents import REMEDY
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.inputs import InputFile
+from ehrkit.ingest import InputFile
 
 Challenge = Literal["2006", "2008", "2014", "2018"]
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ehrkit import EhrkitError
 from ehrkit.adapters.i2b2.layouts import RISK_FACTORS, Challenge, Judgment, Origin, Record
-from ehrkit.core.errors import EhrkitError
 
 Patient = tuple[Challenge, str]
 

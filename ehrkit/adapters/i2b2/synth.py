@@ -8,16 +8,18 @@ import numpy as np
 import polars as pl
 from polars import col, lit
 
-from ehrkit.adapters.synthetic.comorbidities import (
+from ehrkit import EhrkitError
+from ehrkit.testing import (
+    COMORBIDITIES,
+    PHRASES,
+    Author,
+    Dice,
     draw_comorbidities,
     draw_stance,
     history_sentences,
     medication_list,
+    paragraph,
 )
-from ehrkit.adapters.synthetic.dice import Dice
-from ehrkit.adapters.synthetic.notes import Author, paragraph
-from ehrkit.adapters.synthetic.vocabulary import COMORBIDITIES, PHRASES
-from ehrkit.core.errors import EhrkitError
 
 _OFFICIAL_SIZES = {"training": 611, "training2": 119, "test": 507}
 _MOST_PATIENTS = 50_000  # Beyond this the files would pass the reader's limits.

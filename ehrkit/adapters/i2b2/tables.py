@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
+from ehrkit import Staging
 from ehrkit.adapters.i2b2.layouts import Record
 from ehrkit.adapters.i2b2.release import Patient, Release
-from ehrkit.core.ingest.staging import Staging
 
 _RULE = re.compile(r"^\*{10,}[ \t]*$(?=\s*(?:Record date:|\Z))", re.MULTILINE)
 _RECORD_DATE = r"try_cast(regexp_extract(text, '^Record date:\s*(\d{4}-\d\d-\d\d)', 1) AS DATE)"

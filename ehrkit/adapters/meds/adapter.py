@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.contracts.adapter import Adapter, Export
+from ehrkit import Adapter, Export
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.ingest.staging import Staging
+    from ehrkit import Staging, Trial
 
 
 class MedsAdapter(Adapter):

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.inputs import InputFile
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.tables import Table
+from ehrkit import EhrkitError, Staging
+from ehrkit.ingest import InputFile, Table
 
 OWN_FOLDER = "ehrkit"
 """Where an export keeps what MEDS has no safe place for. Other tools do not look there."""

@@ -2,9 +2,8 @@
 
 import re
 
-from ehrkit.core.contracts.adapter import Export
-from ehrkit.core.sql import literal
-from ehrkit.core.targets import MISSING, Target
+from ehrkit import MISSING, Export, Target
+from ehrkit.sql import literal
 
 _SPLIT_NAMES = "MAP {'train': 'train', 'validation': 'tuning', 'test': 'held_out'}"
 

@@ -6,12 +6,10 @@ from copy import copy
 from datetime import datetime
 from pathlib import Path
 
+from ehrkit import Staging, progress
 from ehrkit.adapters.meds.dataset import Dataset, open_dataset, subject
-from ehrkit.adapters.visits.reading import died_by_destination, notice_shifted_dates
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.tables import Table
-from ehrkit.core.progress import progress
-from ehrkit.core.sql import literal, load_sql
+from ehrkit.ingest import Table, died_by_destination, notice_shifted_dates
+from ehrkit.sql import literal, load_sql
 
 _VALUES = ("boolean_value", "integer_value", "float_value", "categorical_value")
 _FACTS = ("deceased", "observed_until", "vital_status_until")

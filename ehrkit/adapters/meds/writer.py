@@ -13,13 +13,10 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 from pyarrow.parquet import ParquetWriter
 
-from ehrkit import __version__
+from ehrkit import Export, __version__, private_folder, progress
 from ehrkit.adapters.meds.dataset import OWN_FOLDER
 from ehrkit.adapters.meds.labels import assign_splits, label_queries
-from ehrkit.core.contracts.adapter import Export
-from ehrkit.core.files import private_folder
-from ehrkit.core.progress import progress
-from ehrkit.core.sql import literal, load_sql
+from ehrkit.sql import literal, load_sql
 
 _SUBJECTS_PER_SHARD = 5_000
 _ROWS_PER_BATCH = 20_000

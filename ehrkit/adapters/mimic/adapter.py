@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.contracts.adapter import Adapter
-from ehrkit.core.ingest.options import ReadOptions
+from ehrkit import Adapter, ReadOptions
 
 if TYPE_CHECKING:
-    from ehrkit.core.ingest.staging import Staging
+    from ehrkit import Staging
 
 
 class MimicAdapter(Adapter):

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.mimic.layouts import MIMIC_III, MIMIC_IV
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.inputs import one_per_table
-from ehrkit.core.ingest.options import ReadOptions
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.tables import Table
-from ehrkit.core.sql import load_sql
+from ehrkit.ingest import Table, one_per_table
+from ehrkit.sql import load_sql
 
 _ESSENTIAL = ("patients", "admissions")
 _ADMISSION_COLUMNS = (

@@ -11,8 +11,7 @@ from typing import Any
 import polars as pl
 from polars import col, lit
 
-from ehrkit.adapters.synthetic.population import Population, write_population
-from ehrkit.adapters.synthetic.vocabulary import LABS, code_descriptions
+from ehrkit.testing import LABS, Population, code_descriptions, write_population
 
 _SHIFTED_YEARS = range(2100, 2190)
 _NULL = lit(None, pl.String)

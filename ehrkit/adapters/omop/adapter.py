@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ehrkit.adapters.visits.options import VisitKindOptions
-from ehrkit.core.contracts.adapter import Adapter
-from ehrkit.core.ingest.options import ReadOptions
+from ehrkit import Adapter, ReadOptions
+from ehrkit.ingest import VisitKindOptions
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.ingest.staging import Staging
+    from ehrkit import Staging, Trial
 
 
 class OmopOptions(ReadOptions, VisitKindOptions):

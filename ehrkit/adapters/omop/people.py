@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 
+from ehrkit import Staging
 from ehrkit.adapters.omop.tables import Tables, concept_id, moment
-from ehrkit.adapters.visits.kinds import decide_kinds
-from ehrkit.adapters.visits.options import VisitKindOptions
-from ehrkit.adapters.visits.reading import died_by_destination, notice_shifted_dates
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.tables import Table, date_arguments
-from ehrkit.core.sql import literal
+from ehrkit.ingest import (
+    Table,
+    VisitKindOptions,
+    date_arguments,
+    decide_kinds,
+    died_by_destination,
+    notice_shifted_dates,
+)
+from ehrkit.sql import literal
 
 _INTENSIVE_CARE = (32037, 581379, 581382, 4148981)
 _KINDS = {

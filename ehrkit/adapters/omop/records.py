@@ -1,10 +1,10 @@
 """Clinical events and notes."""
 
+from ehrkit import Staging
 from ehrkit.adapters.omop.layout import EVENT_TABLES, EventTable
 from ehrkit.adapters.omop.tables import Tables, concept_id, moment
 from ehrkit.adapters.omop.vocabulary import coding_of
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.tables import Table
+from ehrkit.ingest import Table
 
 _BILLING_SYSTEMS = ("ICD9CM", "ICD10CM", "ICD9Proc", "ICD10PCS", "CPT4", "HCPCS", "DRG")
 _BILLING_TYPES = (32810, 32821)  # Claim, EHR billing record.

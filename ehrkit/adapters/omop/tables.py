@@ -7,13 +7,10 @@ from pathlib import Path
 
 import duckdb
 
+from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.omop.layout import DATED, REQUIRED
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.inputs import InputFile
-from ehrkit.core.ingest.options import ReadOptions
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.tables import Table, unique_columns
-from ehrkit.core.sql import identifier, literal
+from ehrkit.ingest import InputFile, Table, unique_columns
+from ehrkit.sql import identifier, literal
 
 Tables = dict[str, list[Table]]
 """The shards of each table, by its name in the model. A missing table has none."""

@@ -4,11 +4,11 @@ A first pass finds the distinct ways in which each table codes its rows. Only th
 so a vocabulary of ten million concepts is scanned once and never held in memory.
 """
 
+from ehrkit import Staging
 from ehrkit.adapters.omop.layout import EVENT_TABLES
 from ehrkit.adapters.omop.tables import Tables, concept_id
-from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.tables import Table
-from ehrkit.core.sql import load_sql
+from ehrkit.ingest import Table
+from ehrkit.sql import load_sql
 
 _NAMED_ELSEWHERE = {
     "person": ("race_concept_id", "ethnicity_concept_id"),

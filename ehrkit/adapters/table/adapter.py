@@ -8,16 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import field_validator
 
+from ehrkit import Adapter, CommaSeparated, EhrkitError, ReadOptions
 from ehrkit.adapters.table.columns import LAYOUT, columns_of, map_columns
-from ehrkit.core.contracts.adapter import Adapter
-from ehrkit.core.contracts.options import CommaSeparated
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.ingest.options import ReadOptions
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.ingest.inputs import InputFile
-    from ehrkit.core.ingest.staging import Staging
+    from ehrkit import Staging, Trial
+    from ehrkit.ingest import InputFile
 
 _TABULAR = ("csv", "tsv", "parquet", "xlsx", "xls")
 
@@ -55,7 +51,7 @@ class TableAdapter(Adapter):
     options: TableOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
-        from ehrkit.core.ingest.inputs import one_per_table
+        from ehrkit.ingest import one_per_table
 
         found = staging.find_files(paths)
         files = one_per_table(found, LAYOUT)
@@ -78,7 +74,7 @@ class TableAdapter(Adapter):
             )
 
     def _add(self, name: str, file: InputFile, staging: Staging, has_visits: bool) -> None:
-        from ehrkit.core.ingest.tables import column_name
+        from ehrkit.ingest import column_name
 
         def remark(text: str) -> None:
             staging.remark(f"{file.name}: {text}")

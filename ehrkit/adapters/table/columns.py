@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from ehrkit.core.sql import literal
+from ehrkit.sql import literal
 
 if TYPE_CHECKING:
-    from ehrkit.core.ingest.tables import Table
+    from ehrkit.ingest import Table
 
 # For each table, the columns that it must have and those that it may have.
 LAYOUT = {

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.errors import NoData
 from ehrkit.core.cohorts.cohort import Step
-from ehrkit.core.contracts.task import Exclusion
-from ehrkit.core.errors import NoData
+from ehrkit.core.cohorts.task import Exclusion
 
 
 class EmptyCohort(NoData):

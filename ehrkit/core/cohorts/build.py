@@ -7,6 +7,8 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.errors import EhrkitError, NoData
+from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.cohorts.attrition import Attrition
 from ehrkit.core.cohorts.candidates import (
     check_examples,
@@ -23,9 +25,7 @@ from ehrkit.core.cohorts.sources import (
     refuse_stale_cohorts,
     source_names,
 )
-from ehrkit.core.contracts.task import Design, Exclusion, Source, Task
-from ehrkit.core.errors import EhrkitError, NoData
-from ehrkit.core.sql import identifier, literal, load_sql
+from ehrkit.core.cohorts.task import Design, Exclusion, Source, Task
 from ehrkit.core.store.queries import blaming
 from ehrkit.core.targets import Targets
 

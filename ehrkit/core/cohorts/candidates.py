@@ -4,9 +4,9 @@ from datetime import date
 
 from duckdb import DuckDBPyConnection
 
-from ehrkit.core.contracts.task import Design, Exclusion, Source
-from ehrkit.core.errors import EhrkitError, NoData
-from ehrkit.core.sql import identifier, literal
+from ehrkit.core.base.errors import EhrkitError, NoData
+from ehrkit.core.base.sql import identifier, literal
+from ehrkit.core.cohorts.task import Design, Exclusion, Source
 
 _SPLIT_NAMES = {
     "train": ("train", "training"),

@@ -8,8 +8,8 @@ from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ehrkit.core.base.times import Moment, parse_moment
 from ehrkit.core.targets import MISSING, Targets
-from ehrkit.core.times import Moment, parse_moment
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,6 +24,10 @@ class Selection:
     population: str | None = None
     test_after: date | None = None
     subgroups: tuple[str, ...] = ()
+    hindsight: bool = False
+    """Judge the population on whole records, and not as known at each cutoff."""
+    allow_gaps: bool = False
+    allow_unmatched: bool = False
 
     @classmethod
     def of(
@@ -32,6 +36,7 @@ class Selection:
         population: str | None,
         test_after: Moment | None = None,
         subgroups: str | Sequence[str] = (),
+        **switches: bool,
     ) -> Selection:
         """From the values as a user gives them."""
         moment = parse_moment(test_after, "--test-after")
@@ -39,7 +44,7 @@ class Selection:
         # Sex and age band are reported whether or not they are asked for.
         wanted = dict.fromkeys(name.strip() for name in names)
         kept = tuple(name for name in wanted if name.lower() not in ("", "sex", "age"))
-        return cls(source, population, moment.date() if moment else None, kept)
+        return cls(source, population, moment.date() if moment else None, kept, **switches)
 
 
 @dataclass(frozen=True)
@@ -103,8 +108,3 @@ class Cohort:
             "tallies": self.tallies,
             "caveats": self.caveats,
         }
-
-    def _repr_html_(self) -> str:
-        from ehrkit.core.displays import cohort_display
-
-        return cohort_display(self.summary()).html()

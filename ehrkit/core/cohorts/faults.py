@@ -2,8 +2,8 @@
 
 from duckdb import DuckDBPyConnection
 
-from ehrkit.core.contracts.task import Design
-from ehrkit.core.sql import literal, load_sql
+from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.cohorts.task import Design
 
 
 def faulty_records(db: DuckDBPyConnection, design: Design) -> dict[str, int]:

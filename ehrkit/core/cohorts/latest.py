@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from ehrkit.core.contracts.task import Design, Exclusion, Source
-from ehrkit.core.sql import literal, load_sql
+from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.cohorts.task import Design, Exclusion, Source
 
 
 def latest_records(at: datetime | None) -> str:

@@ -2,10 +2,10 @@
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sql import identifier, literal
 from ehrkit.core.cohorts.cohort import Cohort
-from ehrkit.core.contracts.task import Task
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.sql import identifier, literal
+from ehrkit.core.cohorts.task import Task
 
 
 def save_cohort(db: DuckDBPyConnection, name: str, task: Task, cohort: Cohort) -> None:

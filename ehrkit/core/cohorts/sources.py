@@ -4,10 +4,10 @@ import re
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.saved import stale_cohort
-from ehrkit.core.contracts.task import Source
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.sql import literal
+from ehrkit.core.cohorts.task import Source
 from ehrkit.core.store.queries import blaming, one_query
 
 _PATIENT_TABLES = ("visits", "events", "notes", "labels")

@@ -14,8 +14,8 @@ from pydantic import (
     field_validator,
 )
 
-from ehrkit.core.durations import tidy_duration
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.durations import tidy_duration
+from ehrkit.core.base.errors import EhrkitError
 
 Duration = Annotated[str, AfterValidator(tidy_duration)]
 """Text such as `6m`, checked. `parse_duration` gives its length."""

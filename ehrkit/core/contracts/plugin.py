@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Literal, get_args
 
 from ehrkit.core.contracts.options import Options
 
-if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
+Kind = Literal["adapter", "task", "model", "study"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Plugin:
     """A named class with typed options. The constructor only stores them."""
 
     name: ClassVar[str]
+    _kind: ClassVar[Kind]
     options: Any
     """Annotate this with your own `Options` subclass: `options: MyOptions`."""
 
@@ -38,11 +39,14 @@ class Plugin:
         return (cls.__doc__ or "").strip().partition("\n")[0]
 
     @classmethod
-    def check_options(cls, trial: Trial) -> dict[str, Any]:
-        """Options for `ehrkit plugins check`: those that are required, and any that save time."""
+    def check_options(cls, trial: Any) -> dict[str, Any]:
+        """Options for `ehrkit plugins check`: those that are required, and any that save time.
+
+        `trial` is an `ehrkit.Trial`, as it is for `check_sample`.
+        """
         return {}
 
     @classmethod
-    def check_sample(cls, trial: Trial) -> Path | None:
+    def check_sample(cls, trial: Any) -> Path | None:
         """Invented records to be checked on: an adapter's own files, or plain tables for a task."""
         return None

@@ -6,24 +6,24 @@ import sys
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
-from importlib import import_module, metadata, util
+from importlib import metadata, util
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 import pluggy
 
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import digest
 from ehrkit.core.contracts import hooks
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import digest
+from ehrkit.core.contracts.plugin import Kind
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["adapter", "task", "model", "study"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
 PLURALS = {"adapter": "adapters", "task": "tasks", "model": "models", "study": "studies"}
 
 _COMMON_FLAGS = {"db", "source", "json", "help", "plugin", "threads", "memory"}
 _FITTING_FLAGS = {"option", "options", "seed", "device", "jobs", "scheduler", "population"}
+_FITTING_FLAGS |= {"hindsight", "allow_gaps", "allow_unmatched"}
 _CORE_FLAGS = {
     "adapter": _COMMON_FLAGS | {"replace", "max_rejects", "data_until"},
     "task": _COMMON_FLAGS
@@ -139,18 +139,13 @@ def registry() -> Registry:
 
 
 def kind_of(plugin: type) -> Kind:
-    for kind in KINDS:
-        if issubclass(plugin, _base_class(kind)):
-            return kind
+    if kind := getattr(plugin, "_kind", None):
+        return kind
     raise EhrkitError(f"{plugin.__name__} must subclass Adapter, Task, Model or Study.")
 
 
-def _base_class(kind: Kind) -> type:
-    return getattr(import_module(f"{__package__}.{kind}"), kind.title())
-
-
 def _fault(kind: Kind, item: Any) -> str | None:
-    if not (inspect.isclass(item) and issubclass(item, _base_class(kind))):
+    if not (inspect.isclass(item) and getattr(item, "_kind", None) == kind):
         return f"is not a subclass of {kind.title()}"
     plugin: Any = item
     name = getattr(plugin, "name", None)

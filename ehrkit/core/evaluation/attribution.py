@@ -13,9 +13,9 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
-from ehrkit.core.progress import progress
 
 FEWEST_VARIANTS, MOST_VARIANTS = 20, 300
 """Of each kind: days, codes and notes. A longer record gets fewer, to keep the wait short."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.logistic import fit_logistic, log_loss, logit, short_of_certain, sigmoid
 from ehrkit.core.targets import MISSING, Targets
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.evaluation.strata import Stratum, strata
-from ehrkit.core.reports.sections import MIN_PATIENTS
 from ehrkit.core.targets import Targets
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation import decisions
 from ehrkit.core.evaluation.bootstrap import Bootstrap, Estimate
 from ehrkit.core.evaluation.metrics import Metrics, headline_metrics, mean_of

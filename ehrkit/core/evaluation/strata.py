@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ehrkit.core.reports.sections import MIN_PATIENTS
+from ehrkit.core.base.sections import MIN_PATIENTS
 
 AGE_BANDS = {"under 18": 18, "18 to 44": 45, "45 to 64": 65, "65 to 79": 80, "80 and over": np.inf}
 MOST_VALUES = 30

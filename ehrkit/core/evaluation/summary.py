@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ehrkit.core.base.progress import progress
 from ehrkit.core.evaluation import decisions
 from ehrkit.core.evaluation.bootstrap import Bootstrap
 from ehrkit.core.evaluation.calibration import best_threshold
@@ -14,7 +15,6 @@ from ehrkit.core.evaluation.flags import flags
 from ehrkit.core.evaluation.metrics import Metrics, calibration_metrics, headline_metrics, mean_of
 from ehrkit.core.evaluation.outcomes import Outcomes, held_out, numbered, read_outcomes
 from ehrkit.core.evaluation.strata import Stratum, strata
-from ehrkit.core.progress import progress
 from ehrkit.core.targets import Targets
 
 Cuts = dict[str, np.ndarray]

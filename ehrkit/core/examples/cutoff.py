@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
-from ehrkit.core.contracts.task import Design
+from ehrkit.core.base.files import digest, private_folder
+from ehrkit.core.base.progress import progress
+from ehrkit.core.base.sql import literal, load_sql, parquet_file
+from ehrkit.core.cohorts.task import Design
 from ehrkit.core.examples.snapshot import SCHEMAS, Snapshot
-from ehrkit.core.files import digest, private_folder
-from ehrkit.core.progress import progress
-from ehrkit.core.sql import literal, load_sql, parquet_file
 
 # Small groups of text let readers stream millions of notes in little memory.
 _NOTES_PER_ROW_GROUP = 8192

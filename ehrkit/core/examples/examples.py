@@ -27,6 +27,7 @@ class Examples:
     ids: np.ndarray
     """The snapshot's `example_id`s, ascending."""
     known_labels: np.ndarray | None = None
+    known_weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -38,11 +39,17 @@ class Examples:
             raise RuntimeError("Examples that are being scored carry no labels.")
         return self.known_labels
 
+    @property
+    def weights(self) -> np.ndarray:
+        """How much each example counts in a loss: 1, or more where others like it were censored."""
+        return np.ones(len(self)) if self.known_weights is None else self.known_weights
+
     def take(self, rows: np.ndarray | Sequence[int]) -> "Examples":
         """The examples at these positions, or under this mask, kept in their present order."""
         kept = np.unique(np.arange(len(self))[rows])
         labels = None if self.known_labels is None else self.known_labels[kept]
-        return Examples(self.snapshot, self.ids[kept], labels)
+        weights = None if self.known_weights is None else self.known_weights[kept]
+        return Examples(self.snapshot, self.ids[kept], labels, weights)
 
     def unlabelled(self) -> "Examples":
         return Examples(self.snapshot, self.ids)

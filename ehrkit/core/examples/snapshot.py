@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from ehrkit.core.files import build_once, private_folder
+from ehrkit.core.base.files import build_once, private_folder
 
 _TIME = pl.Datetime("us")
 SCHEMAS: dict[str, dict[str, Any]] = {

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from ehrkit.core.contracts.model import Coverage, FitContext
 from ehrkit.core.examples.examples import Examples
+from ehrkit.core.models.model import Coverage, FitContext
 
 BLOCK = 5_000
 """Examples handled at a time, so that memory follows the result and not the events behind it."""

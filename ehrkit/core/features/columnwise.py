@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ehrkit.core.contracts.model import Coverage, FitContext, Model
-from ehrkit.core.progress import progress
-from ehrkit.core.resources import current_resources
+from ehrkit.core.base.progress import progress
+from ehrkit.core.base.resources import current_resources
+from ehrkit.core.models.model import Coverage, FitContext, Model
 from ehrkit.core.targets import MISSING
 
 if TYPE_CHECKING:
     import numpy as np
 
+    from ehrkit.core.base.sections import Section
     from ehrkit.core.examples.examples import Examples
-    from ehrkit.core.networks.model import Features
-    from ehrkit.core.reports.sections import Section
+    from ehrkit.core.models.model import Featuriser
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class ColumnwiseModel(Model):
     """Per score column. Where training had one answer only, its smoothed log-odds stand in."""
 
     @abstractmethod
-    def make_features(self) -> Features:
+    def make_features(self) -> Featuriser:
         """A featuriser that has not been fitted. Its `transform` returns a `Flat`."""
 
     @abstractmethod

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features.columnwise import ColumnwiseModel, Problem, log_odds
 from ehrkit.core.features.options import FeatureOptions
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from ehrkit.core.networks.model import Features
+    from ehrkit.core.models.model import Featuriser
 
 # What scikit-learn's classifiers add when they are fitted, beyond what skops trusts by itself.
 _FITTED_PARTS = (
@@ -47,7 +47,7 @@ class EstimatorModel(ColumnwiseModel):
     def make_estimator(self) -> Any:
         """An unfitted classifier. Any `random_state` left at None is set to the run's seed."""
 
-    def make_features(self) -> Features:
+    def make_features(self) -> Featuriser:
         from ehrkit.core.features.flat import FlatFeatures
 
         return FlatFeatures(self.options.modalities, self.options.topics)

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import blocks
 from ehrkit.core.features.modalities import EVENT_KINDS, Features
+from ehrkit.core.models.model import FitContext
 
 _FEWEST_PATIENTS = 2
 """A column that only one training patient has could do nothing but memorise that patient."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from ehrkit.core.contracts.model import Coverage, FitContext
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import count_occurrences, coverage_of
 from ehrkit.core.features.vocabulary import CODE, descriptions
+from ehrkit.core.models.model import Coverage, FitContext
 
 BINS = 5
 TEST = [*CODE, "unit"]

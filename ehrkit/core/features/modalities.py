@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ehrkit.core.contracts.model import Coverage, FitContext
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import private_folder
+from ehrkit.core.base.sections import Section
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import Channel
 from ehrkit.core.features.demographics import Demographics
@@ -18,8 +19,7 @@ from ehrkit.core.features.options import ALL_MODALITIES, PAPER_MODALITIES, Modal
 from ehrkit.core.features.prominent_topics import ProminentTopics
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.features.vocabulary import Vocabulary
-from ehrkit.core.files import private_folder
-from ehrkit.core.reports.sections import Section
+from ehrkit.core.models.model import Coverage, FitContext
 
 EVENT_KINDS = {
     "diagnoses": "diagnosis",

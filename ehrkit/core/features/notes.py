@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ehrkit.core.contracts.model import Coverage, FitContext
-from ehrkit.core.durations import parse_duration
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.durations import parse_duration
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sections import Section, Table
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.notes_arrays import Notes
 from ehrkit.core.features.notes_options import NoteOptions
-from ehrkit.core.reports.sections import Section, Table
+from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.ragged import offsets_of
 from ehrkit.core.text.segmentation import segment

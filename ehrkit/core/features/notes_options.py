@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from ehrkit.core.base.durations import tidy_duration
 from ehrkit.core.contracts.options import Options
-from ehrkit.core.durations import tidy_duration
 
 
 def _tidy_span(text: str) -> str:

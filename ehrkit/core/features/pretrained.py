@@ -15,11 +15,11 @@ import pyarrow.parquet as pq
 import torch
 from scipy import sparse
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import digest
+from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.snapshot import Snapshot
-from ehrkit.core.files import digest
 from ehrkit.core.networks.devices import current_device, running_on
-from ehrkit.core.progress import progress
 
 CHUNK_TOKENS = 256
 _NOTES_AT_ONCE, _CHUNKS_AT_ONCE = 256, 16

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ehrkit.core.contracts.model import Coverage, FitContext
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import day
 from ehrkit.core.features.topics import Topics
 from ehrkit.core.features.topics_options import TopicOptions
+from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.vocabulary import distinct_notes, notes_by_example
 
 

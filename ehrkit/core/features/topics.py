@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit.core.contracts.model import Coverage, FitContext
+from ehrkit.core.base.progress import progress
+from ehrkit.core.base.sections import MIN_PATIENTS, Section, Table
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features import topics_lda
 from ehrkit.core.features.topics_options import TopicOptions
-from ehrkit.core.progress import progress
-from ehrkit.core.reports.sections import MIN_PATIENTS, Section, Table
+from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.vocabulary import Vocabulary, distinct_notes, one_each, sample_notes
 

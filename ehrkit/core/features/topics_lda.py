@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from ehrkit.core.base.progress import progress
 from ehrkit.core.features.topics_options import TopicOptions
-from ehrkit.core.progress import progress
 from ehrkit.core.text.ragged import Ragged, offsets_of
 
 _TOPIC_PRIOR = 0.1

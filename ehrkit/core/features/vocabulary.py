@@ -5,11 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from ehrkit.core.contracts.model import Coverage, FitContext
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import count_occurrences, coverage_of
 from ehrkit.core.features.icd import ICD9, ICD10, icd9_category, icd10_to_icd9
-from ehrkit.core.reports.sections import MIN_PATIENTS
+from ehrkit.core.models.model import Coverage, FitContext
 
 CODE = ["system", "code"]
 

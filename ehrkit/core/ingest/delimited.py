@@ -15,14 +15,14 @@ from typing import IO, Any
 
 import duckdb
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.progress import Advance, progress
+from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.ingest.inputs import InputFile
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.pipes import piped
 from ehrkit.core.ingest.spelling import Spelling, proven_date_order, proven_decimal
 from ehrkit.core.ingest.tables import Table, column_name, unique_columns
-from ehrkit.core.progress import Advance, progress
-from ehrkit.core.sql import identifier, literal, load_sql
 
 MAX_ROW_BYTES = 4_000_000
 _DELIMITERS = ",;\t|"

@@ -19,7 +19,7 @@ from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
 
 SYNTHETIC_MARKER = "synthetic.json"
 # Health records shrink 5 to 50 times, so only a damaged or hostile file comes near this.

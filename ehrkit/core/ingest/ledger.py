@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from duckdb import DuckDBPyConnection
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.summary import InputAccount
-from ehrkit.core.sql import literal
 
 
 class Ledger:

@@ -6,8 +6,8 @@ columns are judged after they are staged, so the order of rows decides nothing.
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.sql import load_sql
 from ehrkit.core.ingest.destinations import DESTINATIONS
-from ehrkit.core.sql import load_sql
 
 # By store table: the columns in which a date means its end, and what groups rows of one origin.
 _CLOSING_TIMES = {

@@ -1,7 +1,7 @@
 """One ingest, from the user's paths to a committed source. It happens wholly or not at all."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -9,14 +9,13 @@ from pathlib import Path
 
 import duckdb
 
-from ehrkit.core.contracts.adapter import Adapter
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.resources import current_resources
+from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER
 from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.staging import Staging
 from ehrkit.core.ingest.summary import IngestSummary
-from ehrkit.core.resources import current_resources
-from ehrkit.core.sql import literal, load_sql
 from ehrkit.core.store.connection import writing
 from ehrkit.core.store.scratch import scratch_folder
 
@@ -26,7 +25,8 @@ _BUFFER_MB_PER_THREAD = 600
 
 def ingest(
     store_path: Path,
-    adapter: Adapter,
+    adapter: str,
+    read: Callable[[Sequence[Path], Staging], None],
     paths: Sequence[Path],
     *,
     source: str,
@@ -34,7 +34,7 @@ def ingest(
     max_rejects: float = 0.01,
     data_until: datetime | None = None,
 ) -> IngestSummary:
-    """Read `paths` with `adapter` into the store, as the source called `source`."""
+    """Read `paths` with an adapter's `read` into the store, as the source called `source`."""
     if not source.strip() or not source.isprintable():
         raise EhrkitError("--source needs a name of printable characters.")
     if not 0 <= max_rejects <= 1:
@@ -51,17 +51,17 @@ def ingest(
         ledger = Ledger(db, max_rejects)
         staging = Staging(db, source, scratch, ledger)
         staging.synthetic = any(_marked_synthetic(path) for path in paths)
-        adapter.ingest(paths, staging)
+        read(paths, staging)
         staging.finish()
         stored = {table: rows - before[table] for table, rows in _row_counts(db).items()}
         if not stored["patients"]:
             raise EhrkitError(
-                f"The {adapter.name} adapter found no patients in {', '.join(map(str, paths))}. "
+                f"The {adapter} adapter found no patients in {', '.join(map(str, paths))}. "
                 "Check the path and the adapter."
             )
         _refuse_stripped_zeros(db)
         summary = IngestSummary(
-            source, adapter.name, staging.synthetic, ledger.accounts, stored, staging.remarks
+            source, adapter, staging.synthetic, ledger.accounts, stored, staging.remarks
         )
         _record(db, summary, staging, data_until)
     return summary

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.ingest.destinations import UNKNOWN_VISIT
-from ehrkit.core.sql import literal, load_sql
 
 
 @dataclass(frozen=True)

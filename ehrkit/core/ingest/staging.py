@@ -9,7 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.ingest.delimited import DelimitedTable
 from ehrkit.core.ingest.destinations import DESTINATIONS
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER, InputFile, find_files
@@ -18,7 +19,6 @@ from ehrkit.core.ingest.midnights import Midnights
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.tables import ABSENT, ParquetTable, Table
 from ehrkit.core.ingest.transfer import Transfer
-from ehrkit.core.sql import identifier, literal, load_sql
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import duckdb
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sql import identifier, literal, parquet_file
 from ehrkit.core.ingest.inputs import InputFile
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.spelling import Spelling
-from ehrkit.core.sql import identifier, literal, parquet_file
 
 ABSENT = "NULL::VARCHAR"
 """SQL for a column that the table lacks."""

@@ -8,9 +8,9 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.destinations import AS_IS, FLAG, NUMBER, TIME, Destination
 from ehrkit.core.ingest.tables import Table, date_arguments
-from ehrkit.core.sql import literal
 
 _NULL_TYPES = {TIME: "TIMESTAMP", NUMBER: "DOUBLE", FLAG: "BOOLEAN"}
 

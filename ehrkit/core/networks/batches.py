@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ehrkit.core.base.progress import progress
 from ehrkit.core.networks.devices import running_on
 from ehrkit.core.networks.network import Inputs, Network
-from ehrkit.core.progress import progress
 from ehrkit.core.text.ragged import blocks
 
 _MOST_SCORED_AT_ONCE = 256

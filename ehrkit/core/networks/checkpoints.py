@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from ehrkit.core.files import built_aside
+from ehrkit.core.base.files import built_aside
 from ehrkit.core.networks.devices import Team
 
 SECONDS_BETWEEN_SAVES = 5.0

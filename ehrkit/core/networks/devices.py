@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, distributed
 from torch.utils import deterministic
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.resources import current_resources, torchrun_place
 from ehrkit.core.networks.buffers import release_buffers
-from ehrkit.core.resources import current_resources, torchrun_place
 
 
 def current_device() -> torch.device:

@@ -7,29 +7,18 @@ import math
 from abc import abstractmethod
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.contracts.model import Coverage, FitContext, Model
+from ehrkit.core.base.sections import Lines, Section
+from ehrkit.core.models.model import Coverage, Featuriser, FitContext, Model
 from ehrkit.core.networks.options import EPOCHS, TrainingOptions
-from ehrkit.core.reports.sections import Lines, Section
 
 if TYPE_CHECKING:
     import numpy as np
 
     from ehrkit.core.examples.examples import Examples
-    from ehrkit.core.networks.network import Inputs, Network
+    from ehrkit.core.networks.network import Network
     from ehrkit.core.networks.training import History, Schedule
-
-
-class Features(Protocol):
-    """Learns from training examples how to turn any examples into arrays."""
-
-    def fit(self, train: Examples, context: FitContext) -> object: ...
-    def transform(self, examples: Examples) -> Inputs: ...
-    def save(self, folder: Path) -> object: ...
-    def load(self, folder: Path) -> object: ...
-    def coverage(self, examples: Examples) -> dict[str, Coverage]: ...
-    def sections(self, train: Examples) -> list[Section]: ...
 
 
 class NetworkModel(Model):
@@ -41,7 +30,7 @@ class NetworkModel(Model):
     history: History
 
     @abstractmethod
-    def make_features(self) -> Features:
+    def make_features(self) -> Featuriser:
         """A featuriser that has not been fitted."""
 
     @abstractmethod

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import digest
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import digest
+from ehrkit.core.base.progress import progress
 from ehrkit.core.networks.batches import scoring_batches, within_budget
 from ehrkit.core.networks.checkpoints import Checkpoint, copy_of
 from ehrkit.core.networks.devices import Team, current_device, running_on, seeded
 from ehrkit.core.networks.network import Inputs, Network
 from ehrkit.core.networks.optimiser import Optimiser
-from ehrkit.core.progress import progress
 from ehrkit.core.targets import MISSING
 
 log = logging.getLogger(__name__)

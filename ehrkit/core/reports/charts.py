@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple, Self, TypeGuard
 
-from ehrkit.core.reports.sections import Bars, Lines
+from ehrkit.core.base.sections import Bars, Lines
 
 LEFT, RIGHT, TOP, BOTTOM = 54, 386, 10, 258
 """The plotting area, inside a view box of 400 by 304."""

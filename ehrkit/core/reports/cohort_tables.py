@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ehrkit.core.reports.sections import MIN_PATIENTS, Rows, Table
+from ehrkit.core.base.sections import MIN_PATIENTS, Rows, Table
 from ehrkit.core.reports.wording import percent, with_interval
 
 _COLUMNS = {"all": "All", "positive": "With the outcome", "negative": "Without"}

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ehrkit.core.base.sections import Table
 from ehrkit.core.reports.figures import standard_plots
 from ehrkit.core.reports.page import render
 from ehrkit.core.reports.run import leading_metrics
-from ehrkit.core.reports.sections import Table
 from ehrkit.core.reports.wording import metric_name, with_interval
 from ehrkit.core.runs.record import RunRecord
 

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ehrkit.core.base.sections import Table
 from ehrkit.core.evaluation.attribution import Part, Record, parts_of, scores_without
 from ehrkit.core.examples.examples import Examples
+from ehrkit.core.models.scoring import checked_scores
 from ehrkit.core.reports.explanation_notes import shaded_notes
 from ehrkit.core.reports.explanation_timeline import Timeline
 from ehrkit.core.reports.page import render
-from ehrkit.core.reports.sections import Table
 from ehrkit.core.reports.wording import percent
-from ehrkit.core.runs.fitting import checked_scores
 from ehrkit.core.targets import Targets
 
 if TYPE_CHECKING:
-    from ehrkit.core.runs.run import Run
+    from ehrkit.core.runs.saved import SavedRun
 
 MOST_FINDINGS = 3
 MOST_MOVERS = 10
@@ -43,7 +43,7 @@ class Finding(NamedTuple):
     """For each kind of part that was tried, those that moved the score most."""
 
 
-def explain(run: Run, examples: Examples, source_id: str) -> str:
+def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
     """The page for a single example. Unlike a report, it holds a patient's record."""
     score = partial(checked_scores, run.model)
     record = Record.of(examples)

@@ -6,9 +6,9 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ehrkit import __version__
+from ehrkit.core.base.sections import Section, Table
+from ehrkit.core.base.version import __version__
 from ehrkit.core.reports import charts, wording
-from ehrkit.core.reports.sections import Section, Table
 
 _STARTS_AS_NUMBER = re.compile(r"[<\N{MINUS SIGN}+-]?\s?\d[\d,.]*(e.\d+)?(%|\*|\s[(±*]|$)")
 

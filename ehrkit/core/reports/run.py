@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ehrkit.core.base.sections import Confusions, Rows, Section, Table
 from ehrkit.core.reports import cohort_tables
 from ehrkit.core.reports.charts import Plot
 from ehrkit.core.reports.figures import standard_plots
 from ehrkit.core.reports.page import render
-from ehrkit.core.reports.sections import Confusions, Rows, Section, Table
 from ehrkit.core.reports.wording import METRIC_NAMES, cell, metric_name, percent, with_interval
 from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.targets import Target, Targets

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from ehrkit.core.reports.sections import Rows, Table
+from ehrkit.core.base.sections import Rows, Table
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 

@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import built_aside, digest, private_folder
-from ehrkit.core.reports.sections import Section
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import built_aside, digest, private_folder
+from ehrkit.core.base.sections import Section
 from ehrkit.core.runs.record import RUN_FORMAT, RunRecord
-from ehrkit.core.targets import Targets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +26,8 @@ log = logging.getLogger(__name__)
 
 SECTIONS = TypeAdapter(list[list[Section]])
 """`sections.json`: the model's report sections, for each split that was described."""
+WEIGHTS = "weights"
+"""The model's own folder, inside a run's `model/`."""
 
 
 def runs_folder(store: Path) -> Path:
@@ -46,23 +47,10 @@ def write_run(
     model_folder: Path,
     task_files: Mapping[str, Path],
     sections: Sequence[list[Section]],
-    thresholds: Any = None,
+    results: Mapping[str, Any],
+    report: str,
 ) -> Path:
-    """Score the predictions, and write the folder under its name only once it is complete."""
-    from ehrkit.core.evaluation.characteristics import characteristics
-    from ehrkit.core.evaluation.summary import summarise
-    from ehrkit.core.reports.run import run_report
-
-    targets = Targets(record.targets)
-    metrics = summarise(
-        predictions,
-        cohort,
-        targets,
-        subgroups=record.subgroups,
-        seed=record.seed,
-        thresholds=thresholds,
-    )
-    metrics["characteristics"] = characteristics(cohort, targets, record.subgroups)
+    """The folder gets its name only once it is complete."""
     with built_aside(runs / record.id) as draft:
         shutil.copytree(model_folder, draft / "model")
         for option, file in task_files.items():
@@ -72,9 +60,9 @@ def write_run(
         predictions.write_parquet(draft / "predictions.parquet")
         texts = {
             "run.json": record.model_dump_json(indent=2),
-            "metrics.json": json.dumps(metrics, allow_nan=False),
+            "metrics.json": json.dumps(results, allow_nan=False),
             "sections.json": SECTIONS.dump_json(list(sections)).decode(),
-            "report.html": run_report(record, metrics, sections[0] if sections else []),
+            "report.html": report,
         }
         for name, text in texts.items():
             (draft / name).write_text(text, encoding="utf-8")

@@ -10,7 +10,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 from pydantic import TypeAdapter
 
-from ehrkit.core.sql import load_sql
+from ehrkit.core.base.sql import load_sql
 
 _FILE = "patients.json"
 _HASHES = TypeAdapter(dict[str, list[str]])

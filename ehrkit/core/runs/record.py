@@ -28,6 +28,9 @@ class RunRecord(BaseModel):
     population: str | None = None
     test_after: date | None = None
     subgroups: tuple[str, ...] = ()
+    hindsight: bool = False
+    allow_gaps: bool = False
+    allow_unmatched: bool = False
     seed: int
     repeats: int = 1
     folds: int | None = None

@@ -9,7 +9,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.runs.folder import damaged
-from ehrkit.core.runs.run import Run, scored_runs
+from ehrkit.core.runs.saved import SavedRun, scored_runs
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def add_run_views(db: DuckDBPyConnection, folder: Path, query: str) -> None:
             db.register(name, makers[name](runs))
 
 
-def _runs(runs: list[Run]) -> pl.DataFrame:
+def _runs(runs: list[SavedRun]) -> pl.DataFrame:
     rows = [
         run.record.cohort | dict(run.record) | {"run": run.folder.name, "folder": str(run.folder)}
         for run in runs
@@ -54,7 +54,7 @@ def _runs(runs: list[Run]) -> pl.DataFrame:
     return pl.DataFrame([{name: row[name] for name in _RUNS} for row in rows], schema=_RUNS)
 
 
-def _metrics(runs: list[Run]) -> pl.DataFrame:
+def _metrics(runs: list[SavedRun]) -> pl.DataFrame:
     """`target` is null for a run's overall metrics."""
     rows = [
         {"run": run.folder.name, "model": run.record.model, "task": run.record.task}
@@ -66,7 +66,7 @@ def _metrics(runs: list[Run]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_METRICS)
 
 
-def _predictions(runs: list[Run]) -> pl.LazyFrame:
+def _predictions(runs: list[SavedRun]) -> pl.LazyFrame:
     tables = []
     for run in runs:
         if (file := run.folder / "predictions.parquet").exists():

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ehrkit.core.sql import identifier
+from ehrkit.core.base.sql import identifier
 from ehrkit.core.store.queries import blaming, one_query
 
 _ROWS_AT_ONCE = 2**15

@@ -12,10 +12,10 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import private_folder
-from ehrkit.core.resources import current_resources
-from ehrkit.core.sql import literal, load_sql
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import private_folder
+from ehrkit.core.base.resources import current_resources
+from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.store import scratch
 from ehrkit.core.store.scratch import scratch_folder
 

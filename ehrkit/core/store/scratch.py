@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import private_folder, remove_folder
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import private_folder, remove_folder
 
 LOCK_WAIT_SECONDS = 30
 _RESUMABLE_SECONDS = 30 * 24 * 3600

@@ -5,16 +5,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ehrkit.core.contracts.choosing import options_by_model, plugin_class
-from ehrkit.core.contracts.study import Findings, Study
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.files import new_folder, require_unused
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import new_folder, require_unused
+from ehrkit.core.base.resources import torchrun_place
+from ehrkit.core.base.sections import Bars, Confusions, Lines, Section, Table
+from ehrkit.core.contracts.choosing import plugin_class
+from ehrkit.core.experiments.model_options import options_by_model
+from ehrkit.core.experiments.run import Run
+from ehrkit.core.reports.displays import SYNTHETIC, Display, Grid, section_display
 from ehrkit.core.reports.page import page
-from ehrkit.core.reports.sections import Bars, Confusions, Lines, Section, Table
 from ehrkit.core.reports.spreadsheets import write_csv
-from ehrkit.core.resources import torchrun_place
 from ehrkit.core.runs import provenance
-from ehrkit.core.runs.run import Run
+from ehrkit.core.studies.study import Findings, Study
 from ehrkit.core.studies.workbench import Workbench
 
 
@@ -40,6 +42,17 @@ class Reproduction:
             "tables": sorted(str(file) for file in self.folder.glob("*.csv")),
             "runs": [str(run.folder) for run in self.runs],
         }
+
+
+def study_display(result: Reproduction) -> Display:
+    parts: list[str | Grid] = [result.findings.title, *result.findings.introduction]
+    for stem, section in result.findings.sections.items():
+        if stem.startswith("table"):
+            parts += section_display(section).parts
+    parts += [SYNTHETIC] * result.synthetic
+    return Display(
+        [*parts, f"Report, with the figures and CSV files: {result.folder / 'report.html'}"]
+    )
 
 
 def reproduce(study: Study, bench: Workbench, out: Path | None) -> Reproduction:

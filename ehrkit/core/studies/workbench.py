@@ -8,17 +8,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ehrkit.core.base.sections import Section
 from ehrkit.core.cohorts.build import CohortRequest, build_cohort
 from ehrkit.core.cohorts.cohort import Cohort, Selection
-from ehrkit.core.contracts.choosing import options_by_model, plugin_class, takes
-from ehrkit.core.contracts.model import Model
-from ehrkit.core.contracts.task import Task
-from ehrkit.core.displays import Display, section_display
-from ehrkit.core.reports.sections import Section
-from ehrkit.core.runs.experiment import Experiment, run_experiment
+from ehrkit.core.cohorts.task import Task
+from ehrkit.core.contracts.choosing import plugin_class
+from ehrkit.core.experiments.experiment import Experiment, run_experiment
+from ehrkit.core.experiments.model_options import options_by_model, takes
+from ehrkit.core.experiments.preparation import Prepared, prepare
+from ehrkit.core.experiments.run import Run
+from ehrkit.core.models.model import Model
+from ehrkit.core.reports.displays import Display, section_display
 from ehrkit.core.runs.folder import runs_folder
-from ehrkit.core.runs.preparation import Prepared, prepare
-from ehrkit.core.runs.run import Run
 from ehrkit.core.store.connection import reading
 from ehrkit.core.store.scratch import scratch_folder
 

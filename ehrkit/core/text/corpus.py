@@ -12,9 +12,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ehrkit.core.base.progress import progress
+from ehrkit.core.base.resources import current_resources
 from ehrkit.core.examples.snapshot import Snapshot
-from ehrkit.core.progress import progress
-from ehrkit.core.resources import current_resources
 from ehrkit.core.text.ragged import Ragged, blocks, offsets_of
 from ehrkit.core.text.tokeniser import Tokenised, positions, tokenise
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from ehrkit.core.sql import literal
+from ehrkit.core.base.sql import literal
 from ehrkit.core.text import negation_triggers as words
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit.core.contracts.model import Coverage, FitContext
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.reports.sections import MIN_PATIENTS
+from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.ragged import Ragged, offsets_of
 from ehrkit.core.text.tokeniser import positions

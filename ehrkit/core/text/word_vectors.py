@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ehrkit.core.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.progress import progress
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.vocabulary import UNKNOWN, Vocabulary, sample_notes
 

@@ -1,6 +1,6 @@
 """Registers the built-in models, importing them only when models are asked for."""
 
-from ehrkit.core.contracts.hooks import hookimpl
+from ehrkit import hookimpl
 
 
 @hookimpl

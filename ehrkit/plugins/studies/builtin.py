@@ -1,6 +1,6 @@
 """Registers the built-in studies, importing them only when studies are asked for."""
 
-from ehrkit.core.contracts.hooks import hookimpl
+from ehrkit import hookimpl
 
 
 @hookimpl

@@ -1,6 +1,6 @@
 """Registers the built-in tasks, importing them only when tasks are asked for."""
 
-from ehrkit.core.contracts.hooks import hookimpl
+from ehrkit import hookimpl
 
 
 @hookimpl

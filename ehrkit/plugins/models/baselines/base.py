@@ -7,16 +7,14 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from ehrkit.core.features.columnwise import ColumnwiseModel, Problem
-from ehrkit.core.reports.sections import MIN_PATIENTS, Section, Table
+from ehrkit import MIN_PATIENTS, Section, Table
+from ehrkit.features import ColumnwiseModel, Problem
 from ehrkit.plugins.models.baselines.options import TuningOptions
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.examples.examples import Examples
-    from ehrkit.core.networks.model import Features
+    from ehrkit import Examples, Featuriser, Trial
 
 _FEATURES_SHOWN = 20
 _FEATURES_SHOWN_OF_SEVERAL = 5
@@ -57,8 +55,8 @@ class Baseline(ColumnwiseModel):
     importance_name = ""
     """The heading over `importance` in the report; empty to show no features."""
 
-    def make_features(self) -> Features:
-        from ehrkit.core.features.flat import FlatFeatures
+    def make_features(self) -> Featuriser:
+        from ehrkit import FlatFeatures
 
         return FlatFeatures(self.options.modalities, self.options.topics)
 

@@ -9,8 +9,8 @@ import lightgbm
 import numpy as np
 from scipy import sparse
 
-from ehrkit.core.features.columnwise import Problem
-from ehrkit.core.resources import current_resources
+from ehrkit import current_resources
+from ehrkit.features import Problem
 from ehrkit.plugins.models.baselines.options import BoostingOptions
 from ehrkit.plugins.models.baselines.tuning import Tuning, descend
 

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.columnwise import Problem
-from ehrkit.core.features.flat import Flat
-from ehrkit.core.networks import training
-from ehrkit.core.networks.model import NetworkModel
+from ehrkit import Examples, FitContext, Flat, NetworkModel
+from ehrkit.features import Problem
+from ehrkit.nn import training
 from ehrkit.plugins.models.baselines.tuning import descend, held_out_masks
 
 _FACTORS = (1, 0.3, 0.1, 0.01)

@@ -8,9 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.flat import Flat, FlatFeatures
+from ehrkit import Examples, FitContext, Flat, FlatFeatures
 from ehrkit.plugins.models.baselines.options import VaeForestOptions
 
 _HIDDEN = 256
@@ -29,7 +27,7 @@ class EncodedFeatures(FlatFeatures):
         self.options = options
 
     def fit(self, train: Examples, context: FitContext) -> Self:
-        from ehrkit.core.networks import devices, training
+        from ehrkit.nn import devices, training
         from ehrkit.plugins.models.baselines.networks import Autoencoder
 
         device = devices.current_device()

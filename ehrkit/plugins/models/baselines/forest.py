@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import gen_batches
 
-from ehrkit.core.features.columnwise import Problem, log_odds
-from ehrkit.core.resources import current_resources
+from ehrkit import current_resources
+from ehrkit.features import Problem, log_odds
 from ehrkit.plugins.models.baselines.base import ArrayScorer
 from ehrkit.plugins.models.baselines.options import ForestOptions
 from ehrkit.plugins.models.baselines.tuning import Tuning, auroc, descend

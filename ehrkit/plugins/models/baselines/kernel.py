@@ -10,7 +10,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from ehrkit.core.features.columnwise import Problem
+from ehrkit.features import Problem
 from ehrkit.plugins.models.baselines.base import ArrayScorer
 from ehrkit.plugins.models.baselines.options import SvmOptions
 from ehrkit.plugins.models.baselines.tuning import Tuning, auroc, descend, held_out_masks

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from ehrkit.core.features.columnwise import Problem
+from ehrkit.features import Problem
 from ehrkit.plugins.models.baselines.base import ArrayScorer
 from ehrkit.plugins.models.baselines.options import TuningOptions
 from ehrkit.plugins.models.baselines.tuning import Tuning, auroc, descend

@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.features.columnwise import Problem, Scorer
-from ehrkit.core.networks.model import Features, NetworkModel
+from ehrkit import Featuriser, FitContext, NetworkModel
+from ehrkit.features import Problem, Scorer
 from ehrkit.plugins.models.baselines.base import Baseline, LinearSvmModel, settings_section
 from ehrkit.plugins.models.baselines.options import (
     BagOfWordsOptions,
@@ -22,11 +21,8 @@ from ehrkit.plugins.models.baselines.options import (
 )
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.examples.examples import Examples
-    from ehrkit.core.networks.network import Network
-    from ehrkit.core.networks.training import Schedule
-    from ehrkit.core.reports.sections import Section
+    from ehrkit import Examples, Network, Section, Trial
+    from ehrkit.nn import Schedule
 
 
 class Lasso(Baseline):
@@ -100,7 +96,7 @@ class VaeForest(RandomForest):
     options: VaeForestOptions
     importance_name = ""
 
-    def make_features(self) -> Features:
+    def make_features(self) -> Featuriser:
         from ehrkit.plugins.models.baselines.encoding import EncodedFeatures
 
         return EncodedFeatures(self.options)
@@ -117,8 +113,8 @@ class LightGbm(Baseline):
     options: BoostingOptions
     importance_name = "Share of gain"
 
-    def make_features(self) -> Features:
-        from ehrkit.core.features.summaries import SummaryFeatures
+    def make_features(self) -> Featuriser:
+        from ehrkit.features import SummaryFeatures
 
         return SummaryFeatures(self.options.modalities, self.options.topics)
 
@@ -145,7 +141,7 @@ class BagOfWordsSvm(LinearSvmModel):
     options: BagOfWordsOptions
     importance_name = "Weight"
 
-    def make_features(self) -> Features:
+    def make_features(self) -> Featuriser:
         from ehrkit.plugins.models.baselines.words import BagOfWords
 
         return BagOfWords(self.options.words)
@@ -158,8 +154,8 @@ class Mlp(NetworkModel):
     options: MlpOptions
     chosen: dict[str, Any]
 
-    def make_features(self) -> Features:
-        from ehrkit.core.features.flat import FlatFeatures
+    def make_features(self) -> Featuriser:
+        from ehrkit import FlatFeatures
 
         return FlatFeatures(self.options.modalities, self.options.topics)
 

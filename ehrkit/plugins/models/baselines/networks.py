@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ehrkit.core.networks.network import Network, as_tensors
-from ehrkit.core.networks.products import Linear
-from ehrkit.core.targets import Target, Targets
+from ehrkit import Network, Target, Targets
+from ehrkit.nn import Linear, as_tensors
 
 
 class Perceptron(Network):

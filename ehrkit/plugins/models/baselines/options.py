@@ -2,9 +2,8 @@
 
 from pydantic import Field
 
-from ehrkit.core.contracts.options import Options
-from ehrkit.core.features.options import PAPER_MODALITIES, FeatureOptions, Modalities
-from ehrkit.core.networks.options import TrainingOptions
+from ehrkit import FeatureOptions, Modalities, Options, TrainingOptions
+from ehrkit.features import PAPER_MODALITIES
 
 
 class TuningOptions(Options):

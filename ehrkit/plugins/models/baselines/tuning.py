@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ehrkit.core.features.columnwise import Problem
+from ehrkit.features import Problem
 from ehrkit.plugins.models.baselines.options import TuningOptions
 
 Candidate = TypeVar("Candidate")

@@ -5,12 +5,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ehrkit.core.contracts.model import Coverage, FitContext
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.flat import Flat
-from ehrkit.core.reports.sections import Section
-from ehrkit.core.text.vocabulary import Vocabulary
+from ehrkit import Coverage, EhrkitError, Examples, FitContext, Flat, Section
+from ehrkit.text import Vocabulary
 
 
 class BagOfWords:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize
 
-from ehrkit.core.targets import MISSING, Targets
+from ehrkit import MISSING, Targets
 
 _USUAL_TRUST, _PULL_TO_USUAL = 0.25, 15.0
 """A few validation patients would give an erratic share, so it takes many to move it far."""

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.flat import sparse_values
-from ehrkit.core.features.vocabulary import Vocabulary
+from ehrkit import Examples
+from ehrkit.features import Vocabulary, sparse_values
 from ehrkit.plugins.models.fusion.recency import TIME, Part, aged
 
 ORDER = "order of codes"

@@ -8,19 +8,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.flat import sparse_values
-from ehrkit.core.features.labs import LabBins
-from ehrkit.core.features.modalities import EVENT_KINDS
-from ehrkit.core.features.pretrained import TextEncoder
-from ehrkit.core.features.vocabulary import Vocabulary
-from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.ragged import blocks, offsets_of
-from ehrkit.core.text.vocabulary import distinct_notes, notes_by_example
+from ehrkit import Examples
+from ehrkit.features import EVENT_KINDS, LabBins, TextEncoder, Vocabulary, sparse_values
 from ehrkit.plugins.models.fusion.codes import code_parts, common_pairs
 from ehrkit.plugins.models.fusion.recency import Part, aged, half_life_of, in_days, recency, records
 from ehrkit.plugins.models.fusion.results import lab_parts, scales_of
 from ehrkit.plugins.models.fusion.timeline import Timeline
+from ehrkit.text import Corpus, blocks, distinct_notes, notes_by_example, offsets_of
 
 NOTES, ENCODER = "notes", "text encoder"
 _KINDS = {**EVENT_KINDS, "labs": "measurement", "notes": "note"}

@@ -10,12 +10,8 @@ import polars as pl
 from scipy import optimize, sparse, special
 from threadpoolctl import threadpool_limits
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.columnwise import Problem
-from ehrkit.core.progress import progress
-from ehrkit.core.resources import current_resources
-from ehrkit.core.targets import MISSING, Targets
+from ehrkit import MISSING, Examples, FitContext, Targets, current_resources, progress
+from ehrkit.features import Problem
 from ehrkit.plugins.models.baselines.tuning import held_out_masks
 from ehrkit.plugins.models.fusion import learners
 from ehrkit.plugins.models.fusion.columns import Columns

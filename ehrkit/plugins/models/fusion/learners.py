@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from ehrkit.core.features.columnwise import Problem
-from ehrkit.core.resources import current_resources
+from ehrkit import current_resources
+from ehrkit.features import Problem
 from ehrkit.plugins.models.baselines.linear import lasso
 from ehrkit.plugins.models.baselines.tuning import descend
 

@@ -6,19 +6,15 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.networks.model import NetworkModel
+from ehrkit import EhrkitError, FitContext, NetworkModel
 from ehrkit.plugins.models.fusion.options import FusionOptions
 
 if TYPE_CHECKING:
     import numpy as np
     import polars as pl
 
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.examples.examples import Examples
-    from ehrkit.core.features.pretrained import TextEncoder
-    from ehrkit.core.reports.sections import Section
+    from ehrkit import Examples, Section, Trial
+    from ehrkit.features import TextEncoder
     from ehrkit.plugins.models.fusion.committee import Committee
     from ehrkit.plugins.models.fusion.network import TimelineNetwork
     from ehrkit.plugins.models.fusion.timeline import Timeline
@@ -68,7 +64,7 @@ class Fusion(NetworkModel):
         self.trust = trust_in(*scores, validation.labels, self.targets)
 
     def _text_encoder(self, train: Examples) -> TextEncoder | None:
-        from ehrkit.core.features.pretrained import TextEncoder
+        from ehrkit.features import TextEncoder
 
         if self.options.text.encoder is None:
             return None

@@ -4,10 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ehrkit.core.features.arrays import Visits
-from ehrkit.core.networks.multihot import MultiHot
-from ehrkit.core.networks.network import Network
-from ehrkit.core.targets import Targets
+from ehrkit import MultiHot, Network, Targets, Visits
 from ehrkit.plugins.models.han.encoders import AttentionEncoder
 
 _CIRCUMSTANCES = 5

@@ -4,9 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from ehrkit.core.contracts.options import CommaSeparated
-from ehrkit.core.features.pretrained_options import TextOptions
-from ehrkit.core.networks.options import TrainingOptions
+from ehrkit import CommaSeparated, TrainingOptions
+from ehrkit.features import TextOptions
 
 Input = Literal[
     "diagnoses", "procedures", "medications", "other", "labs", "notes", "demographics", "visits"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit.core.examples.examples import Examples
+from ehrkit import Examples
 
 TIME = pl.min_horizontal("time", "known_at")
 """An order for a later time counts when it is written."""

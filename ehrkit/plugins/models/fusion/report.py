@@ -3,9 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ehrkit.core.features.arrays import Visits
-from ehrkit.core.networks.batches import map_batches
-from ehrkit.core.reports.sections import MIN_PATIENTS, Bars, Section, Table
+from ehrkit import MIN_PATIENTS, Bars, Section, Table, Visits, map_batches
 from ehrkit.plugins.models.fusion.columns import ENCODER
 from ehrkit.plugins.models.fusion.committee import Committee
 from ehrkit.plugins.models.fusion.network import TimelineNetwork

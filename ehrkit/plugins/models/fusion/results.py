@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.flat import sparse_values
-from ehrkit.core.features.labs import TEST, LabBins, measurements, spell_test
+from ehrkit import Examples
+from ehrkit.features import TEST, LabBins, measurements, sparse_values, spell_test
 from ehrkit.plugins.models.fusion.recency import TIME, Part, aged
 
 _UNUSUAL = 0.3

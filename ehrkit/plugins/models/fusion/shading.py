@@ -3,14 +3,13 @@
 import numpy as np
 import polars as pl
 
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import day
-from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.vocabulary import distinct_notes
+from ehrkit import Examples
+from ehrkit.features import day
 from ehrkit.plugins.models.fusion.columns import NOTES
 from ehrkit.plugins.models.fusion.committee import Committee
 from ehrkit.plugins.models.fusion.recency import TIME, aged
 from ehrkit.plugins.models.fusion.terms import Reading, Terms
+from ehrkit.text import Corpus, distinct_notes
 
 
 def weights_by_token(committee: Committee, examples: Examples) -> pl.DataFrame | None:

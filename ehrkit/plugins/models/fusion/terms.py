@@ -8,14 +8,20 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit.core.contracts.model import Coverage, FitContext
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import count_occurrences
-from ehrkit.core.text import negation_triggers as triggers
-from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.ragged import Ragged, blocks, ranges
-from ehrkit.core.text.tokeniser import positions
-from ehrkit.core.text.vocabulary import UNKNOWN, Vocabulary, distinct_notes, sample_notes
+from ehrkit import Coverage, Examples, FitContext
+from ehrkit.features import count_occurrences
+from ehrkit.text import (
+    UNKNOWN,
+    Corpus,
+    Ragged,
+    Vocabulary,
+    blocks,
+    distinct_notes,
+    positions,
+    ranges,
+    sample_notes,
+)
+from ehrkit.text import negation_triggers as triggers
 
 MOST_TERMS = 100_000
 CUES = 128

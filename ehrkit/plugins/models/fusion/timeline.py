@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ehrkit.core.features.channels import Channel
-from ehrkit.core.features.visits import VisitFeatures
+from ehrkit import VisitFeatures
+from ehrkit.features import Channel
 from ehrkit.plugins.models.fusion.terms import Terms
 
 

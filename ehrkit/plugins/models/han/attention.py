@@ -3,13 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.notes import NoteFeatures
-from ehrkit.core.networks.batches import map_batches
-from ehrkit.core.reports.sections import MIN_PATIENTS, Bars, Section, Table
-from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.ragged import offsets_of
+from ehrkit import MIN_PATIENTS, Bars, Examples, NoteFeatures, Section, Table, map_batches
 from ehrkit.plugins.models.han.network import HierarchicalNetwork
+from ehrkit.text import Corpus, offsets_of
 
 _MOST_TOKENS_ANALYSED = 3_000_000
 _WORDS_SHOWN = 15

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from ehrkit.core.networks.products import Linear, linear
-from ehrkit.core.networks.recurrence import BiLSTM
-from ehrkit.core.text.ragged import offsets_of
+from ehrkit import BiLSTM
+from ehrkit.nn import Linear, linear
+from ehrkit.text import offsets_of
 
 
 def _owners(lengths: np.ndarray, device: torch.device) -> Tensor:

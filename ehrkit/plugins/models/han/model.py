@@ -7,9 +7,7 @@ from abc import abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.networks.model import NetworkModel
-from ehrkit.core.reports.sections import Section
+from ehrkit import FitContext, NetworkModel, Section
 from ehrkit.plugins.models.han.options import (
     Han2Options,
     HanOptions,
@@ -20,11 +18,8 @@ from ehrkit.plugins.models.han.options import (
 if TYPE_CHECKING:
     import polars as pl
 
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.examples.examples import Examples
-    from ehrkit.core.features.notes import NoteFeatures
-    from ehrkit.core.features.notes_arrays import Notes
-    from ehrkit.core.networks.training import Schedule
+    from ehrkit import Examples, NoteFeatures, Notes, Trial
+    from ehrkit.nn import Schedule
     from ehrkit.plugins.models.han.network import Encoder, HierarchicalNetwork
 
 _FEWEST_STEPS_BETWEEN_CHECKS = 20
@@ -40,7 +35,7 @@ class HierarchicalModel(NetworkModel):
         """One for each level, from words upwards."""
 
     def make_features(self) -> NoteFeatures:
-        from ehrkit.core.features.notes import NoteFeatures
+        from ehrkit import NoteFeatures
 
         span = self.options.span if isinstance(self.options, ThreeLevelOptions) else "all"
         return NoteFeatures(self.options, span)
@@ -65,7 +60,7 @@ class HierarchicalModel(NetworkModel):
 
     @property
     def budget(self) -> int:
-        from ehrkit.core.networks.devices import current_device
+        from ehrkit.nn import current_device
         from ehrkit.plugins.models.han.network import token_budget
 
         return self.options.step_tokens or token_budget(current_device())

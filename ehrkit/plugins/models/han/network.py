@@ -9,12 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ehrkit.core.features.notes_arrays import Notes
-from ehrkit.core.networks.network import Network
-from ehrkit.core.resources import current_resources
-from ehrkit.core.targets import Targets
-from ehrkit.core.text.ragged import Ragged, blocks, offsets_of
+from ehrkit import Network, Notes, Targets, current_resources
 from ehrkit.plugins.models.han.encoders import AttentionEncoder, ConvolutionEncoder
+from ehrkit.text import Ragged, blocks, offsets_of
 
 Encoder = AttentionEncoder | ConvolutionEncoder
 

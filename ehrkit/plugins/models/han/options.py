@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from ehrkit.core.features.notes_options import NoteOptions, Span
-from ehrkit.core.networks.options import TrainingOptions
+from ehrkit import NoteOptions, TrainingOptions
+from ehrkit.features import Span
 
 
 class HierarchyOptions(TrainingOptions, NoteOptions):

@@ -8,16 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from ehrkit.core.features.options import FeatureOptions, Modalities
-from ehrkit.core.networks.model import NetworkModel
-from ehrkit.core.networks.options import TrainingOptions
+from ehrkit import FeatureOptions, Modalities, NetworkModel, TrainingOptions
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.examples.examples import Examples
-    from ehrkit.core.features.visits import VisitFeatures
-    from ehrkit.core.networks.training import Schedule
-    from ehrkit.core.reports.sections import Section
+    from ehrkit import Examples, Section, Trial, VisitFeatures
+    from ehrkit.nn import Schedule
     from ehrkit.plugins.models.hcet.network import HCETNetwork
 
 PAPER_TRAINING_PATIENTS = 7_104
@@ -49,7 +44,7 @@ class HCET(NetworkModel):
     options: HCETOptions
 
     def make_features(self) -> VisitFeatures:
-        from ehrkit.core.features.visits import VisitFeatures
+        from ehrkit import VisitFeatures
 
         return VisitFeatures(self.options.modalities, self.options.topics)
 

@@ -7,12 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ehrkit.core.features.arrays import Visits
-from ehrkit.core.networks.multihot import MultiHot
-from ehrkit.core.networks.network import Network
-from ehrkit.core.networks.products import Linear
-from ehrkit.core.networks.recurrence import GRU
-from ehrkit.core.targets import Targets
+from ehrkit import GRU, MultiHot, Network, Targets, Visits
+from ehrkit.nn import Linear
 
 
 class HCETNetwork(Network):

@@ -2,13 +2,9 @@
 
 import numpy as np
 
-from ehrkit.core.evaluation.bootstrap import Bootstrap, Estimate
-from ehrkit.core.evaluation.ranking import areas
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.arrays import Visits
-from ehrkit.core.networks.batches import predict
-from ehrkit.core.reports.sections import Bars, Section, Table
-from ehrkit.core.targets import MISSING, Targets
+from ehrkit import MISSING, Bars, Examples, Section, Table, Targets, Visits
+from ehrkit.metrics import Bootstrap, Estimate, areas
+from ehrkit.nn import predict
 from ehrkit.plugins.models.hcet.network import HCETNetwork
 
 _DROP = (

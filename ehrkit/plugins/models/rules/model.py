@@ -7,16 +7,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ehrkit.core.contracts.model import FitContext, Model
-from ehrkit.core.contracts.options import Options
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.reports.sections import Section, Table
+from ehrkit import EhrkitError, FitContext, Model, Options, Section, Table
 from ehrkit.plugins.models.rules.rulebook import Rule, is_among, read_rules, write_rules
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from ehrkit.core.examples.examples import Examples
+    from ehrkit import Examples
 
 _FILE = "rules.csv"
 

@@ -7,8 +7,8 @@ from dataclasses import astuple, dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.lists import read_rows
+from ehrkit import EhrkitError
+from ehrkit.tasks import read_rows
 
 _COLUMNS = ("target", "class", "keywords", "drugs", "unless")
 

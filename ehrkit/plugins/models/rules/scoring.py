@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.progress import progress
-from ehrkit.core.targets import Target
-from ehrkit.core.text.negation import DENIED, DOUBTED, OTHERS, polars_without
+from ehrkit import Examples, Target, progress
 from ehrkit.plugins.models.rules.rulebook import Rule, is_among, phrase_pattern
+from ehrkit.text import DENIED, DOUBTED, OTHERS, polars_without
 
 _NOTES_AT_ONCE = 4096
 _UNMENTIONED = "u|unknown|unmentioned"

@@ -8,16 +8,21 @@ from typing import Self
 import numpy as np
 from torch import nn
 
-from ehrkit.core.contracts.model import Coverage, FitContext
-from ehrkit.core.contracts.registry import registry
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.flat import Flat
-from ehrkit.core.files import private_folder
-from ehrkit.core.networks import devices, training
-from ehrkit.core.reports.sections import Section, Table
-from ehrkit.core.runs.run import load_run
-from ehrkit.core.targets import Target, Targets
+from ehrkit import (
+    Coverage,
+    EhrkitError,
+    Examples,
+    FitContext,
+    Flat,
+    Section,
+    Table,
+    Target,
+    Targets,
+    load_run,
+    private_folder,
+    registry,
+)
+from ehrkit.nn import devices, training
 from ehrkit.plugins.models.han.model import HierarchicalModel
 
 _WELL_KNOWN = 0.8

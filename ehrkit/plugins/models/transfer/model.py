@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
 
-from ehrkit.core.contracts.model import FitContext
-from ehrkit.core.features.pretrained_options import TextOptions
+from ehrkit import FitContext
+from ehrkit.features import TextOptions
 from ehrkit.plugins.models.baselines.base import LinearSvmModel
 from ehrkit.plugins.models.baselines.options import TuningOptions
 
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
     import polars as pl
 
-    from ehrkit.core.authoring.trial import Trial
-    from ehrkit.core.examples.examples import Examples
+    from ehrkit import Examples, Trial
     from ehrkit.plugins.models.transfer.encoder import PatientVectors
     from ehrkit.plugins.models.transfer.pretrained import PretrainedVectors
 

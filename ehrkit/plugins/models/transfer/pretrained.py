@@ -5,13 +5,9 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from ehrkit.core.contracts.model import Coverage, FitContext
-from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import blocks
-from ehrkit.core.features.flat import Flat
-from ehrkit.core.features.pretrained import CHUNK_TOKENS, TextEncoder
-from ehrkit.core.reports.sections import Section
-from ehrkit.core.text.vocabulary import notes_by_example
+from ehrkit import Coverage, Examples, FitContext, Flat, Section
+from ehrkit.features import CHUNK_TOKENS, TextEncoder, blocks
+from ehrkit.text import notes_by_example
 
 
 class PretrainedVectors:

@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from ehrkit.core.reports.sections import Bars, Lines, Section, Table
-from ehrkit.core.runs.run import Run
-from ehrkit.core.studies.scores import METRICS, scores_by_split
-from ehrkit.core.studies.workbench import Workbench
+from ehrkit import Bars, Lines, Run, Section, Table, Workbench
+from ehrkit.metrics import METRICS, scores_by_split
 from ehrkit.plugins.studies.han import design
 from ehrkit.plugins.studies.han.notes import with_notes
 from ehrkit.plugins.studies.han.study import HanStudyOptions

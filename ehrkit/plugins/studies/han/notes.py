@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ehrkit.core.cohorts.cohort import Cohort, Selection
-from ehrkit.core.contracts.task import Task
-from ehrkit.core.errors import NoData
-from ehrkit.core.studies.workbench import Workbench
+from ehrkit import Cohort, NoData, Selection, Task, Workbench
 
 
 class CohortWithNotes(NamedTuple):

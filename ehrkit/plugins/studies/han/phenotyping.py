@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ehrkit.core.cohorts.cohort import Selection
-from ehrkit.core.reports.sections import Section, Table
-from ehrkit.core.runs.run import Run
-from ehrkit.core.studies.workbench import Workbench
+from ehrkit import Run, Section, Selection, Table, Workbench
 from ehrkit.plugins.studies.han import design
 from ehrkit.plugins.studies.han.notes import with_notes
 from ehrkit.plugins.studies.han.study import HanStudyOptions

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from ehrkit.core.contracts.options import CommaSeparated
-from ehrkit.core.contracts.study import Findings, Study, StudyOptions
-from ehrkit.core.errors import EhrkitError, NoData
+from ehrkit import CommaSeparated, EhrkitError, Findings, NoData, Study, StudyOptions
 
 if TYPE_CHECKING:
-    from ehrkit.core.studies.workbench import Workbench
+    from ehrkit import Workbench
 
 Part = Literal["mortality", "phenotyping"]
 
@@ -37,7 +35,7 @@ class HanStudy(Study):
     models = ("han", "han2", "cnn", "cnn2", "bow-svm", "transfer")
 
     def conduct(self, bench: Workbench) -> Findings:
-        from ehrkit.core.reports.sections import Section
+        from ehrkit import Section
         from ehrkit.plugins.studies.han.mortality import MortalityPart
         from ehrkit.plugins.studies.han.phenotyping import PhenotypingPart
 

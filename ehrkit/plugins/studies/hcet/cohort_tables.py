@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ehrkit.core.cohorts.cohort import Cohort
-from ehrkit.core.reports.sections import Section, Table
-from ehrkit.core.runs.preparation import Prepared
-from ehrkit.core.runs.run import Run
-from ehrkit.core.text.ragged import Ragged
+from ehrkit import Cohort, Prepared, Run, Section, Table
+from ehrkit.text import Ragged
 
 _COLUMNS = ["", "Your data", "Published"]
 _PUBLISHED_PATIENTS = "10,148 (3,747 depressed)"

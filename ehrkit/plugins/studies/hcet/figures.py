@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ehrkit.core.reports.sections import Bars, Confusions, Section, Table
-from ehrkit.core.runs.run import Run
+from ehrkit import Bars, Confusions, Run, Section, Table
 from ehrkit.plugins.studies.hcet import design
 from ehrkit.plugins.studies.hcet.score_tables import Runs
 

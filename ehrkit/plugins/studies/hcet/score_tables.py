@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ehrkit.core.reports.sections import Section, Table
-from ehrkit.core.runs.comparing import compare
-from ehrkit.core.runs.run import Run
-from ehrkit.core.studies.scores import METRICS, scores_by_split
+from ehrkit import Run, Section, Table, compare
+from ehrkit.metrics import METRICS, scores_by_split
 from ehrkit.plugins.studies.hcet import design
 
 Runs = Mapping[str, Mapping[str, Run]]

@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from ehrkit.core.contracts.options import CommaSeparated
-from ehrkit.core.contracts.study import Findings, Study, StudyOptions
+from ehrkit import CommaSeparated, Findings, Study, StudyOptions
 from ehrkit.plugins.studies.hcet import design
 
 if TYPE_CHECKING:
-    from ehrkit.core.contracts.task import Task
-    from ehrkit.core.studies.workbench import Workbench
+    from ehrkit import Task, Workbench
 
 _QUICK_SPLITS = 2
 _QUICK_OPTIONS = {"tune": False, "trees": 100, "hcet.steps": 150, "mime.steps": 150}

@@ -8,18 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from ehrkit.core.cohorts.latest import living_patients
-from ehrkit.core.contracts.task import Design, Exclusion, Source, Task, TaskOptions
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.lists import read_edited
-from ehrkit.core.sql import identifier, literal
-from ehrkit.core.store.queries import one_query
-from ehrkit.core.targets import Target
-from ehrkit.plugins.tasks.classes import target_with
-from ehrkit.plugins.tasks.timeline import add_timeline_views
+from ehrkit import Design, EhrkitError, Exclusion, Source, Target, Task, TaskOptions
+from ehrkit.sql import identifier, literal, one_query
+from ehrkit.tasks import add_timeline_views, living_patients, read_edited, target_with
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
+    from ehrkit import Trial
 
 _REQUIRED = ("patient_id", "cutoff", "label")
 _OPTIONAL = ("start", "groups", "split")

@@ -5,12 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ehrkit.core.contracts.options import CommaSeparated
-from ehrkit.core.lists import read_rows
-from ehrkit.plugins.tasks.codelists import CodeList, read_codes
+from ehrkit import CommaSeparated
 from ehrkit.plugins.tasks.onset.design import OnsetDesign, OnsetDesignOptions
 from ehrkit.plugins.tasks.onset.drugs import DrugList, drug_entry
 from ehrkit.plugins.tasks.onset.evidence import Definition
+from ehrkit.tasks import CodeList, read_codes, read_rows
 
 Criteria = Annotated[
     tuple[Literal["code", "drug", "note", "phq9"], ...], CommaSeparated, Field(min_length=1)

@@ -5,14 +5,27 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from ehrkit.core.cohorts.latest import latest_records
-from ehrkit.core.contracts.options import Duration
-from ehrkit.core.contracts.task import Design, Exclusion, Source, Task, TaskOptions, Withheld
-from ehrkit.core.durations import spell_duration, tidy_duration
-from ehrkit.core.sql import load_sql
-from ehrkit.core.targets import Target
-from ehrkit.plugins.tasks import eligibility
-from ehrkit.plugins.tasks.timeline import add_timeline_views, interval, timestamp, whole_days
+from ehrkit import (
+    Design,
+    Duration,
+    Exclusion,
+    Source,
+    Target,
+    Task,
+    TaskOptions,
+    Withheld,
+    spell_duration,
+    tidy_duration,
+)
+from ehrkit.sql import load_sql
+from ehrkit.tasks import (
+    add_timeline_views,
+    eligibility,
+    interval,
+    latest_records,
+    timestamp,
+    whole_days,
+)
 
 _DISCHARGE_SUMMARY = "category = 'discharge_summary'"
 _HINDSIGHT = (

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from ehrkit.core.contracts.task import Source
-from ehrkit.core.sql import literal
-from ehrkit.plugins.tasks.codelists import Code, by_group, code_condition, read_codes, typed_entries
+from ehrkit import Source
+from ehrkit.sql import literal
+from ehrkit.tasks import Code, by_group, code_condition, read_codes, typed_entries
 
 PAPER_CONDITIONS = ("myocardial_infarction", "breast_cancer", "cirrhosis")
 ANY = "any"

@@ -7,20 +7,15 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from ehrkit.core.cohorts.latest import latest_records
-from ehrkit.core.contracts.options import Duration
-from ehrkit.core.contracts.task import Design, Exclusion, Source, Task, TaskOptions
-from ehrkit.core.durations import spell_duration
-from ehrkit.core.sql import load_sql
-from ehrkit.core.targets import Target
-from ehrkit.plugins.tasks import eligibility
+from ehrkit import Design, Duration, Exclusion, Source, Target, Task, TaskOptions, spell_duration
 from ehrkit.plugins.tasks.onset.conditions import (
     PAPER_CONDITIONS,
     Conditions,
     find_primary_diagnoses,
 )
 from ehrkit.plugins.tasks.onset.evidence import Definition, blind_spots, find_evidence
-from ehrkit.plugins.tasks.timeline import add_timeline_views, interval, timestamp
+from ehrkit.sql import load_sql
+from ehrkit.tasks import add_timeline_views, eligibility, interval, latest_records, timestamp
 
 _PAPER_WINDOWS = ("2w", "3m", "6m", "1y")
 _ONLY_UNDER = {"every": "prospective", "conditions": "paper", "require_windows": "paper"}

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from ehrkit.core.lists import read_rows
-from ehrkit.plugins.tasks.codelists import typed_entries
+from ehrkit.tasks import read_rows, typed_entries
 
 _CODE_COLUMNS = {"rxnorm": "RxNorm", "atc": "ATC"}
 

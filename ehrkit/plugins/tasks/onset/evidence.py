@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ehrkit.core.contracts.task import Source, Withheld
-from ehrkit.core.errors import EhrkitError
-from ehrkit.core.progress import progress
-from ehrkit.core.sql import literal, load_sql
-from ehrkit.core.text.negation import DENIED, OTHERS, sql_without
-from ehrkit.plugins.tasks.codelists import Code, code_condition
+from ehrkit import EhrkitError, Source, Withheld, progress
 from ehrkit.plugins.tasks.onset.drugs import drug_codes, drug_names, name_pattern, squeezed
+from ehrkit.sql import literal, load_sql
+from ehrkit.tasks import Code, code_condition
+from ehrkit.text import DENIED, OTHERS, sql_without
 
 _FEWEST_UNREADABLE_ORDERS = 100
 

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.plugins.tasks.codelists import CodeList
 from ehrkit.plugins.tasks.onset.design import OnsetDesign, OnsetDesignOptions
 from ehrkit.plugins.tasks.onset.drugs import DrugList
 from ehrkit.plugins.tasks.onset.evidence import Definition
+from ehrkit.tasks import CodeList
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
+    from ehrkit import Trial
 
 
 class OnsetOptions(OnsetDesignOptions):

@@ -4,18 +4,30 @@ from datetime import datetime
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.cohorts.latest import latest_records
-from ehrkit.core.contracts.task import Design, Exclusion, Source, Task, TaskOptions, Withheld
-from ehrkit.core.errors import EhrkitError, NoData
-from ehrkit.core.sql import literal, load_sql
-from ehrkit.core.targets import Target
-from ehrkit.plugins.tasks import eligibility
-from ehrkit.plugins.tasks.classes import target_with
-from ehrkit.plugins.tasks.codelists import by_group, code_condition, read_codes
-from ehrkit.plugins.tasks.timeline import add_timeline_views
+from ehrkit import (
+    Design,
+    EhrkitError,
+    Exclusion,
+    NoData,
+    Source,
+    Target,
+    Task,
+    TaskOptions,
+    Withheld,
+)
+from ehrkit.sql import literal, load_sql
+from ehrkit.tasks import (
+    add_timeline_views,
+    by_group,
+    code_condition,
+    eligibility,
+    latest_records,
+    read_codes,
+    target_with,
+)
 
 if TYPE_CHECKING:
-    from ehrkit.core.authoring.trial import Trial
+    from ehrkit import Trial
 
 ICD = "icd"
 _ICD_SYSTEMS = "system IN ('ICD9CM', 'ICD10CM', 'ICD10')"

@@ -3,13 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from ehrkit.core.contracts.options import Duration
-from ehrkit.core.contracts.task import Design, Exclusion, Source, Task, TaskOptions
-from ehrkit.core.durations import spell_duration
-from ehrkit.core.sql import load_sql
-from ehrkit.core.targets import Target
-from ehrkit.plugins.tasks import eligibility
-from ehrkit.plugins.tasks.timeline import WholeDays, add_timeline_views, interval, timestamp
+from ehrkit import Design, Duration, Exclusion, Source, Target, Task, TaskOptions, spell_duration
+from ehrkit.sql import load_sql
+from ehrkit.tasks import WholeDays, add_timeline_views, eligibility, interval, timestamp
 
 _DIED = Exclusion("died by the day of discharge", "died_in_stay OR died_by <= cutoff")
 

@@ -1,0 +1,286 @@
+"""The Python API: a store, and all that can be done with one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from ehrkit.api.cohort import StoreCohort
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.resources import resources_from, using
+from ehrkit.core.base.times import Moment, parse_moment
+from ehrkit.core.contracts.choosing import plugin_class
+from ehrkit.core.store.connection import reading, writing
+from ehrkit.core.store.file import StoreFile
+from ehrkit.core.store.scratch import scratch_folder
+
+# Each method imports what it needs, so that a quick command does not pay for a slow one.
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ehrkit.core.experiments.run import Run
+    from ehrkit.core.ingest.summary import IngestSummary
+    from ehrkit.core.models.model import Model
+    from ehrkit.core.reports.displays import Display
+    from ehrkit.core.studies.reproduction import Reproduction
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def open(
+    path: str | Path | None = None,
+    *,
+    threads: int | None = None,
+    memory: str | None = None,
+    device: str = "auto",
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Store:
+    """The store at `path`, else at `EHRKIT_DB`, else `./ehrkit.duckdb`. An ingest creates it.
+
+    The other arguments limit and place its work, as the flags of the same names do.
+    """
+    file = Path(path or os.environ.get("EHRKIT_DB") or "ehrkit.duckdb").expanduser().absolute()
+    if file.is_dir():
+        raise EhrkitError(
+            f"{file} is a folder. Name a store file, such as {file / 'ehrkit.duckdb'}."
+        )
+    return Store(file, resources_from(threads, memory, device, jobs, scheduler))
+
+
+def _within_limits(method: Method) -> Method:
+    @wraps(method)
+    def limited(self: Store, *arguments: Any, **options: Any) -> Any:
+        with using(self.resources):
+            return method(self, *arguments, **options)
+
+    return cast(Method, limited)
+
+
+@dataclass(frozen=True, repr=False)
+class Store(StoreFile):
+    """One DuckDB file. It is open only during a call, so other programs can use it in between."""
+
+    @_within_limits
+    def ingest(
+        self,
+        adapter: str | type,
+        *paths: str | Path,
+        source: str | None = None,
+        replace: bool = False,
+        max_rejects: float = 0.01,
+        data_until: Moment | None = None,
+        **adapter_options: Any,
+    ) -> IngestSummary:
+        """Read files into the store as one source, all or nothing."""
+        from ehrkit.core.ingest.pipeline import ingest
+
+        reader = plugin_class("adapter", adapter)(**adapter_options)
+        return ingest(
+            self.path,
+            reader.name,
+            reader.ingest,
+            [Path(path).expanduser() for path in paths or ["."]],
+            source=reader.name if source is None else source,
+            replace=replace,
+            max_rejects=max_rejects,
+            data_until=parse_moment(data_until, "--data-until"),
+        )
+
+    @_within_limits
+    def info(self) -> dict[str, Any]:
+        """What each source holds, its data-quality findings, and the saved cohorts."""
+        from ehrkit.core.ingest.overview import overview
+
+        with reading(self.path) as db:
+            return {"store": str(self.path), **overview(db)}
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """The result of a read-only query on the store's tables and the views of its runs."""
+        import polars as pl
+
+        with self.sql_batches(query) as batches:
+            return pl.concat(batches)
+
+    @contextmanager
+    def sql_batches(self, query: str) -> Iterator[Iterator[pl.DataFrame]]:
+        """As `sql`, for a result too large to hold. The store stays open inside the block."""
+        from ehrkit.core.runs.folder import runs_folder
+        from ehrkit.core.runs.views import add_run_views
+        from ehrkit.core.store.batches import result_batches
+
+        with using(self.resources), reading(self.path) as db:
+            add_run_views(db, runs_folder(self.path), query)
+            yield result_batches(db, query)
+
+    @_within_limits
+    def cohort(
+        self,
+        task: str | type,
+        *,
+        source: str | None = None,
+        population: str | None = None,
+        test_after: Moment | None = None,
+        hindsight: bool = False,
+        allow_gaps: bool = False,
+        allow_unmatched: bool = False,
+        save: str | None = None,
+        **task_options: Any,
+    ) -> StoreCohort:
+        """A task's examples and attrition. `save` keeps them as the table `cohorts.NAME`."""
+        from ehrkit.core.cohorts.build import CohortRequest, build_cohort
+        from ehrkit.core.cohorts.cohort import Selection
+        from ehrkit.core.cohorts.saved import save_cohort
+
+        chosen = plugin_class("task", task)(**task_options)
+        request = CohortRequest(
+            chosen,
+            Selection.of(
+                source,
+                population,
+                test_after,
+                hindsight=hindsight,
+                allow_gaps=allow_gaps,
+                allow_unmatched=allow_unmatched,
+            ),
+        )
+        connect = writing if save is not None and self.path.exists() else reading
+        with connect(self.path) as db, scratch_folder(self.path) as scratch:
+            cohort, _ = build_cohort(db, request, scratch)
+            if save is not None:
+                save_cohort(db, save, chosen, cohort)
+        return StoreCohort(**{field.name: getattr(cohort, field.name) for field in fields(cohort)})
+
+    @_within_limits
+    def run(
+        self,
+        model: str | type | Sequence[str | type],
+        task: str | type,
+        *,
+        options: Mapping[str, Any] | None = None,
+        source: str | None = None,
+        population: str | None = None,
+        test_after: Moment | None = None,
+        hindsight: bool = False,
+        allow_gaps: bool = False,
+        allow_unmatched: bool = False,
+        subgroups: str | Sequence[str] = (),
+        seed: int = 0,
+        repeats: int = 1,
+        folds: int | None = None,
+        **task_options: Any,
+    ) -> Any:
+        """Fit, score and report. One model gives a `Run`; several give a list, on the same splits.
+
+        `options` are the models', keyed as for `-o`: `{"attention": False, "hcet.steps": 500}`.
+        """
+        from ehrkit.core.cohorts.cohort import Selection
+        from ehrkit.core.experiments.experiment import Experiment, run_experiment
+
+        several = isinstance(model, list | tuple) or (isinstance(model, str) and "," in model)
+        names: Any = model.split(",") if isinstance(model, str) else model if several else [model]
+        experiment = Experiment(
+            task=plugin_class("task", task)(**task_options),
+            models=self._models(names, options or {}),
+            selection=Selection.of(
+                source,
+                population,
+                test_after,
+                subgroups,
+                hindsight=hindsight,
+                allow_gaps=allow_gaps,
+                allow_unmatched=allow_unmatched,
+            ),
+            seed=seed,
+            repeats=repeats,
+            folds=folds,
+        )
+        runs = run_experiment(self.path, experiment)
+        return runs if several else next(iter(runs), None)
+
+    @_within_limits
+    def reproduce(
+        self,
+        study: str | type,
+        *,
+        out: str | Path | None = None,
+        options: Mapping[str, Any] | None = None,
+        source: str | None = None,
+        population: str | None = None,
+        hindsight: bool = False,
+        allow_gaps: bool = False,
+        allow_unmatched: bool = False,
+        seed: int = 0,
+        show: Callable[[Display], object] = lambda display: None,
+        **study_options: Any,
+    ) -> Reproduction:
+        """Run a paper's study. `show` gets the cohort and time estimate before training starts."""
+        from ehrkit.core.cohorts.cohort import Selection
+        from ehrkit.core.studies.reproduction import reproduce
+        from ehrkit.core.studies.workbench import Workbench
+
+        chosen = plugin_class("study", study)(**study_options)
+        selection = Selection.of(
+            source,
+            population,
+            hindsight=hindsight,
+            allow_gaps=allow_gaps,
+            allow_unmatched=allow_unmatched,
+        )
+        bench = Workbench(self.path, selection, seed, options or {}, show)
+        return reproduce(chosen, bench, Path(out) if out else None)
+
+    def runs(self) -> list[Run]:
+        """The runs beside this store, oldest first. A damaged one is left out, with a warning."""
+        from ehrkit.core.experiments.run import Run
+        from ehrkit.core.runs.folder import runs_folder
+        from ehrkit.core.runs.saved import scored_runs
+
+        return [Run(run.folder, run.record) for run in scored_runs(runs_folder(self.path))]
+
+    def load_run(self, run: str | Path | Run) -> Run:
+        """A run by its folder, by its id, or as `latest`."""
+        from ehrkit.core.experiments.run import Run, load_run
+        from ehrkit.core.runs.folder import find_run, runs_folder
+
+        return run if isinstance(run, Run) else load_run(find_run(run, runs_folder(self.path)))
+
+    @_within_limits
+    def export(
+        self,
+        adapter: str | type,
+        folder: str | Path,
+        *,
+        run: str | Path | Run | None = None,
+        cohort: str | None = None,
+        source: str | None = None,
+    ) -> dict[str, Any]:
+        """Write a source, with a run or a saved cohort if one is named, into a new folder."""
+        from ehrkit.core.formats.exporting import export
+
+        writer = plugin_class("adapter", adapter)()
+        loaded = None if run is None else self.load_run(run)
+        return export(self.path, writer, Path(folder), loaded, cohort, source)
+
+    def _models(self, names: Sequence[str | type], options: Mapping[str, Any]) -> list[Model]:
+        from ehrkit.core.experiments.model_options import options_by_model
+        from ehrkit.core.runs.folder import runs_folder
+
+        classes = list(dict.fromkeys(plugin_class("model", name) for name in names))
+        if not classes:
+            raise EhrkitError("Name at least one model. `ehrkit plugins list` shows them.")
+        chosen = options_by_model(classes, options, runs_folder(self.path))
+        return [model(**own) for model, own in zip(classes, chosen, strict=True)]
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+    def _repr_html_(self) -> str | None:
+        from ehrkit.core.reports.displays import store_display
+
+        return store_display(self.info()).html() if self.path.exists() else None

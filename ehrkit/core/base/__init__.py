@@ -1,0 +1,1 @@
+"""What every layer needs: errors, files, durations, progress and SQL text."""

@@ -1,0 +1,108 @@
+"""The task contract: who is predicted for, when, and with what outcome."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from ehrkit.core.contracts.options import Options
+from ehrkit.core.contracts.plugin import Plugin
+from ehrkit.core.targets import Target
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+@dataclass(frozen=True)
+class Source:
+    """One source of the store, as a task sees it."""
+
+    name: str
+    db: DuckDBPyConnection
+    """Has the store's tables as views of this source's patients. Temporary tables may be added."""
+    data_until: datetime | None
+    """When the source's records end; None where dates are shifted per patient."""
+    date_shifted: bool
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """One step of the attrition."""
+
+    reason: str
+    """Who is left out, as a short phrase: `under 18`."""
+    when: str
+    """A SQL condition on the candidates' columns. Null keeps the candidate."""
+    remedy: str = ""
+    """An option that would help, should this step empty the cohort."""
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """Inputs that a model must not see, although they are known by the cutoff."""
+
+    events: str = "false"
+    """A SQL condition on the columns of `events`."""
+    notes: str = "false"
+    """A SQL condition on the columns of `notes`."""
+    visits: str = "false"
+    """A SQL condition on the columns of `visits`."""
+    words: str | None = None
+    """A regular expression; what it matches, in any letter case, is deleted from the notes."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """A cohort, described. The core applies the exclusions, counts them and cuts the inputs."""
+
+    question: str
+    """What is predicted, in one plain sentence."""
+    candidates: str
+    """A query for `patient_id`, `cutoff` and `label`, and optionally `start`, `groups` (a list of
+    names) and `split`. With several targets, `label` lists class indices, null where missing.
+    """
+    entry: Exclusion = Exclusion("no prediction time", "")
+    """Why a patient has no candidate row at all. Its condition is not used."""
+    exclusions: Sequence[Exclusion] = ()
+    targets: Sequence[Target] = (Target("label"),)
+    details: Sequence[str] = ()
+    """Further columns of the candidates to keep in the cohort. Models never see them."""
+    breakdowns: Sequence[str] = ()
+    """Those details by which the positives are counted."""
+    withheld: Withheld = Withheld()
+    whole_record: bool = False
+    """Hand over every row, undated ones too. `cutoff` is then only a label, and may be null."""
+    split_shares: tuple[float, float, float] = (0.7, 0.1, 0.2)
+    """Training, validation and test."""
+    tallies: Mapping[str, str] = field(default_factory=dict)
+    """Examples that are kept but worth counting: a phrase, and a condition on the candidates."""
+    caveats: Sequence[str] = ()
+    """Sentences that every report of this cohort must carry."""
+
+
+class TaskOptions(Options):
+    protocol: Literal["prospective", "paper"] = "prospective"
+    """prospective uses only what is known when predicting; paper is the published design."""
+
+
+class Task(Plugin, ABC):
+    """Defines a cohort. Its options become flags of `ehrkit cohort` and `ehrkit run`."""
+
+    _kind = "task"
+    options: TaskOptions
+
+    @abstractmethod
+    def design(self, source: Source) -> Design:
+        """The labelled cohort."""
+
+    def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
+        """Whom `ehrkit predict` scores as of `at`, or of each patient's latest record.
+
+        The candidates need no `label`. By default they are all living patients with a record.
+        """
+        from ehrkit.core.cohorts.latest import living_patients
+
+        return living_patients(source, at)

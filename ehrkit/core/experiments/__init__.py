@@ -1,0 +1,1 @@
+"""Fitting models on a cohort, and taking a finished run to other patients."""

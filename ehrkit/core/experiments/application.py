@@ -1,0 +1,145 @@
+"""Taking a finished run to other patients: scoring, embedding and explaining them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.resources import current_resources
+from ehrkit.core.base.sql import literal
+from ehrkit.core.cohorts.attrition import EmptyCohort
+from ehrkit.core.cohorts.build import CohortRequest
+from ehrkit.core.cohorts.cohort import Selection
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.experiments.predictions import prediction_rows
+from ehrkit.core.experiments.preparation import Prepared, prepare, require_inputs
+from ehrkit.core.experiments.workers import run_all
+from ehrkit.core.models.scoring import checked_scores
+from ehrkit.core.runs.saved import SavedRun, open_run
+from ehrkit.core.store.connection import reading
+
+log = logging.getLogger(__name__)
+
+LEAST_KNOWN_SHARE = 0.1
+_EXAMPLES_PER_WORKER_BATCH = 10_000
+
+
+def predict(run: SavedRun, store: Path, selection: Selection, at: datetime | None) -> pl.DataFrame:
+    with _eligible(run, store, selection, at) as prepared:
+        scores = score(run, prepared.examples)
+    probabilities = run.calibration.apply(scores)
+    rows = prediction_rows(prepared.cohort.table, run.targets, scores, probabilities)
+    seen = run.seen_patients.among(prepared.identities)
+    if seen.height:
+        log.info(f"The model has learned from {seen.height:,} of these patients (`trained_on`).")
+    return rows.drop("example_id").with_columns(
+        trained_on=pl.col("patient_id").is_in(seen["patient_id"].implode())
+    )
+
+
+def embed(run: SavedRun, store: Path, selection: Selection, at: datetime | None) -> pl.DataFrame:
+    with _eligible(run, store, selection, at) as prepared:
+        vectors = run.model.embed(prepared.examples)
+    patients = prepared.cohort.table.select("patient_id", "source_id", "cutoff")
+    return patients.with_columns(vector=pl.Series(np.asarray(vectors, np.float32)))
+
+
+def explain(
+    run: SavedRun, store: Path, patient: str, source: str | None, at: datetime | None
+) -> str:
+    """The page for the prediction that `predict` makes, else for the last labelled example."""
+    from ehrkit.core.reports.explanation import explain as page
+
+    selection = Selection(_source_of(store, patient, source), f"source_id = {literal(patient)}")
+    reason = None
+    for labelled in (False, True) if at is None else (False,):
+        try:
+            with prepare(store, CohortRequest(run.task, selection, labelled, at)) as prepared:
+                check_coverage(run, prepared, f"the record of patient {patient}")
+                return page(run, prepared.examples.unlabelled().take([-1]), patient)
+        except EmptyCohort as error:
+            reason = reason or error.rule
+    raise EhrkitError(f"This model does not score patient {patient}: {reason}. Try --at.")
+
+
+def score(run: SavedRun, examples: Examples) -> np.ndarray:
+    """The model's scores, from workers if there are any."""
+    resources = current_resources()
+    if not (resources.scheduler or resources.jobs > 1):
+        return checked_scores(run.model, examples)
+    count = max(-(-len(examples) // _EXAMPLES_PER_WORKER_BATCH), min(resources.jobs, len(examples)))
+    parts = np.array_split(np.arange(len(examples)), count)
+    work = [_Scoring(run.folder, examples.take(rows)) for rows in parts]
+    return np.concatenate(run_all("Scoring", work, examples.snapshot.folder))
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    run: Path
+    examples: Examples
+
+    def __call__(self) -> np.ndarray:
+        return checked_scores(open_run(self.run).model, self.examples)
+
+
+def check_coverage(run: SavedRun, prepared: Prepared, data: str = "") -> list[str]:
+    """Say how much of the data the model knows, and refuse if that is almost none of it."""
+    require_inputs(run.model, prepared)
+    coverage = run.model.coverage(prepared.examples)
+    remarks = [
+        f"The model knows {known / total:.0%} of the {total:,} {kind} in this data."
+        if total
+        else f"The model uses {kind}, and this data has none."
+        for kind, (known, total) in coverage.items()
+    ]
+    # Each kind weighs the same, or a mass of familiar words would hide unknown codes.
+    shares = [known / total for known, total in coverage.values() if total]
+    if coverage and (not shares or np.mean(shares) < LEAST_KNOWN_SHARE):
+        raise EhrkitError(
+            f"The model knows almost none of {data or f'source {prepared.cohort.source}'}, so its "
+            f"scores would mean nothing. {' '.join(remarks)} Train a model on data like this."
+        )
+    for remark in remarks:
+        log.info(remark)
+    return remarks
+
+
+@contextmanager
+def _eligible(
+    run: SavedRun, store: Path, selection: Selection, at: datetime | None
+) -> Iterator[Prepared]:
+    with prepare(store, CohortRequest(run.task, selection, labelled=False, at=at)) as prepared:
+        cohort = prepared.cohort
+        left_out = [
+            f"{step.step} ({step.excluded:,})" for step in cohort.attrition if step.excluded
+        ]
+        log.info(
+            f"Scoring {cohort.patients:,} patients of source {cohort.source} "
+            f"({cohort.protocol} protocol). Left out: {'; '.join(left_out) or 'nobody'}."
+        )
+        if run.record.synthetic:
+            log.warning(
+                "This model was trained on synthetic data: it says nothing of real patients."
+            )
+        check_coverage(run, prepared)
+        yield prepared
+
+
+def _source_of(store: Path, patient: str, source: str | None) -> str:
+    with reading(store) as db:
+        found = db.execute("SELECT source FROM patients WHERE source_id = ?", [patient]).fetchall()
+    sources = sorted(name for (name,) in found if source in (None, name))
+    if not sources:
+        place = f"Source {source}" if source else "The store"
+        raise EhrkitError(f"{place} has no patient whose source_id is {patient!r}.")
+    if len(sources) > 1:
+        raise EhrkitError(
+            f"Patient {patient} is in the sources {', '.join(sources)}. Choose one with --source."
+        )
+    return sources[0]

@@ -1,0 +1,249 @@
+"""Several models on one cohort and the same splits, each ending in a run folder."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import digest
+from ehrkit.core.base.resources import current_resources, torchrun_place
+from ehrkit.core.cohorts.build import CohortRequest
+from ehrkit.core.cohorts.cohort import Cohort, Selection
+from ehrkit.core.cohorts.task import Task
+from ehrkit.core.experiments.fitting import Fit, Fitted
+from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
+from ehrkit.core.experiments.preparation import (
+    Prepared,
+    prepare,
+    require_inputs,
+    require_target_kind,
+)
+from ehrkit.core.experiments.publishing import publish
+from ehrkit.core.experiments.run import Run, load_run
+from ehrkit.core.experiments.splits import PARTS, TEST, Split, make_splits
+from ehrkit.core.experiments.workers import run_all
+from ehrkit.core.models.model import FitContext, Model
+from ehrkit.core.runs import provenance
+from ehrkit.core.runs.folder import list_runs, new_run_id, runs_folder
+from ehrkit.core.runs.identity import SeenPatients
+from ehrkit.core.runs.record import RunRecord
+from ehrkit.core.store.scratch import resumable_folder
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    task: Task
+    models: Sequence[Model]
+    selection: Selection
+    seed: int = 0
+    repeats: int = 1
+    folds: int | None = None
+    describe_every_split: Sequence[Model] = ()
+    """Models whose report sections are wanted for all splits, not just the first."""
+
+    def __post_init__(self) -> None:
+        if self.repeats < 1 or self.seed < 0 or self.seed >= 2**31:
+            raise EhrkitError("--repeats must be 1 or more, and --seed from 0 to 2147483647.")
+        if self.folds is not None and (self.folds < 2 or self.repeats > 1):
+            raise EhrkitError("Give either --repeats, or --folds of 2 or more.")
+
+
+def run_experiment(store: Path, experiment: Experiment, reuse: bool = False) -> list[Run]:
+    """One run per model. With `reuse`, a finished run of the very same work is taken as it is.
+
+    Under torchrun, every process trains and only the first returns runs.
+    """
+
+    def check(cohort: Cohort) -> None:
+        for model in experiment.models:
+            require_target_kind(model, cohort)
+
+    with prepare(store, CohortRequest(experiment.task, experiment.selection), check) as prepared:
+        work = _Work(store, experiment, prepared)
+        finished = work.earlier_results() if reuse else {}
+        pending = {key: model for key, model in work.models.items() if key not in finished}
+        rank, _ = torchrun_place()
+        # Named by the models too, so that a run of others neither waits for it nor clears it.
+        with resumable_folder(store, f"{digest(work.keys)}-{rank}") as folder:
+            fitted = work.fit(pending, folder)
+            if rank > 0:
+                return []
+            for key, model in pending.items():
+                finished[key] = work.publish(key, model, fitted[key])
+    return [load_run(finished[key]) for key in work.keys]
+
+
+class _Work:
+    """An experiment whose examples are ready."""
+
+    def __init__(self, store: Path, experiment: Experiment, prepared: Prepared) -> None:
+        self.store, self.experiment = store, experiment
+        self.prepared, self.cohort = prepared, prepared.cohort
+        for model in experiment.models:
+            require_inputs(model, prepared)
+        self.splits = make_splits(
+            self.cohort, experiment.seed, experiment.repeats, experiment.folds
+        )
+        self.data_key = digest(
+            prepared.fingerprint,
+            # Groups, class names and attrition reach no model, but they are in a run's report.
+            self.cohort.table.select(pl.struct(pl.exclude("patient_id")).hash().sum()).item(),
+            [self.cohort.summary(), self.cohort.targets],
+            provenance.plugin_key(experiment.task),
+            asdict(replace(experiment.selection, source=self.cohort.source)),
+            [experiment.seed, experiment.repeats, experiment.folds],
+            current_resources().device,
+            provenance.versions(),
+        )
+        self.keys = [self._key(model) for model in experiment.models]
+        self.models = dict(zip(self.keys, experiment.models, strict=True))
+        self.inherited = {key: self._inherited(model) for key, model in self.models.items()}
+
+    def _key(self, model: Model) -> str:
+        described = model in self.experiment.describe_every_split
+        return digest(self.data_key, provenance.plugin_key(model), described)
+
+    def earlier_results(self) -> dict[str, Path]:
+        """The folders of whole runs of this very work, by key."""
+        runs = list_runs(runs_folder(self.store))
+        return {
+            record.key: folder
+            for folder, record in runs.items()
+            if record.key in self.models and Run(folder, record).is_whole
+        }
+
+    def fit(self, models: dict[str, Model], folder: Path) -> dict[str, list[Fitted]]:
+        """Each model's fits, in the order of the splits."""
+        if not models:
+            return {}
+        if any(folder.iterdir()):
+            log.info("Resuming from where the same work was interrupted.")
+        log.info(
+            f"Fitting {', '.join(model.name for model in models.values())} on "
+            f"{self.cohort.examples:,} examples ({self.cohort.positives:,} positive) "
+            f"of {self.cohort.patients:,} patients."
+        )
+        # Model by model: workers start on different splits, so none waits for shared features.
+        fits = [
+            self._fit(model, number, folder / key, folder / "shared")
+            for key, model in models.items()
+            for number in range(len(self.splits))
+        ]
+        results = iter(run_all("Fitting", fits, folder))
+        return {key: [next(results) for _ in self.splits] for key in models}
+
+    def _fit(self, model: Model, number: int, own: Path, shared: Path) -> Fit:
+        task = self.experiment.task
+        destination = own / str(number) / "finished"
+        if torchrun_place()[1] > 1:
+            # A process that skipped a fit which the others had not finished would hang them.
+            destination = self.prepared.examples.snapshot.folder / f"{own.name}-{number}"
+        context = FitContext(
+            seed=self.experiment.seed + number,
+            scratch=own / str(number) / "scratch",
+            shared=shared / str(number),
+            task=task.name,
+            task_options=dict(task.options),
+        )
+        return Fit(
+            model=type(model),
+            options=model.options.model_dump(exclude_unset=True),
+            targets=self.cohort.targets,
+            examples=self.prepared.examples,
+            split=self.splits[number],
+            context=context,
+            destination=destination,
+            keep_model=number == 0,
+            describe=number == 0 or model in self.experiment.describe_every_split,
+        )
+
+    def _inherited(self, model: Model) -> SeenPatients:
+        """Those whom the model knows before it is fitted. None of them may be tested on."""
+        inherited = SeenPatients({})
+        for folder in model.earlier_runs():
+            seen = load_run(folder).seen_patients
+            overlaps = (seen.among(self._patients(split, [TEST])).height for split in self.splits)
+            if overlap := max(overlaps):
+                raise EhrkitError(
+                    f"{overlap:,} of the test patients were used to train {folder}, so the score "
+                    "would flatter the model. Use another --source, leave them out with "
+                    "--population, or pre-train on other patients."
+                )
+            inherited |= seen
+        return inherited
+
+    def _patients(self, split: Split, parts: Sequence[int]) -> pl.DataFrame:
+        chosen = self.cohort.table.filter(pl.Series(split.parts).is_in(parts))
+        return self.prepared.identities.join(chosen, on="patient_id", how="semi")
+
+    def publish(self, key: str, model: Model, fitted: Sequence[Fitted]) -> Path:
+        cohort, first = self.cohort, self.splits[0]
+        predictions = [
+            with_outcomes(
+                prediction_rows(cohort.table, cohort.targets, *fit.predictions()),
+                cohort.targets,
+                cohort.labels,
+                split,
+            )
+            for fit, split in zip(fitted, self.splits, strict=True)
+        ]
+        seen = SeenPatients.of(self._patients(first, range(TEST))["identity"])
+        (seen | self.inherited[key]).save(fitted[0].model_folder)
+        return publish(
+            runs_folder(self.store),
+            self._record(key, model, fitted),
+            cohort=cohort.table.with_columns(split=pl.Series(PARTS).gather(first.parts)),
+            predictions=pl.concat(predictions),
+            model_folder=fitted[0].model_folder,
+            task_files=provenance.option_files(self.experiment.task),
+            sections=[sections for fit in fitted if (sections := fit.account().sections)],
+        )
+
+    def _record(self, key: str, model: Model, fitted: Sequence[Fitted]) -> RunRecord:
+        experiment, cohort, task = self.experiment, self.cohort, self.experiment.task
+        accounts = [fit.account() for fit in fitted]
+        settings: dict[str, Any] = asdict(replace(experiment.selection, source=cohort.source)) | {
+            "seed": experiment.seed,
+            "folds": experiment.folds,
+        }
+        flags = provenance.flat_options(task.options, changed_only=True) | settings
+        flags |= {
+            "protocol": cohort.protocol,
+            "repeats": experiment.repeats if experiment.repeats > 1 else None,
+        }
+        changed = provenance.flat_options(model.options, changed_only=True)
+        return RunRecord(
+            id=new_run_id(model.name, task.name),
+            created=datetime.now(),
+            command=provenance.command_line(
+                ["run", model.name, task.name], flags, changed, self.store
+            ),
+            model=model.name,
+            model_options=model.options.model_dump(mode="json"),
+            task=task.name,
+            task_options=task.options.model_dump(mode="json"),
+            protocol=cohort.protocol,
+            question=cohort.question,
+            targets=cohort.targets.items,
+            synthetic=cohort.synthetic,
+            repeats=experiment.repeats,
+            cohort=cohort.summary(),
+            split_patients={
+                name: self._patients(self.splits[0], [part]).height
+                for part, name in enumerate(PARTS)
+            },
+            calibration=accounts[0].calibration,
+            remarks=accounts[0].remarks,
+            training_seconds=sum(account.seconds for account in accounts) / len(accounts),
+            versions=provenance.versions(),
+            data_fingerprint=self.prepared.fingerprint,
+            key=key,
+            **settings,
+        )

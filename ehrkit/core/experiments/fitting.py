@@ -1,0 +1,94 @@
+"""One model on one split: the unit of work that is resumed, and sent to workers."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from ehrkit.core.base.files import build_once, private_folder
+from ehrkit.core.base.sections import Section
+from ehrkit.core.evaluation.calibration import Calibration
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.experiments.splits import TEST, TRAIN, VALIDATION, Split
+from ehrkit.core.models.model import FitContext, Model
+from ehrkit.core.models.scoring import checked_scores
+from ehrkit.core.runs.folder import WEIGHTS
+from ehrkit.core.targets import Targets
+
+
+class FitAccount(BaseModel):
+    seconds: float
+    calibration: str
+    remarks: list[str]
+    sections: list[Section]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A finished fit, on disk."""
+
+    folder: Path
+
+    @property
+    def model_folder(self) -> Path:
+        return self.folder / "model"
+
+    def account(self) -> FitAccount:
+        return FitAccount.model_validate_json((self.folder / "account.json").read_bytes())
+
+    def predictions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Scores and probabilities, for every example."""
+        scores, probabilities = np.load(self.folder / "predictions.npy")
+        return scores, probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: type[Model]
+    options: dict[str, Any]
+    targets: Targets
+    examples: Examples
+    split: Split
+    context: FitContext
+    destination: Path
+    keep_model: bool
+    describe: bool
+    """Whether to ask the model for its report sections."""
+
+    def __call__(self) -> Fitted:
+        """Fit, unless an earlier command already has."""
+        return Fitted(build_once(self.destination, self._fit))
+
+    def _fit(self, folder: Path) -> None:
+        train, validation, test = (
+            self.examples.take(self.split.parts == part) for part in (TRAIN, VALIDATION, TEST)
+        )
+        private_folder(self.context.scratch)
+        private_folder(self.context.shared)
+        model = self.model(**self.options)
+        model.targets = self.targets
+        started = time.perf_counter()
+        model.fit(train, validation, self.context)
+        seconds = time.perf_counter() - started
+
+        # Scored apart, so that not even a rounding error carries from test patients to calibration.
+        is_validation = self.split.parts == VALIDATION
+        scores = np.empty((len(self.examples), self.targets.width))
+        for rows in (is_validation, ~is_validation):
+            scores[rows] = checked_scores(model, self.examples.take(rows))
+        calibration = Calibration.fit(scores[is_validation], validation.labels, self.targets)
+        np.save(folder / "predictions.npy", [scores, calibration.apply(scores)])
+        if self.keep_model:
+            model.save(private_folder(Fitted(folder).model_folder / WEIGHTS))
+            calibration.save(Fitted(folder).model_folder)
+        held_out = test if len(test) else validation
+        account = FitAccount(
+            seconds=seconds,
+            calibration=calibration.method,
+            remarks=self.context.remarks,
+            sections=model.sections(train, held_out) if self.describe else [],
+        )
+        (folder / "account.json").write_text(account.model_dump_json(), encoding="utf-8")

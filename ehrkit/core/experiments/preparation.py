@@ -1,0 +1,64 @@
+"""The only time that a run reads the store: building its cohort and cutting its examples."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.cohorts.build import CohortRequest, build_cohort
+from ehrkit.core.cohorts.cohort import Cohort
+from ehrkit.core.examples.cutoff import cut_examples, fingerprint
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.models.model import Model
+from ehrkit.core.runs.identity import identities
+from ehrkit.core.store.connection import reading
+from ehrkit.core.store.scratch import scratch_folder
+
+
+@dataclass(frozen=True)
+class Prepared:
+    cohort: Cohort
+    examples: Examples
+    identities: pl.DataFrame
+    fingerprint: str
+
+
+@contextmanager
+def prepare(
+    store: Path, request: CohortRequest, check: Callable[[Cohort], object] | None = None
+) -> Iterator[Prepared]:
+    """The cohort and its snapshot, with the store released. `check` runs before the slow part."""
+    with scratch_folder(store) as scratch:
+        with reading(store) as db:
+            cohort, design = build_cohort(db, request, scratch)
+            if check:
+                check(cohort)
+            snapshot = cut_examples(db, design, scratch / "snapshot")
+            labels = cohort.labels if request.labelled else None
+            examples = Examples(snapshot, np.arange(cohort.examples), labels)
+            prepared = Prepared(cohort, examples, identities(db), fingerprint(db, snapshot))
+        yield prepared
+
+
+def require_target_kind(model: Model, cohort: Cohort) -> None:
+    if cohort.targets.kind not in model.handles:
+        raise EhrkitError(
+            f"The model {model.name} handles {' and '.join(model.handles)} targets, but this "
+            f"{cohort.task} cohort is {cohort.targets.kind}. Choose another model."
+        )
+
+
+def require_inputs(model: Model, prepared: Prepared) -> None:
+    snapshot, cohort = prepared.examples.snapshot, prepared.cohort
+    tables = {"codes": "events", "notes": "notes"}
+    if model.reads == "either" or snapshot.scan(tables[model.reads]).head(1).collect().height:
+        return
+    raise EhrkitError(
+        f"The model {model.name} reads {model.reads}, but source {cohort.source} has none that "
+        f"this {cohort.task} cohort ({cohort.protocol} protocol) may use. Ingest {model.reads}, "
+        "or choose another model from `ehrkit plugins list`."
+    )

@@ -1,0 +1,94 @@
+"""A finished run, and what can be done with it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ehrkit.core.base.resources import using
+from ehrkit.core.base.times import Moment, parse_moment
+from ehrkit.core.cohorts.cohort import Selection
+from ehrkit.core.reports.displays import runs_display
+from ehrkit.core.runs.folder import read_record
+from ehrkit.core.runs.saved import SavedRun
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ehrkit.core.store.file import StoreFile
+
+
+def load_run(folder: str | Path) -> Run:
+    """Open a run folder, wherever it has been copied to. Nothing in it is executed."""
+    folder = Path(folder).expanduser().absolute()
+    return Run(folder, read_record(folder))
+
+
+@dataclass(frozen=True, repr=False)
+class Run(SavedRun):
+    """A run folder, opened."""
+
+    def predict(
+        self,
+        store: StoreFile,
+        *,
+        at: Moment | None = None,
+        source: str | None = None,
+        population: str | None = None,
+    ) -> pl.DataFrame:
+        """Score a store's eligible patients, as of `at` or of each one's latest record."""
+        from ehrkit.core.experiments.application import predict
+
+        with using(store.resources):
+            selection = self._selection(source, population)
+            return predict(self, store.path, selection, parse_moment(at, "--at"))
+
+    def embed(
+        self,
+        store: StoreFile,
+        *,
+        at: Moment | None = None,
+        source: str | None = None,
+        population: str | None = None,
+    ) -> pl.DataFrame:
+        """A `vector` for each patient whom `predict` would score."""
+        from ehrkit.core.experiments.application import embed
+
+        with using(store.resources):
+            selection = self._selection(source, population)
+            return embed(self, store.path, selection, parse_moment(at, "--at"))
+
+    def evaluate(
+        self,
+        store: StoreFile,
+        *,
+        source: str | None = None,
+        population: str | None = None,
+        subgroups: str | Sequence[str] = (),
+    ) -> Run:
+        """Validate the model on a labelled source, without the patients it has learned from."""
+        from ehrkit.core.experiments.validation import evaluate
+
+        with using(store.resources):
+            selection = self._selection(source, population, subgroups)
+            return load_run(evaluate(self, store.path, selection))
+
+    def explain(
+        self, store: StoreFile, patient: str, *, at: Moment | None = None, source: str | None = None
+    ) -> str:
+        """An HTML page on the risk of the patient with this `source_id`. It holds their record."""
+        from ehrkit.core.experiments.application import explain
+
+        with using(store.resources):
+            return explain(self, store.path, str(patient), source, parse_moment(at, "--at"))
+
+    def _repr_html_(self) -> str:
+        return runs_display([self]).html()
+
+    def _selection(
+        self, source: str | None, population: str | None, subgroups: str | Sequence[str] = ()
+    ) -> Selection:
+        """A model is for the population that it was trained on, unless the user says otherwise."""
+        return Selection.of(source, population or self.record.population, subgroups=subgroups)

@@ -1,0 +1,1 @@
+"""The adapter contract, and writing data out through it."""

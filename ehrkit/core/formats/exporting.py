@@ -1,0 +1,55 @@
+"""Handing one source, with a run or saved cohort, to an adapter that writes its format."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import new_folder
+from ehrkit.core.base.sql import identifier
+from ehrkit.core.cohorts.saved import saved_cohort_source
+from ehrkit.core.cohorts.sources import open_source, source_names
+from ehrkit.core.experiments.run import Run
+from ehrkit.core.formats.adapter import Adapter, Export
+from ehrkit.core.store.connection import reading
+
+
+def export(
+    store: Path,
+    adapter: Adapter,
+    folder: Path,
+    run: Run | None,
+    saved_cohort: str | None,
+    source: str | None,
+) -> dict[str, Any]:
+    if run and saved_cohort:
+        raise EhrkitError("Give either a run or --cohort, not both.")
+    with reading(store) as db, new_folder(folder) as draft:
+        cohort = None
+        if run:
+            source, cohort = source or run.record.source, run.cohort
+        elif saved_cohort:
+            source = saved_cohort_source(db, saved_cohort)
+            cohort = db.sql(f"FROM cohorts.{identifier(saved_cohort)} ORDER BY example_id").pl()
+        name, *others = source_names(db, source)
+        if others:
+            raise EhrkitError(
+                f"The store has the sources {', '.join([name, *others])}. Choose one with --source."
+            )
+        opened = open_source(db, name)
+        if cohort is not None:
+            cohort = _with_local_ids(
+                cohort, db.sql("SELECT patient_id, source_id FROM patients").pl()
+            )
+        return adapter.export(Export(draft, opened, run, cohort))
+
+
+def _with_local_ids(cohort: pl.DataFrame, patients: pl.DataFrame) -> pl.DataFrame:
+    """A run may come from another store, whose `patient_id`s mean nothing here."""
+    local = cohort.drop("patient_id").join(patients, on="source_id", maintain_order="left")
+    if local.height < cohort.height:
+        raise EhrkitError(
+            "Some of the run's patients are not in this source. Check --db and --source."
+        )
+    return local.select(cohort.columns)

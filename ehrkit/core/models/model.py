@@ -1,0 +1,120 @@
+"""The model contract: learn from cut examples, score them, and save without pickle."""
+
+from __future__ import annotations
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import build_once, digest
+from ehrkit.core.contracts.plugin import Plugin
+from ehrkit.core.targets import TargetKind, Targets
+
+if TYPE_CHECKING:
+    import numpy as np
+    import polars as pl
+
+    from ehrkit.core.base.sections import Section
+    from ehrkit.core.examples.examples import Examples
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FitContext:
+    """What a fit may use besides its examples."""
+
+    seed: int
+    scratch: Path
+    """This fit's own folder. After an interruption, the same fit gets it back as it was left."""
+    shared: Path
+    """Holds work that the models fitted on this split have in common; see `cached`."""
+    task: str = ""
+    task_options: Mapping[str, Any] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+    def cached(self, name: str, settings: object, build: Callable[[Path], object]) -> Path:
+        """A folder that `build` fills once per split and settings, for all models to read."""
+        return build_once(self.shared / f"{name}-{digest(settings)}", build)
+
+    def remark(self, sentence: str) -> None:
+        """Tell the user something, now and in the report: that a modality is absent, say."""
+        if sentence not in self.remarks:
+            log.info(sentence)
+            self.remarks.append(sentence)
+
+
+class Coverage(NamedTuple):
+    """How many occurrences of one kind of input a model recognises."""
+
+    known: int
+    total: int
+
+
+class Featuriser(Protocol):
+    """Learns from training examples how to turn any examples into arrays."""
+
+    def fit(self, train: Examples, context: FitContext) -> object: ...
+    def transform(self, examples: Examples) -> Any: ...
+    def save(self, folder: Path) -> object: ...
+    def load(self, folder: Path) -> object: ...
+    def coverage(self, examples: Examples) -> dict[str, Coverage]: ...
+    def sections(self, train: Examples) -> list[Section]: ...
+
+
+class Model(Plugin, ABC):
+    """Scores examples. Its options are set with `-o KEY=VALUE`."""
+
+    _kind = "model"
+    reads: ClassVar[Literal["codes", "notes", "either"]] = "either"
+    handles: ClassVar[Sequence[TargetKind]] = ("binary", "multi-label", "multi-class")
+
+    targets: Targets
+    """Set by the core before `fit` and `load`."""
+
+    @abstractmethod
+    def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
+        """Learn from `train`. `validation` is for early stopping and like choices alone."""
+
+    @abstractmethod
+    def predict(self, examples: Examples) -> np.ndarray:
+        """Scores of shape (examples, `targets.width`), higher for likelier; log-odds are best.
+
+        The core calibrates them. An example's score must not depend on the other examples.
+        """
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write all that `predict` needs into an empty folder."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Read what `save` wrote, into a new instance with the same options."""
+
+    def sections(self, train: Examples, test: Examples) -> list[Section]:
+        """This model's own part of the report. It is called after the predictions are fixed."""
+        return []
+
+    def coverage(self, examples: Examples) -> dict[str, Coverage]:
+        """For each kind of input that the model uses, how much of it the model knows."""
+        return {}
+
+    def embed(self, examples: Examples) -> np.ndarray:
+        """One vector per example."""
+        raise EhrkitError(f"A {self.name} model has no patient vectors.")
+
+    def attend(self, examples: Examples) -> pl.DataFrame | None:
+        """Attention over notes, a row per token in reading order, or None if there is none.
+
+        Columns: `row`, `note`, `group`, `sentence`, `word`, and `group_weight`,
+        `sentence_weight`, `word_weight`.
+        """
+        return None
+
+    def earlier_runs(self) -> list[Path]:
+        """Runs whose learning this model takes over. Their patients may not be tested on."""
+        return []

@@ -1,0 +1,19 @@
+"""What adapters are written with, besides `Adapter` and `Staging`."""
+
+from typing import TYPE_CHECKING
+
+from ehrkit.core.base.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from ehrkit.core.ingest.inputs import InputFile as InputFile
+    from ehrkit.core.ingest.inputs import one_per_table as one_per_table
+    from ehrkit.core.ingest.tables import Table as Table
+    from ehrkit.core.ingest.tables import column_name as column_name
+    from ehrkit.core.ingest.tables import date_arguments as date_arguments
+    from ehrkit.core.ingest.tables import unique_columns as unique_columns
+    from ehrkit.core.ingest.visits.kinds import decide_kinds as decide_kinds
+    from ehrkit.core.ingest.visits.options import VisitKindOptions as VisitKindOptions
+    from ehrkit.core.ingest.visits.reading import died_by_destination as died_by_destination
+    from ehrkit.core.ingest.visits.reading import notice_shifted_dates as notice_shifted_dates
+else:
+    __getattr__, __dir__, __all__ = lazy_exports(__name__)

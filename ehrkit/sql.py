@@ -1,0 +1,14 @@
+"""Writing SQL safely: quoting, and statements kept in files."""
+
+from typing import TYPE_CHECKING
+
+from ehrkit.core.base.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from ehrkit.core.base.sql import identifier as identifier
+    from ehrkit.core.base.sql import literal as literal
+    from ehrkit.core.base.sql import load_sql as load_sql
+    from ehrkit.core.base.sql import parquet_file as parquet_file
+    from ehrkit.core.store.queries import one_query as one_query
+else:
+    __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -1,0 +1,26 @@
+"""What tasks are written with: code lists, timeline views and common exclusions."""
+
+from typing import TYPE_CHECKING
+
+from ehrkit.core.base.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from ehrkit.core.base.lists import read_edited as read_edited
+    from ehrkit.core.base.lists import read_rows as read_rows
+    from ehrkit.core.cohorts import eligibility as eligibility
+    from ehrkit.core.cohorts.classes import target_with as target_with
+    from ehrkit.core.cohorts.codelists import Code as Code
+    from ehrkit.core.cohorts.codelists import CodeList as CodeList
+    from ehrkit.core.cohorts.codelists import by_group as by_group
+    from ehrkit.core.cohorts.codelists import code_condition as code_condition
+    from ehrkit.core.cohorts.codelists import read_codes as read_codes
+    from ehrkit.core.cohorts.codelists import typed_entries as typed_entries
+    from ehrkit.core.cohorts.latest import latest_records as latest_records
+    from ehrkit.core.cohorts.latest import living_patients as living_patients
+    from ehrkit.core.cohorts.timeline import WholeDays as WholeDays
+    from ehrkit.core.cohorts.timeline import add_timeline_views as add_timeline_views
+    from ehrkit.core.cohorts.timeline import interval as interval
+    from ehrkit.core.cohorts.timeline import timestamp as timestamp
+    from ehrkit.core.cohorts.timeline import whole_days as whole_days
+else:
+    __getattr__, __dir__, __all__ = lazy_exports(__name__)
