@@ -75,6 +75,8 @@ class Store(StoreFile):
         replace: bool = False,
         max_rejects: float = 0.01,
         data_until: Moment | None = None,
+        timezone: str | None = None,
+        periods: str | None = None,
         **adapter_options: Any,
     ) -> IngestSummary:
         """Read files into the store as one source, all or nothing."""
@@ -90,6 +92,8 @@ class Store(StoreFile):
             replace=replace,
             max_rejects=max_rejects,
             data_until=parse_moment(data_until, "--data-until"),
+            timezone=timezone,
+            periods=periods,
         )
 
     @_within_limits

@@ -25,7 +25,7 @@ _COMMON_FLAGS = {"db", "source", "json", "help", "plugin", "threads", "memory"}
 _FITTING_FLAGS = {"option", "options", "seed", "device", "jobs", "scheduler", "population"}
 _FITTING_FLAGS |= {"hindsight", "allow_gaps", "allow_unmatched"}
 _CORE_FLAGS = {
-    "adapter": _COMMON_FLAGS | {"replace", "max_rejects", "data_until"},
+    "adapter": _COMMON_FLAGS | {"replace", "max_rejects", "data_until", "timezone", "periods"},
     "task": _COMMON_FLAGS
     | _FITTING_FLAGS
     | {"test_after", "subgroups", "save", "repeats", "folds"},

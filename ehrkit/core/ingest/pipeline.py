@@ -33,6 +33,8 @@ def ingest(
     replace: bool = False,
     max_rejects: float = 0.01,
     data_until: datetime | None = None,
+    timezone: str | None = None,
+    periods: str | None = None,
 ) -> IngestSummary:
     """Read `paths` with an adapter's `read` into the store, as the source called `source`."""
     if not source.strip() or not source.isprintable():
