@@ -6,6 +6,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -37,9 +38,19 @@ class FitContext:
     task_options: Mapping[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
-    def cached(self, name: str, settings: object, build: Callable[[Path], object]) -> Path:
-        """A folder that `build` fills once per split and settings, for all models to read."""
-        return build_once(self.shared / f"{name}-{digest(settings)}", build)
+    def cached(
+        self,
+        name: str,
+        settings: object,
+        build: Callable[[Path], object],
+        learned_from: Examples | None = None,
+    ) -> Path:
+        """A folder that `build` fills once per split and settings, for all models to read.
+
+        Give the examples that it learns from, or an inner fold would get what others taught it.
+        """
+        rows = None if learned_from is None else sha256(learned_from.ids.tobytes()).hexdigest()
+        return build_once(self.shared / f"{name}-{digest(settings, rows)}", build)
 
     def remark(self, sentence: str) -> None:
         """Tell the user something, now and in the report: that a modality is absent, say."""
