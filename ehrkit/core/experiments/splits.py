@@ -6,7 +6,6 @@ import numpy as np
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.cohort import Cohort
-from ehrkit.core.targets import MISSING
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -23,8 +22,8 @@ class Split:
 def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> list[Split]:
     """The splits depend on the cohort and the seed alone, so every model gets the same ones."""
     _require_two_classes(cohort)
-    patient = cohort.table["source_id"].rle_id().to_numpy()
-    strata = _strata(cohort.labels, patient)
+    patient = cohort.table["source_id"].rle_id().to_numpy().astype(int)
+    strata = _strata(cohort, patient)
     given = _given_parts(cohort, patient)
     if folds and given is not None:
         raise EhrkitError("This cohort's test patients are fixed, so --folds cannot be used.")
@@ -55,16 +54,10 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
     return splits
 
 
-def _strata(labels: np.ndarray, patient: np.ndarray) -> np.ndarray:
+def _strata(cohort: Cohort, patient: np.ndarray) -> np.ndarray:
     """Each patient's rarest outcome, so that the rare ones are the ones spread evenly."""
-    targets = labels.shape[1]
-    outcomes = labels * targets + np.arange(targets)
-    notable = labels > 0
-    frequency = np.bincount(outcomes[notable])
-    rarity = frequency.argsort(kind="stable").argsort()
-    strata = np.full(patient.max() + 1, len(frequency))
-    np.minimum.at(strata, patient[notable.nonzero()[0]], rarity[outcomes[notable]])
-    return strata
+    firsts = np.flatnonzero(np.diff(patient, prepend=-1))
+    return np.minimum.reduceat(cohort.targets.strata(cohort.labels), firsts)
 
 
 def _set_aside(
@@ -89,12 +82,8 @@ def _given_parts(cohort: Cohort, patient: np.ndarray) -> np.ndarray | None:
     return parts if parts.any() else None
 
 
-def _has_two_classes(labels: np.ndarray) -> bool:
-    return any(len(np.unique(column[column != MISSING])) > 1 for column in labels.T)
-
-
 def _require_two_classes(cohort: Cohort) -> None:
-    if not _has_two_classes(cohort.labels):
+    if not cohort.targets.varies(cohort.labels):
         raise EhrkitError(
             f"The {cohort.task} cohort has only one class ({cohort.positives:,} of its "
             f"{cohort.examples:,} examples are positive), so there is nothing to learn. "
@@ -103,7 +92,7 @@ def _require_two_classes(cohort: Cohort) -> None:
 
 
 def _require_enough(cohort: Cohort, parts: np.ndarray, needs_test: bool) -> None:
-    if not _has_two_classes(cohort.labels[parts == TRAIN]):
+    if not cohort.targets.varies(cohort.labels[parts == TRAIN]):
         lacking = "training patients of both classes"
     elif VALIDATION not in parts:
         lacking = "validation patients"
