@@ -53,6 +53,17 @@ def ingest(
         str | None,
         typer.Option(metavar="DATE", help="When the records end; by default the latest visit."),
     ] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="Convert UTC times to this zone, such as Europe/Paris."),
+    ] = None,
+    periods: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND",
+            help="Whether periods of observation state `enrolment`, or merely span the `records`.",
+        ),
+    ] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Read health records into the store."""
@@ -63,6 +74,8 @@ def ingest(
         replace=replace,
         max_rejects=_share(max_rejects),
         data_until=data_until,
+        timezone=timezone,
+        periods=periods,
         **plugin_options_of(ctx),
     )
     show_result(as_json, asdict(summary), displays.ingest_display(asdict(summary)))

@@ -54,7 +54,7 @@ def ingest(
         staging = Staging(db, source, scratch, ledger)
         staging.synthetic = any(_marked_synthetic(path) for path in paths)
         read(paths, staging)
-        staging.finish()
+        staging.finish(periods)
         stored = {table: rows - before[table] for table, rows in _row_counts(db).items()}
         if not stored["patients"]:
             raise EhrkitError(
@@ -127,7 +127,7 @@ def _record(
     if not date_shifted:
         [(latest,)] = db.execute(load_sql(__package__, "sql/latest_record")).fetchall()
         data_until = data_until or staging.data_until or latest
-    now = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+    now = datetime.now(UTC).replace(tzinfo=None)
     row = [summary.source, summary.adapter, now, summary.synthetic, date_shifted, data_until]
     row.append(json.dumps(asdict(summary)))
     # Constants, because DuckDB imports numpy and more to look at a parameter.

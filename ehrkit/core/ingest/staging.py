@@ -57,7 +57,7 @@ class Staging:
         self._midnights = Midnights(db)
         self._midnight_in_doubt: dict[str, bool] = {}
         self._arrow_numbers = count()
-        for script in ("times", "values", "staging"):
+        for script in ("times", "values", "results", "staging"):
             db.execute(load_sql(__package__, f"sql/{script}"))
 
     def find_files(self, paths: Sequence[Path]) -> list[InputFile]:
@@ -122,7 +122,7 @@ class Staging:
         join: str = "",
         dates_only: Collection[str] = (),
     ) -> None:
-        """Take rows into a store table: patients, visits, events, notes, labels or codes.
+        """Take rows into a store table: patients, visits, events, or any other.
 
         `columns` gives SQL for each store column, over the table (called `input`) and any `join`:
         the source's own ids, and its times as written. Map `known_at` only where the source says
@@ -135,6 +135,8 @@ class Staging:
         destination = DESTINATIONS[into]
         if unknown := set(columns) - {*destination.columns, "file", "place"}:
             raise ValueError(f"{into} has no column {', '.join(sorted(unknown))}")
+        if into in ("periods", "identifiers"):
+            self._run_steps(1)
         if into in _STEPS_BEFORE:
             if self._steps_done > _STEPS_BEFORE[into]:
                 raise ValueError("Add all patients first, then all visits, then the other tables.")
@@ -172,11 +174,14 @@ class Staging:
         if text not in self.remarks:
             self.remarks.append(text)
 
-    def finish(self) -> None:
+    def finish(self, periods: str | None) -> None:
         """Write what was held back. The core calls this once the adapter has returned."""
         for account in self._ledger.accounts:
             self._ledger.check(account.name)
         self._run_steps(len(_STEPS))
+        if self.db.execute("FROM staged_periods LIMIT 1").fetchone():
+            kind = literal(periods) if periods else "NULL"
+            self.db.execute(load_sql(__package__, "sql/periods").format(kind=kind))
 
     def _run_steps(self, until: int) -> None:
         for step, tables in _STEPS[self._steps_done : until]:

@@ -13,6 +13,7 @@ from ehrkit.core.ingest.destinations import AS_IS, FLAG, NUMBER, TIME, Destinati
 from ehrkit.core.ingest.tables import Table, date_arguments
 
 _NULL_TYPES = {TIME: "TIMESTAMP", NUMBER: "DOUBLE", FLAG: "BOOLEAN"}
+_NO_RESULT = "NULL::STRUCT(value DOUBLE, comparator VARCHAR, unit VARCHAR, result VARCHAR)"
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,8 @@ class Transfer:
             if kind == TIME:
                 end = f"period_end(raw_{column}, {column}, {column in self.dates_only})"
                 ends.append(f"{end if column in self.mapping else column} AS {column}_end")
+            if kind == NUMBER:
+                ends.append(f"{self._split(column)} AS {column}_split")
         return f"""
             SELECT {", ".join(["*", *ends])} FROM (
                 SELECT *, {", ".join(typed)} FROM (
@@ -163,6 +166,18 @@ class Transfer:
         if kind == TIME:
             return f"period_start({text}, {date_arguments(self.table.name, self.table.spelling)})"
         if kind == NUMBER:
-            mark = literal(self.table.decimal(self.mapping[column]) or "")
-            return f"read_number({text}, {mark}, {literal(self.table.name)})"
+            return f"read_number({text}, {self._number_arguments(column)})"
         return f"{kind}({text})"
+
+    def _split(self, column: str) -> str:
+        """The parts of a value that is not a plain number."""
+        if column not in self.mapping:
+            return _NO_RESULT
+        raw = f"raw_{column}"
+        return f"""CASE WHEN {column} IS NOT NULL OR {raw} IS NULL THEN NULL
+            WHEN NOT (is_no_result({raw}) OR is_comment({raw}))
+            THEN read_result(tidy({raw}), {self._number_arguments(column)}) END"""
+
+    def _number_arguments(self, column: str) -> str:
+        mark = self.table.decimal(self.mapping[column]) or ""
+        return f"{literal(mark)}, {literal(self.table.name)}"

@@ -16,12 +16,12 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sql import literal, load_sql
-from ehrkit.core.store import scratch
+from ehrkit.core.store import format1, scratch
 from ehrkit.core.store.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
-STORE_FORMAT = 1
+STORE_FORMAT = 2
 # Older DuckDB clients refuse the storage version that DuckDB 2 writes by default.
 _WRITE_OPTIONS = "STORAGE_VERSION 'v1.4.0'"
 
@@ -55,7 +55,10 @@ def in_memory(spill: Path) -> Iterator[DuckDBPyConnection]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[DuckDBPyConnection]:
-    """The store, read-only, as the catalog `store`. Temporary tables can still be made."""
+    """The store, read-only, as the catalog `store`. Temporary tables can still be made.
+
+    The table macro `numbered_notes()` gives the notes with their place in the file, `stored_row`.
+    """
     if not path.exists():
         raise EhrkitError(
             f"There is no store at {path}. Make one with `ehrkit ingest` or `ehrkit demo`, "
@@ -63,7 +66,15 @@ def reading(path: Path) -> Iterator[DuckDBPyConnection]:
         )
     with scratch_folder(path) as spill, in_memory(spill) as db:
         _attach(db, path, "READ_ONLY")
-        _check_format(db, path)
+        catalog = "store"
+        if _format_of(db, path) == 1:
+            db.execute("USE memory; DETACH store")
+            _attach(db, path, "READ_ONLY", catalog := format1.CATALOG)
+            format1.present(db)
+        db.execute(
+            "CREATE TEMP MACRO numbered_notes() AS TABLE "
+            f"SELECT rowid AS stored_row, * FROM {catalog}.main.notes"
+        )
         yield db
 
 
@@ -81,7 +92,8 @@ def writing(path: Path) -> Iterator[DuckDBPyConnection]:
             if is_new:
                 db.execute(load_sql(__package__, "schema"))
                 db.execute(f"INSERT INTO store_format VALUES ({STORE_FORMAT})")
-            _check_format(db, path)
+            if _format_of(db, path) == 1:
+                format1.upgrade(db)
             yield db
             db.commit()
             if is_new:
@@ -103,12 +115,12 @@ def _owner_only() -> Iterator[None]:
         os.umask(before)
 
 
-def _attach(db: DuckDBPyConnection, path: Path, options: str) -> None:
+def _attach(db: DuckDBPyConnection, path: Path, options: str, name: str = "store") -> None:
     deadline = None
     while True:
         try:
-            db.execute(f"ATTACH {literal(path.absolute())} AS store (TYPE duckdb, {options})")
-            db.execute("USE store")
+            db.execute(f"ATTACH {literal(path.absolute())} AS {name} (TYPE duckdb, {options})")
+            db.execute(f"USE {name}")
             return
         except duckdb.Error as error:
             holder = _lock_holder(error)
@@ -132,15 +144,16 @@ def _lock_holder(error: duckdb.Error) -> str | None:
     return "another program" if "Could not set lock" in str(error) else None
 
 
-def _check_format(db: DuckDBPyConnection, path: Path) -> None:
+def _format_of(db: DuckDBPyConnection, path: Path) -> int:
     try:
         [(version,)] = db.execute("SELECT max(version) FROM store_format").fetchall()
     except duckdb.CatalogException:
         raise EhrkitError(
             f"{path} is a DuckDB file, but not an ehrkit store. Name another file with --db."
         ) from None
-    if version != STORE_FORMAT:
+    if version not in (1, STORE_FORMAT):
         raise EhrkitError(
             f"{path} has store format {version}, and this ehrkit reads format {STORE_FORMAT}. "
             "Upgrade ehrkit."
         )
+    return int(version)

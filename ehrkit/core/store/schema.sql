@@ -29,6 +29,18 @@ CREATE TABLE patient_ids (
     source_id VARCHAR NOT NULL
 );
 
+CREATE TABLE identifiers (
+    patient_id BIGINT NOT NULL,
+    digest VARCHAR NOT NULL
+);
+
+CREATE TABLE periods (
+    patient_id BIGINT NOT NULL,
+    start_time TIMESTAMP,
+    end_time TIMESTAMP,
+    kind VARCHAR NOT NULL
+);
+
 CREATE TABLE visits (
     visit_id BIGINT NOT NULL,
     patient_id BIGINT NOT NULL,
@@ -49,7 +61,9 @@ CREATE TABLE events (
     system VARCHAR NOT NULL,
     code VARCHAR NOT NULL,
     value DOUBLE,
-    unit VARCHAR
+    unit VARCHAR,
+    result VARCHAR,
+    comparator VARCHAR
 );
 
 CREATE TABLE notes (
@@ -101,13 +115,13 @@ CREATE MACRO end_of_day(t) AS CAST(t AS DATE) + INTERVAL 1 DAY - INTERVAL 1 MICR
 CREATE MACRO age_at(birth_date, t) AS date_sub('year', CAST(birth_date AS DATE), CAST(t AS DATE));
 
 CREATE VIEW timeline AS
-SELECT source, source_id, patient_id, visit_id, time, known_at, kind, system, code, description, value, unit
+SELECT source, source_id, patient_id, visit_id, time, known_at, kind, system, code, description, value, unit, result, comparator
 FROM events JOIN patients USING (patient_id) LEFT JOIN codes USING (source, system, code)
 UNION ALL
-SELECT source, source_id, patient_id, visit_id, time, known_at, 'note', NULL, NULL, category, NULL, NULL
+SELECT source, source_id, patient_id, visit_id, time, known_at, 'note', NULL, NULL, category, NULL, NULL, NULL, NULL
 FROM notes JOIN patients USING (patient_id)
 UNION ALL
-SELECT source, patients.source_id, patient_id, visit_id, start_time, start_time, 'visit', NULL, NULL, kind, NULL, NULL
+SELECT source, patients.source_id, patient_id, visit_id, start_time, start_time, 'visit', NULL, NULL, kind, NULL, NULL, NULL, NULL
 FROM visits JOIN patients USING (patient_id);
 
 COMMENT ON MACRO end_of_day IS 'The last microsecond of the day on which t falls.';
@@ -143,6 +157,16 @@ COMMENT ON COLUMN patient_ids.patient_id IS 'The patient; see patients.';
 COMMENT ON COLUMN patient_ids.source IS 'The source; see sources.';
 COMMENT ON COLUMN patient_ids.source_id IS 'The id as the source wrote it.';
 
+COMMENT ON TABLE identifiers IS 'Business identifiers, such as record numbers, by which a patient is recognised in another source.';
+COMMENT ON COLUMN identifiers.patient_id IS 'The patient; see patients.';
+COMMENT ON COLUMN identifiers.digest IS 'The SHA-256 hash of the system and the value, which is not stored.';
+
+COMMENT ON TABLE periods IS 'Each span in which a patient was observed.';
+COMMENT ON COLUMN periods.patient_id IS 'The patient; see patients.';
+COMMENT ON COLUMN periods.start_time IS 'A bare date is its midnight. Null if the start is unknown.';
+COMMENT ON COLUMN periods.end_time IS 'A bare date is the end of that day. Null if it has not ended.';
+COMMENT ON COLUMN periods.kind IS 'enrolment, outside which nothing would be recorded; or records, if it merely spans the records of the patient.';
+
 COMMENT ON TABLE visits IS 'Stays and encounters.';
 COMMENT ON COLUMN visits.visit_id IS 'A number that is unique in this store.';
 COMMENT ON COLUMN visits.patient_id IS 'The patient; see patients.';
@@ -163,6 +187,8 @@ COMMENT ON COLUMN events.system IS 'The OMOP name of the vocabulary, drug for a 
 COMMENT ON COLUMN events.code IS 'ICD codes are in upper case, without the dot.';
 COMMENT ON COLUMN events.value IS 'The number measured, if any.';
 COMMENT ON COLUMN events.unit IS 'As the source wrote it.';
+COMMENT ON COLUMN events.result IS 'A result in words, such as Detected; the flag after a value, such as H; or a range, titre or pair as written.';
+COMMENT ON COLUMN events.comparator IS '< or >, if the value is only a bound.';
 
 COMMENT ON TABLE notes IS 'Clinical text.';
 COMMENT ON COLUMN notes.note_id IS 'The id as the source wrote it.';

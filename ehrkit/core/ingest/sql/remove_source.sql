@@ -2,6 +2,8 @@ CREATE TEMP TABLE removed_patients AS SELECT patient_id FROM patients WHERE sour
 DELETE FROM events WHERE patient_id IN (FROM removed_patients);
 DELETE FROM notes WHERE patient_id IN (FROM removed_patients);
 DELETE FROM labels WHERE patient_id IN (FROM removed_patients);
+DELETE FROM periods WHERE patient_id IN (FROM removed_patients);
+DELETE FROM identifiers WHERE patient_id IN (FROM removed_patients);
 DELETE FROM visits WHERE patient_id IN (FROM removed_patients);
 DELETE FROM patients WHERE source = {source};
 DELETE FROM codes WHERE source = {source};

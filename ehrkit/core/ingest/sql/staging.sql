@@ -12,6 +12,8 @@ CREATE TEMP TABLE staged_visits (
     died BOOLEAN
 );
 
+CREATE TEMP TABLE staged_periods AS FROM periods LIMIT 0;
+
 CREATE TEMP TABLE staged_codes AS SELECT * EXCLUDE (source) FROM codes LIMIT 0;
 
 CREATE TEMP TABLE staged_rejects (file VARCHAR, place VARCHAR, reason VARCHAR, value VARCHAR, input VARCHAR);

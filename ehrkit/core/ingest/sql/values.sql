@@ -69,6 +69,11 @@ CREATE TEMP MACRO read_visit_kind(text) AS CASE
     }[regexp_replace(letters(text), '^(inpatient|outpatient).+|(visit|stay|encounter)$', '\1')]
 END;
 
+CREATE TEMP MACRO read_period_kind(text) AS CASE
+    WHEN letters(text) IN ('enrolment', 'enrollment') THEN 'enrolment'
+    WHEN letters(text) = 'records' THEN 'records'
+END;
+
 CREATE TEMP MACRO read_event_kind(text) AS CASE
     WHEN text IN ('diagnosis', 'procedure', 'medication', 'measurement', 'other') THEN text
     ELSE MAP {
