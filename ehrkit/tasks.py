@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ehrkit.core.cohorts.codelists import typed_entries as typed_entries
     from ehrkit.core.cohorts.latest import latest_records as latest_records
     from ehrkit.core.cohorts.latest import living_patients as living_patients
+    from ehrkit.core.cohorts.task import FollowUp as FollowUp
     from ehrkit.core.cohorts.timeline import WholeDays as WholeDays
     from ehrkit.core.cohorts.timeline import add_timeline_views as add_timeline_views
     from ehrkit.core.cohorts.timeline import interval as interval

@@ -28,11 +28,12 @@ def is_minor(patient, moment):
     return born is not None and moment.date() < born.replace(year=born.year + 18)
 
 
-def outcome_is_known(patient, cutoff, window_end, label, followed_until, data_until):
+def outcome_is_known(patient, cutoff, window_end, outcome, followed_until, data_until):
+    """`outcome` is its time, if it has happened."""
     followed_until = (followed_until or NEVER).date()
     if window_end > (data_until or NEVER) or followed_until < cutoff.date():
         return False
-    return label or followed_until >= min(window_end, death_span(patient)[1]).date()
+    return followed_until >= min(window_end, death_span(patient)[1], outcome or NEVER).date()
 
 
 def stays(patient):
@@ -84,8 +85,9 @@ def mortality(patient, data_until, window, paper):
         return
     window_end = end_of_day(end + window)
     label = died or death <= window_end
+    kept = cutoff if paper and label else None
     followed_until = patient.vital_status_until or patient.observed_until
-    if outcome_is_known(patient, cutoff, window_end, label, followed_until, data_until):
+    if outcome_is_known(patient, cutoff, window_end, kept, followed_until, data_until):
         yield cutoff, None, label
 
 
@@ -105,7 +107,7 @@ def readmission(patient, data_until, window, history):
         label = following is not None and following[0][0] <= cutoff + window
         until = patient.observed_until, data_until
         if death_span(patient)[1] > cutoff and outcome_is_known(
-            patient, cutoff, cutoff + window, label, *until
+            patient, cutoff, cutoff + window, following and following[0][0], *until
         ):
             yield cutoff, min(spell[0][0], cutoff - history), label
 
@@ -142,7 +144,8 @@ def prospective_onset(patient, data_until, shows, window, every, history):
             continue
         label = any(when <= cutoff + window for when, _, _ in found)
         until = patient.observed_until, data_until
-        if outcome_is_known(patient, cutoff, cutoff + window, label, *until):
+        onset = min((when for when, _, _ in found), default=None)
+        if outcome_is_known(patient, cutoff, cutoff + window, onset, *until):
             yield cutoff, cutoff - history, label
 
 

@@ -49,8 +49,12 @@ class Attrition:
         """Apply a rule that is worth a line only when it removes something."""
         [(excluded,)] = self.db.execute(f"DELETE FROM candidates WHERE {rule.when}").fetchall()
         if excluded:
-            query = "SELECT count(*), count(DISTINCT patient_id) FROM candidates"
-            self._record(rule, excluded, *self.db.execute(query).fetchall()[0])
+            self.count_examples(rule, "true")
+
+    def count_examples(self, rule: Exclusion, kept: str) -> None:
+        query = f"SELECT count(*), count(DISTINCT patient_id) FROM candidates WHERE {kept}"
+        [(examples, patients)] = self.db.execute(query).fetchall()
+        self._record(rule, self.steps[-1].examples - examples, examples, patients)
 
     def _record(self, rule: Exclusion, excluded: int, examples: int | None, patients: int) -> None:
         self.steps.append(Step(rule.reason, excluded, examples, patients))

@@ -1,7 +1,7 @@
 """Turning a task's design into the temporary table `cohort`, and into a `Cohort`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from ehrkit.core.cohorts.candidates import (
 )
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
+from ehrkit.core.cohorts.follow_up import CENSORED, follow_up_caveats, unobserved
 from ehrkit.core.cohorts.sources import (
     keep_population,
     open_source,
@@ -53,6 +54,7 @@ def build_cohort(
         names = [_only_source_with_examples(db, request, names)]
     design, attrition = _apply_design(db, request, names[0])
     _make_cohort_table(db, design, request.selection.subgroups)
+    db.execute("DELETE FROM candidates WHERE censored")
     return _summarise(db, request, design, attrition, names[0], scratch), design
 
 
@@ -89,8 +91,9 @@ def _apply_design(
     with blaming(f"The query of the task {task.name}"):
         refuse_stale_cohorts(db, " ".join(str(value) for _, value in task.options))
         design = _design(request, source)
-        make_candidates(db, design, request.labelled)
-        attrition.exclude(design.entry, design.exclusions)
+        make_candidates(source, design, request.labelled)
+        unseen = unobserved(source, design) if request.labelled else []
+        attrition.exclude(design.entry, [*design.exclusions, *unseen])
     if not design.whole_record:
         attrition.exclude_if_any(_NO_CUTOFF)
     if request.labelled:
@@ -100,6 +103,13 @@ def _apply_design(
         attrition.exclude_if_any(split_by_date(source, selection.test_after))
     if request.last_exclusion:
         attrition.exclude_if_any(request.last_exclusion(db))
+    if request.labelled and design.follow_up:
+        if task.options.protocol == "paper":
+            # The published designs keep every positive, and let nobody stand for the lost.
+            db.execute(f"UPDATE candidates SET censored = false WHERE {label_is_positive(design)}")
+            db.execute("DELETE FROM candidates WHERE censored")
+        attrition.count_examples(CENSORED, "NOT censored")
+        design = replace(design, caveats=(*design.caveats, *follow_up_caveats(source, design)))
     return design, attrition
 
 

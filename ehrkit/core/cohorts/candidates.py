@@ -6,6 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.sql import identifier, literal
+from ehrkit.core.cohorts.follow_up import with_follow_up
 from ehrkit.core.cohorts.task import Design, Exclusion, Source
 
 _SPLIT_NAMES = {
@@ -15,10 +16,13 @@ _SPLIT_NAMES = {
 }
 
 
-def make_candidates(db: DuckDBPyConnection, design: Design, labelled: bool) -> None:
+def make_candidates(source: Source, design: Design, labelled: bool) -> None:
+    db = source.db
     rows = db.sql(design.candidates)
     given = {name.lower(): str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
     needed = ["patient_id", "cutoff", *(["label"] if labelled else [])]
+    follow_up = design.follow_up if labelled else None
+    needed += ["window_end"] if follow_up else []
     if missing := [name for name in needed if name not in given]:
         raise EhrkitError(
             f"The task's query must return {', '.join(needed)}, but it lacks {', '.join(missing)}."
@@ -28,12 +32,13 @@ def make_candidates(db: DuckDBPyConnection, design: Design, labelled: bool) -> N
         "patient_id": "BIGINT",
         "cutoff": "TIMESTAMP",
         "start": "TIMESTAMP",
+        "window_end": "TIMESTAMP",
         "label": "DOUBLE[]" if len(design.targets) > 1 else "DOUBLE",
         "groups": "VARCHAR[]",
         "split": "VARCHAR",
     }
     values = {name: identifier(name) if name in given else "NULL" for name in types}
-    for name in ("cutoff", "start"):
+    for name in ("cutoff", "start", "window_end"):
         if given.get(name) == "VARCHAR":
             # Cast straight to TIMESTAMP, text would lose its offset.
             values[name] += "::TIMESTAMPTZ"
@@ -43,11 +48,14 @@ def make_candidates(db: DuckDBPyConnection, design: Design, labelled: bool) -> N
         values["groups"] = 'list_filter(["groups"], lambda name: name IS NOT NULL)'
     values["groups"] = f"coalesce({values['groups']}, [])"
     columns = [f"{values[name]}::{kind} AS {identifier(name)}" for name, kind in types.items()]
+    columns += ["NULL::DOUBLE AS followed_days", "false AS censored"]
     columns += [identifier(name) for name in given if name not in types]
+    query = f"SELECT {', '.join(columns)} FROM ({design.candidates}\n)"
+    if follow_up:
+        query = with_follow_up(source, query, follow_up)
     db.execute(
-        f"CREATE OR REPLACE TEMP TABLE candidates AS FROM "
-        f"(SELECT {', '.join(columns)} FROM ({design.candidates}\n)) "
-        "SEMI JOIN patients USING (patient_id)"
+        f"CREATE OR REPLACE TEMP TABLE candidates AS "
+        f"FROM ({query}) SEMI JOIN patients USING (patient_id)"
     )
 
 

@@ -83,7 +83,14 @@ class Cohort:
         """One row per example, in the order of `source_id` and `cutoff`."""
         import polars as pl
 
-        return pl.read_parquet(self.parquet)
+        return pl.read_parquet(self.parquet).head(self.examples)
+
+    @cached_property
+    def censored(self) -> pl.DataFrame:
+        """The examples whose follow-up was lost after `followed_days`, and so have no label."""
+        import polars as pl
+
+        return pl.read_parquet(self.parquet).slice(self.examples)
 
     @cached_property
     def labels(self) -> np.ndarray:

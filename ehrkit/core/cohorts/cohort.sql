@@ -1,13 +1,14 @@
 CREATE TEMP TABLE cohort AS
 SELECT
     -- patient_id means nothing outside its store, so the order comes from source_id.
-    row_number() OVER (ORDER BY patients.source_id, candidates.cutoff, candidates.start) - 1
+    row_number() OVER (ORDER BY censored, patients.source_id, candidates.cutoff, candidates.start) - 1
         AS example_id,
     patient_id,
     patients.source_id,
     candidates.cutoff,
     candidates.start,
-    candidates.label,
+    if(censored, NULL, candidates.label) AS label,
+    followed_days,
     candidates.groups,
     candidates.split,
     patients.sex,

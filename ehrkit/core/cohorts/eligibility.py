@@ -1,11 +1,11 @@
-"""The exclusions that tasks share: faulty records, adulthood and follow-up.
+"""The exclusions that tasks share: faulty records, adulthood and death.
 
-Conditions read the columns of the views `lives` and `stays`, and `cutoff`, `window_end`, `label`.
+Conditions read the columns of the views `lives` and `stays`, and `cutoff`.
 """
 
 from datetime import datetime
 
-from ehrkit.core.cohorts.task import Exclusion, Source
+from ehrkit.core.cohorts.task import Exclusion
 from ehrkit.core.cohorts.timeline import timestamp
 
 NO_STAY = Exclusion(
@@ -36,34 +36,3 @@ def dead_by(at: datetime | None) -> tuple[Exclusion, ...]:
     """Nobody asks on a given day for the risk of a patient who has died by then."""
     dead = Exclusion("has died since", f"died_by <= {timestamp(at)} OR death_undated")
     return (dead,) if at else ()
-
-
-def past_the_data(source: Source) -> Exclusion:
-    """Positives go too: were they kept, the last months would hold nothing else."""
-    return Exclusion(
-        "window passes the end of the data",
-        f"window_end > {timestamp(source.data_until)}",
-        "Try a shorter --window, or ingest with --data-until if the records run on for longer.",
-    )
-
-
-def follow_up(source: Source, until: str = "observed_until") -> tuple[Exclusion, ...]:
-    """Leave out the examples whose outcome is not known. Follow-up to a death is complete."""
-    return (
-        past_the_data(source),
-        Exclusion("follow-up ended before the prediction time", f"{until}::DATE < cutoff::DATE"),
-        Exclusion(
-            "censored: follow-up ends inside the window",
-            f"NOT label AND {until}::DATE < least(window_end, died_by)::DATE",
-            "Try a shorter --window.",
-        ),
-    )
-
-
-def follow_up_caveats(source: Source) -> tuple[str, ...]:
-    if source.data_until is not None:
-        return ()
-    return (
-        "This source has no known end, so follow-up is assumed: unless a patient's own follow-up "
-        "is known to end, no recorded outcome counts as no outcome.",
-    )

@@ -13,7 +13,8 @@ def save_cohort(db: DuckDBPyConnection, name: str, task: Task, cohort: Cohort) -
     if not name.strip():
         raise EhrkitError("--save needs a name for the cohort.")
     table = f"store.cohorts.{identifier(name)}"
-    db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM temp.cohort ORDER BY example_id")
+    rows = f"FROM temp.cohort WHERE example_id < {cohort.examples} ORDER BY example_id"
+    db.execute(f"CREATE OR REPLACE TABLE {table} AS {rows}")
     db.execute(f"DELETE FROM saved_cohorts WHERE lower(name) = lower({literal(name)})")
     row = map(literal, (name, cohort.source, task.name, task.options.model_dump_json()))
     db.execute(f"INSERT INTO saved_cohorts VALUES ({', '.join(row)}, now(), false)")

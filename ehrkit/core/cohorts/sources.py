@@ -75,6 +75,10 @@ def _make_views(db: DuckDBPyConnection, filtered: bool) -> None:
     only = "SEMI JOIN temp.patients USING (patient_id)" if filtered else ""
     for table in _PATIENT_TABLES:
         db.execute(f"CREATE OR REPLACE TEMP VIEW {table} AS FROM store.main.{table} {only}")
+    periods = f"FROM store.main.periods {only}"
+    if not db.execute("FROM duckdb_tables() WHERE table_name = 'periods'").fetchone():
+        periods = "SELECT patient_id, start_time, end_time, kind FROM visits WHERE false"
+    db.execute(f"CREATE OR REPLACE TEMP VIEW periods AS {periods}")
 
 
 def _drop_temporary_objects(db: DuckDBPyConnection) -> None:

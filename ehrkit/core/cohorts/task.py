@@ -55,14 +55,27 @@ class Withheld:
 
 
 @dataclass(frozen=True)
+class FollowUp:
+    """The outcome is seen only while the patient is followed. The candidates need `window_end`."""
+
+    outcome_time: str = "NULL"
+    """When the outcome happened, in SQL on the candidates' columns. Follow-up is needed until
+    then, the patient's death or the window's end, whichever comes first.
+    """
+    until: Literal["observed_until", "vital_status_until"] = "observed_until"
+    """The column of `patients` that ends follow-up. So does a gap in enrolment."""
+
+
+@dataclass(frozen=True)
 class Design:
     """A cohort, described. The core applies the exclusions, counts them and cuts the inputs."""
 
     question: str
     """What is predicted, in one plain sentence."""
     candidates: str
-    """A query for `patient_id`, `cutoff` and `label`, and optionally `start`, `groups` (a list of
-    names) and `split`. With several targets, `label` lists class indices, null where missing.
+    """A query for `patient_id`, `cutoff` and `label`, and optionally `start`, `window_end`,
+    `groups` (a list of names) and `split`. With several targets, `label` lists class indices, null
+    where missing.
     """
     entry: Exclusion = Exclusion("no prediction time", "")
     """Why a patient has no candidate row at all. Its condition is not used."""
@@ -81,6 +94,8 @@ class Design:
     """Examples that are kept but worth counting: a phrase, and a condition on the candidates."""
     caveats: Sequence[str] = ()
     """Sentences that every report of this cohort must carry."""
+    follow_up: FollowUp | None = None
+    """With this, an example whose follow-up is lost before its label is settled is censored."""
 
 
 class TaskOptions(Options):

@@ -13,7 +13,9 @@ from ehrkit.core.contracts.options import Duration
 
 def add_timeline_views(source: Source) -> None:
     """Define `lives`, `stays`, `first_stays` and `entries`; see timeline.sql."""
-    source.db.execute(load_sql(__package__, "timeline"))
+    source.db.execute(
+        load_sql(__package__, "timeline").format(lives=load_sql(__package__, "lives"))
+    )
 
 
 def interval(duration: str) -> str:

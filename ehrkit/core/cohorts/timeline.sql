@@ -1,24 +1,4 @@
-CREATE OR REPLACE TEMP MACRO is_bare_date(moment) AS
-    moment = moment::DATE OR moment = end_of_day(moment);
-
--- A death that is known only by its date happened between died_from and died_by.
-CREATE OR REPLACE TEMP VIEW lives AS
-WITH deaths AS (
-    SELECT patients.*, coalesce(death_time, fatal.end_time) AS death
-    FROM patients
-    LEFT JOIN (
-        SELECT patient_id, min(end_time) AS end_time FROM visits WHERE died GROUP BY patient_id
-    ) AS fatal USING (patient_id)
-)
-SELECT
-    patient_id,
-    birth_date,
-    if(is_bare_date(death), death::DATE::TIMESTAMP, death) AS died_from,
-    if(is_bare_date(death), end_of_day(death), death) AS died_by,
-    deceased AND death IS NULL AS death_undated,
-    observed_until,
-    coalesce(vital_status_until, observed_until) AS vital_status_until
-FROM deaths;
+CREATE OR REPLACE TEMP VIEW lives AS {lives};
 
 -- Hospital stays. A ward stay inside an admission is part of that admission.
 CREATE OR REPLACE TEMP VIEW stays AS

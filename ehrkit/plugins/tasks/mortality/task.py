@@ -19,6 +19,7 @@ from ehrkit import (
 )
 from ehrkit.sql import load_sql
 from ehrkit.tasks import (
+    FollowUp,
     add_timeline_views,
     eligibility,
     interval,
@@ -73,12 +74,12 @@ class Mortality(Task):
         if self.options.window == "hospital":
             window_end, label = "discharged", "died_in_stay"
             unknown = "survival_unknown"
-            follow_up: tuple[Exclusion, ...] = (eligibility.past_the_data(source),)
+            follow_up = None
         else:
             window_end = f"end_of_day(discharged + {interval(self.options.window)})"
             label = "died_in_stay OR coalesce(died_by <= window_end, false)"
             unknown = "death_undated"
-            follow_up = eligibility.follow_up(source, "vital_status_until")
+            follow_up = FollowUp(until="vital_status_until")
         return Design(
             question=self._question(),
             candidates=f"""
@@ -92,20 +93,13 @@ class Mortality(Task):
                 eligibility.OPEN_STAY,
                 *self._not_at_risk(),
                 Exclusion("death has no date", unknown),
-                *follow_up,
             ),
             targets=(Target("death"),),
             withheld=self._withheld(),
             split_shares=(0.8, 0.1, 0.1) if paper else Design.split_shares,
             tallies=eligibility.UNKNOWN_AGE,
-            caveats=(
-                *([_HINDSIGHT] if paper else []),
-                *(
-                    []
-                    if self.options.window == "hospital"
-                    else eligibility.follow_up_caveats(source)
-                ),
-            ),
+            caveats=(_HINDSIGHT,) if paper else (),
+            follow_up=follow_up,
         )
 
     def design_unlabelled(self, source: Source, at: datetime | None) -> Design:

@@ -15,7 +15,14 @@ from ehrkit.plugins.tasks.onset.conditions import (
 )
 from ehrkit.plugins.tasks.onset.evidence import Definition, blind_spots, find_evidence
 from ehrkit.sql import load_sql
-from ehrkit.tasks import add_timeline_views, eligibility, interval, latest_records, timestamp
+from ehrkit.tasks import (
+    FollowUp,
+    add_timeline_views,
+    eligibility,
+    interval,
+    latest_records,
+    timestamp,
+)
 
 _PAPER_WINDOWS = ("2w", "3m", "6m", "1y")
 _ONLY_UNDER = {"every": "prospective", "conditions": "paper", "require_windows": "paper"}
@@ -118,9 +125,8 @@ class OnsetDesign(Task):
                 Exclusion(f"{condition} recorded later for the same visit", "in_own_visit"),
                 Exclusion(f"{condition} recorded later with an earlier date", "onset <= cutoff"),
                 Exclusion(f"{condition} recorded without a date", "undated"),
-                *eligibility.follow_up(source),
             ),
-            caveats=eligibility.follow_up_caveats(source),
+            follow_up=FollowUp("onset"),
             **common,
         )
 
@@ -151,7 +157,6 @@ class OnsetDesign(Task):
                 Exclusion(lacking, "has_data IS NOT true", remedy),
                 *eligibility.adults(),
                 Exclusion("dead by the cutoff", "died_by <= cutoff"),
-                eligibility.past_the_data(source),
             ),
             caveats=(_HINDSIGHT,),
             **common,

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ehrkit import Design, Duration, Exclusion, Source, Target, Task, TaskOptions, spell_duration
 from ehrkit.sql import load_sql
-from ehrkit.tasks import WholeDays, add_timeline_views, eligibility, interval, timestamp
+from ehrkit.tasks import FollowUp, WholeDays, add_timeline_views, eligibility, interval, timestamp
 
 _DIED = Exclusion("died by the day of discharge", "died_in_stay OR died_by <= cutoff")
 
@@ -37,7 +37,6 @@ class Readmission(Task):
                 *eligibility.adults("admitted"),
                 eligibility.OPEN_STAY,
                 _DIED,
-                *eligibility.follow_up(source),
             ),
             targets=(Target("readmission"),),
             details=("readmitted",),
@@ -45,7 +44,7 @@ class Readmission(Task):
                 **eligibility.UNKNOWN_AGE,
                 "died in the window without readmission": "NOT label AND died_by <= window_end",
             },
-            caveats=eligibility.follow_up_caveats(source),
+            follow_up=FollowUp("readmitted"),
         )
 
     def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
