@@ -1,9 +1,10 @@
 """Turning a task's design into the temporary table `cohort`, and into a `Cohort`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -43,6 +44,8 @@ class CohortRequest:
     at: datetime | None = None
     """For an unlabelled cohort: when to predict."""
     last_exclusion: Callable[[DuckDBPyConnection], Exclusion] | None = None
+    frozen: Mapping[str, Any] | None = None
+    """To apply a finished run: the `frozen` of its cohort."""
 
 
 def build_cohort(
@@ -82,7 +85,7 @@ def _apply_design(
     db: DuckDBPyConnection, request: CohortRequest, name: str
 ) -> tuple[Design, Attrition]:
     task, selection = request.task, request.selection
-    source = open_source(db, name)
+    source = replace(open_source(db, name), frozen=request.frozen)
     attrition = Attrition(db, f"The {task.name} cohort of source {name}")
     attrition.count_patients(_EVERYONE)
     if selection.population:
@@ -189,5 +192,6 @@ def _summarise(
         tallies=tallies,
         caveats=[*design.caveats, *rejected_rows(db, source)],
         split_shares=design.split_shares,
+        frozen=dict(design.frozen),
         parquet=file.read_bytes(),
     )

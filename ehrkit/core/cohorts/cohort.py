@@ -75,6 +75,8 @@ class Cohort:
     tallies: dict[str, int]
     caveats: list[str]
     split_shares: tuple[float, float, float]
+    frozen: dict[str, Any]
+    """What the design derived from the data, for `CohortRequest.frozen`."""
     parquet: bytes = field(repr=False)
     """The rows, unread: printing a cohort's counts should not wait for polars to load."""
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ehrkit.core.contracts.options import Options
 from ehrkit.core.contracts.plugin import Plugin
@@ -26,6 +26,8 @@ class Source:
     data_until: datetime | None
     """When the source's records end; None where dates are shifted per patient."""
     date_shifted: bool
+    frozen: Mapping[str, Any] | None = None
+    """When a finished run is applied: the `frozen` of the design that it was trained on."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,10 @@ class Design:
     """Sentences that every report of this cohort must carry."""
     follow_up: FollowUp | None = None
     """With this, an example whose follow-up is lost before its label is settled is censored."""
+    frozen: Mapping[str, Any] = field(default_factory=dict)
+    """What the design has derived from the data, as JSON. A run keeps it, and gives it back as
+    `Source.frozen`, so that other patients are judged by the same rules.
+    """
 
 
 class TaskOptions(Options):

@@ -1,0 +1,18 @@
+"""The rules that a run of format 1 was trained by, which it did not record."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def frozen_rules(task: str, cohort: pl.DataFrame) -> dict[str, Any]:
+    """What `Cohort.frozen` would have been, from the run's table of examples."""
+    if task != "custom":
+        return {}
+    lengths = (cohort["cutoff"] - cohort["start"]).drop_nulls().sort().to_list()
+    median = lengths[(len(lengths) - 1) // 2] / timedelta(seconds=1) if lengths else None
+    return {"history_seconds": median}
