@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from ehrkit.core.text.ragged import offsets_of
-from ehrkit.plugins.models.han.encoders import AttentionEncoder
+from ehrkit.nn import AttentionEncoder
 
 
 def stock_scores(network, notes, form):

@@ -31,7 +31,7 @@ from ehrkit.core.features.notes import NoteFeatures
 from ehrkit.core.features.notes_options import NoteOptions
 from ehrkit.core.models.model import FitContext
 from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.vocabulary import Vocabulary
+from ehrkit.core.text.vocabulary import WordVocabulary
 
 NOTES_PER_PATIENT = 30
 
@@ -82,7 +82,7 @@ def prepare(examples):
     """All that precedes training but the word vectors, which see a sample of bounded size."""
     began, folder = time.perf_counter(), examples.snapshot.folder
     features = NoteFeatures(NoteOptions(), "1h")
-    features.vocabulary = Vocabulary.learn(examples, FitContext(0, folder, folder))
+    features.vocabulary = WordVocabulary.learn(examples, FitContext(0, folder, folder))
     tokens = features.transform(examples).tokens_per_example.sum()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024

@@ -7,6 +7,7 @@ from ehrkit.core.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ehrkit.core.text import negation_triggers as negation_triggers
     from ehrkit.core.text.corpus import Corpus as Corpus
+    from ehrkit.core.text.negation import DENIAL_OR_RELATIVE as DENIAL_OR_RELATIVE
     from ehrkit.core.text.negation import DENIED as DENIED
     from ehrkit.core.text.negation import DOUBTED as DOUBTED
     from ehrkit.core.text.negation import OTHERS as OTHERS
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
     from ehrkit.core.text.ragged import offsets_of as offsets_of
     from ehrkit.core.text.ragged import ranges as ranges
     from ehrkit.core.text.tokeniser import positions as positions
+    from ehrkit.core.text.tokeniser import tokenise as tokenise
     from ehrkit.core.text.vocabulary import UNKNOWN as UNKNOWN
     from ehrkit.core.text.vocabulary import Vocabulary as Vocabulary
+    from ehrkit.core.text.vocabulary import WordVocabulary as WordVocabulary
     from ehrkit.core.text.vocabulary import distinct_notes as distinct_notes
     from ehrkit.core.text.vocabulary import notes_by_example as notes_by_example
     from ehrkit.core.text.vocabulary import sample_notes as sample_notes

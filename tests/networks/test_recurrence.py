@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 from ehrkit.core.networks import recurrence
 from ehrkit.core.networks.buffers import buffer, release_buffers
-from ehrkit.core.networks.products import linear
+from ehrkit.core.networks.products import fast_linear
 from tests.networks.twins import assert_same_with_gradients, one_by_one
 
 LENGTHS = [[1], [1, 1, 0], [7], [3, 3], [0, 2, 9, 0, 1, 9, 4], [*range(38)]]
@@ -57,7 +57,7 @@ def test_a_batch_of_empty_sequences():
 def test_linear_equals_torch(shape):
     leaves = [torch.randn(size).mul(0.1).requires_grad_() for size in (shape, (90, 240), (120,))]
     inputs, weight, bias = leaves[0], leaves[1][:, ::2].T, leaves[2]
-    ours, theirs = (layer(inputs, weight, bias).relu_() for layer in (linear, F.linear))
+    ours, theirs = (layer(inputs, weight, bias).relu_() for layer in (fast_linear, F.linear))
     assert_same_with_gradients(ours, theirs, leaves)
 
 

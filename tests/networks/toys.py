@@ -8,7 +8,7 @@ from torch import nn
 
 from ehrkit.core.networks.devices import seeded
 from ehrkit.core.networks.network import Network
-from ehrkit.core.networks.training import Labelled, Schedule, fit
+from ehrkit.core.networks.training import Labelled, Schedule, fit_network
 from ehrkit.core.targets import MISSING, Target, Targets
 
 TARGETS = Targets((Target("sign"), Target("largest", ("a", "b", "c"))))
@@ -61,7 +61,7 @@ def fit_toy(scratch, network=None, train=None, validation=None, **settings):
     network = network or Toy()
     settings = {"steps": 30, "batch_size": 9, "learning_rate": 0.02, "check_every": 7} | settings
     train, validation = train or points(100, 1), validation or points(41, 2)
-    history = fit(network, train, validation, Schedule(**settings), seed=3, scratch=scratch)
+    history = fit_network(network, train, validation, Schedule(**settings), seed=3, scratch=scratch)
     return network, history
 
 

@@ -7,7 +7,7 @@ import pytest
 from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.text import corpus as corpus_module
 from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.vocabulary import Vocabulary
+from ehrkit.core.text.vocabulary import WordVocabulary
 from tests.text.notes import context_in, examples_with, obvious_sentences
 
 
@@ -58,7 +58,9 @@ def test_vocabulary_ignores_other_patients(tmp_path):
     tables = []
     for name, other in (("a", "zebra ache ache"), ("b", "rash cough")):
         examples = examples_with(tmp_path / name, [[other], *train])
-        tables.append(Vocabulary.learn(examples.take([1, 2, 3]), context_in(tmp_path / name)).table)
+        tables.append(
+            WordVocabulary.learn(examples.take([1, 2, 3]), context_in(tmp_path / name)).table
+        )
     assert tables[0].rows() == tables[1].rows() == [("fever", 3, 3), ("rash", 2, 2)]
 
 
@@ -70,7 +72,7 @@ def test_counts_equal_a_counter(tmp_path, monkeypatch):
         for _ in range(40)
     ]
     examples = examples_with(tmp_path, records)
-    vocabulary = Vocabulary.learn(examples, context_in(tmp_path))
+    vocabulary = WordVocabulary.learn(examples, context_in(tmp_path))
     bags = [Counter(" ".join(record).split()) for record in records]
     expected = [[bag[word] for word in vocabulary.words] for bag in bags]
     assert vocabulary.counts(examples).toarray().tolist() == expected

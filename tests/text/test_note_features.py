@@ -7,7 +7,7 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features.notes import NoteFeatures
 from ehrkit.core.features.notes_options import NoteOptions
 from ehrkit.core.text.segmentation import segment
-from ehrkit.core.text.vocabulary import Vocabulary
+from ehrkit.core.text.vocabulary import WordVocabulary
 from ehrkit.core.text.word_vectors import read_vectors
 from tests.text.notes import context_in, examples_with
 
@@ -90,7 +90,7 @@ def test_notes_without_a_shared_word_are_refused(tmp_path):
 
 @pytest.fixture
 def vocabulary(tmp_path):
-    return Vocabulary.learn(
+    return WordVocabulary.learn(
         examples_with(tmp_path, [["3 at fièvre rash"]] * 2), context_in(tmp_path)
     )
 

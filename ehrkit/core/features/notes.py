@@ -19,12 +19,12 @@ from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.ragged import offsets_of
 from ehrkit.core.text.segmentation import segment
-from ehrkit.core.text.vocabulary import Vocabulary, notes_by_example
+from ehrkit.core.text.vocabulary import WordVocabulary, notes_by_example
 from ehrkit.core.text.word_vectors import learn_vectors, read_vectors, standardise
 
 
 class NoteFeatures:
-    vocabulary: Vocabulary
+    vocabulary: WordVocabulary
     """Word `i` has the id `i + 1`, and 0 stands for any other."""
     dimensions: int
     vectors: np.ndarray
@@ -39,7 +39,7 @@ class NoteFeatures:
         if self.span == "auto":
             window = context.task_options.get("window")
             self.span = "15h" if (context.task, window) == ("mortality", "1y") else "1h"
-        self.vocabulary = Vocabulary.learn(train, context)
+        self.vocabulary = WordVocabulary.learn(train, context)
         if not len(self.vocabulary):
             raise EhrkitError(
                 "No word occurs in the notes of two training patients, so there is no text to "
@@ -54,9 +54,8 @@ class NoteFeatures:
     def _first_vectors(self, train: Examples, context: FitContext) -> np.ndarray:
         if self.options.word_vectors is None:
             settings = (self.options.dimensions, context.seed)
-            folder = context.cached(
-                "word-vectors", settings, partial(self._learn, train, *settings)
-            )
+            learn = partial(self._learn, train, *settings)
+            folder = context.cached("word-vectors", settings, learn, learned_from=train)
             return np.load(folder / "vectors.npy")
         vectors = read_vectors(self.options.word_vectors.expanduser(), self.vocabulary)
         known = (~np.isnan(vectors[:, 0])).sum()
@@ -84,7 +83,7 @@ class NoteFeatures:
             )
 
     def transform(self, examples: Examples) -> Notes:
-        corpus = Corpus.of(examples.snapshot)
+        corpus = Corpus.of(examples)
         time = pl.coalesce("time", "known_at").dt.epoch("us").alias("time")
         # Nothing says that an undated note is recent, so it is read first and cut first.
         listed = examples.notes().select("row", time, "note").sort("row", "time", "note").collect()
@@ -147,7 +146,7 @@ class NoteFeatures:
         (folder / "notes.json").write_text(json.dumps(settings))
 
     def load(self, folder: Path) -> Self:
-        self.vocabulary = Vocabulary.load(folder)
+        self.vocabulary = WordVocabulary.load(folder)
         settings = json.loads((folder / "notes.json").read_text())
         self.span, self.dimensions = settings["span"], settings["dimensions"]
         return self
@@ -155,4 +154,4 @@ class NoteFeatures:
 
 def _token_count(examples: Examples) -> int:
     notes = notes_by_example(examples).values
-    return int(Corpus.of(examples.snapshot).notes.lengths_of(notes).sum())
+    return int(Corpus.of(examples).notes.lengths_of(notes).sum())

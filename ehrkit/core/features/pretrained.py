@@ -18,6 +18,7 @@ from scipy import sparse
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import digest
 from ehrkit.core.base.progress import progress
+from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.networks.devices import current_device, running_on
 
@@ -77,10 +78,11 @@ class TextEncoder:
     def size(self) -> int:
         return self.model.config.hidden_size
 
-    def pooled(self, snapshot: Snapshot, notes: np.ndarray, weights: sparse.sparray) -> np.ndarray:
+    def pooled(self, examples: Examples, notes: np.ndarray, weights: sparse.sparray) -> np.ndarray:
         """Unit-length sums of the vectors of `notes`, with a row of `weights` for each sum."""
         if not len(notes):
             return np.zeros((weights.shape[0], self.size), np.float32)
+        snapshot = getattr(examples, "snapshot", examples)
         folder = snapshot.cached(f"note-vectors-{self._key}", partial(self._encode_all, snapshot))
         vectors = np.load(folder / "vectors.npy", mmap_mode="r")[notes]
         return _unit_length(weights @ _unit_length(vectors)).astype(np.float32)

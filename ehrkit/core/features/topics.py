@@ -16,7 +16,7 @@ from ehrkit.core.features import topics_lda
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.vocabulary import Vocabulary, distinct_notes, one_each, sample_notes
+from ehrkit.core.text.vocabulary import WordVocabulary, distinct_notes, one_each, sample_notes
 
 _MOST_WORDS = 20_000
 _WORDS_SHOWN = 5
@@ -25,7 +25,7 @@ _WORDS_SHOWN = 5
 class Topics:
     """An LDA model. `len()` is the number of topics: zero if there was no text to learn from."""
 
-    vocabulary: Vocabulary
+    vocabulary: WordVocabulary
     """Every word that the training notes share. Topics use some of them."""
     topic_words: np.ndarray
     """(topics, words of `_topical`)."""
@@ -38,7 +38,8 @@ class Topics:
 
     def fit(self, train: Examples, context: FitContext) -> Self:
         settings = (self.options.model_dump(), context.seed)
-        self.load(context.cached("topics", settings, partial(self._learn, train, context)))
+        learn = partial(self._learn, train, context)
+        self.load(context.cached("topics", settings, learn, learned_from=train))
         notes = distinct_notes(train)
         if len(self) and len(sample_notes(train, self.options.sample, context.seed)) < len(notes):
             context.remark(
@@ -52,12 +53,12 @@ class Topics:
 
         word = pl.col("word")
         topical = word.str.contains(r"\p{L}") & ~word.is_in(sorted(ENGLISH_STOP_WORDS))
-        table = Vocabulary.learn(train, context).table
-        self.vocabulary = Vocabulary(
+        table = WordVocabulary.learn(train, context).table
+        self.vocabulary = WordVocabulary(
             table.with_columns(topical=topical & (topical.cum_sum() <= _MOST_WORDS))
         )
         notes = one_each(sample_notes(train, self.options.sample, context.seed))
-        parts = self._topical.count_blocks(Corpus.of(train.snapshot), notes)
+        parts = self._topical.count_blocks(Corpus.of(train), notes)
         filled = [part[np.diff(part.indptr) > 0] for part in parts if part.nnz]
         if filled:
             counts = sparse.vstack(filled, format="csr")
@@ -67,15 +68,15 @@ class Topics:
         self.save(folder)
 
     @property
-    def _topical(self) -> Vocabulary:
-        return Vocabulary(self.vocabulary.table.filter("topical"))
+    def _topical(self) -> WordVocabulary:
+        return WordVocabulary(self.vocabulary.table.filter("topical"))
 
     def shares(self, examples: Examples) -> np.ndarray:
         """(the snapshot's notes, topics), memory-mapped: index it by `note`.
 
         A row adds up to one, or is zero for a note without any word that the topics use.
         """
-        corpus = Corpus.of(examples.snapshot)
+        corpus = Corpus.of(examples)
         if not len(self) or not len(corpus):
             return np.zeros((len(corpus), len(self)), np.float32)
         model = hashlib.sha256(self.topic_words.tobytes())
@@ -144,6 +145,6 @@ class Topics:
         np.save(folder / "topics" / "topic-words.npy", self.topic_words)
 
     def load(self, folder: Path) -> Self:
-        self.vocabulary = Vocabulary.load(folder / "topics")
+        self.vocabulary = WordVocabulary.load(folder / "topics")
         self.topic_words = np.load(folder / "topics" / "topic-words.npy")
         return self

@@ -69,6 +69,13 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def initialising(seed: int) -> Iterator[None]:
+    """Build a network inside this block, and its first weights will depend on `seed` alone."""
+    with running_on(current_device()), seeded(seed):
+        yield
+
+
 @dataclass(frozen=True)
 class Team:
     """The processes that share one fit. Without torchrun there is just this one."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ehrkit.core.examples.examples import Examples
     from ehrkit.core.networks.network import Network
     from ehrkit.core.networks.training import History, Schedule
+    from ehrkit.core.targets import Targets
 
 
 class NetworkModel(Model):
@@ -67,19 +68,38 @@ class NetworkModel(Model):
         )
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
-        from ehrkit.core.networks import devices, training
+        from ehrkit.core.networks.devices import current_device, initialising
 
-        device = devices.current_device()  # An absent one is reported before any long work.
+        current_device()  # An absent one is reported before any long work.
         self.features = self.make_features()
         self.features.fit(train, context)
         inputs = self.features.transform(train)
-        with devices.running_on(device), devices.seeded(context.seed):
+        with initialising(context.seed):
             self.network = self.make_network()
             self.initialise(train, inputs, context)
-        self.history = training.fit(
+        self._train(inputs, train, validation, context)
+
+    def finetune(
+        self, targets: Targets, train: Examples, validation: Examples, context: FitContext
+    ) -> None:
+        """Train a fitted model further on other targets, with a new output layer."""
+        from ehrkit.core.networks.devices import initialising
+
+        self.targets = targets
+        with initialising(context.seed):
+            self.network.replace_head(targets)
+        self.network.start_at_prevalence(train.labels)
+        self._train(self.features.transform(train), train, validation, context)
+
+    def _train(
+        self, inputs: Any, train: Examples, validation: Examples, context: FitContext
+    ) -> None:
+        from ehrkit.core.networks.training import Labelled, fit_network
+
+        self.history = fit_network(
             self.network,
-            training.Labelled(inputs, train.labels),
-            training.Labelled(self.features.transform(validation), validation.labels),
+            Labelled(inputs, train.labels),
+            Labelled(self.features.transform(validation), validation.labels),
             self.schedule(len(train)),
             seed=context.seed,
             scratch=context.scratch,

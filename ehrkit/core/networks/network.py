@@ -37,6 +37,11 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.head.weight.device
 
+    def replace_head(self, targets: Targets) -> None:
+        """Take a new, untrained output layer, for other targets."""
+        self.targets = targets
+        self.head = nn.Linear(self.head.in_features, targets.width).to(self.device)
+
     def embed(self, batch: Any) -> Tensor:
         """One vector per example, which must not depend on the rest of the batch."""
         raise NotImplementedError

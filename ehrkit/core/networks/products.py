@@ -80,7 +80,7 @@ def add_outer_products(total: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return total.add_(summed_outer_products(left, right))
 
 
-class _Linear(torch.autograd.Function):
+class _LinearFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(inputs, weight)
@@ -99,17 +99,20 @@ class _Linear(torch.autograd.Function):
         )
 
 
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.nn.functional.linear`, made quick."""
+def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, through oneDNN where that is quicker."""
     if not _suits_onednn(inputs, len(weight)):
         return F.linear(inputs, weight, bias)
-    return _Linear.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias).view(
+    return _LinearFunction.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias).view(
         *inputs.shape[:-1], -1
     )
 
 
-class Linear(nn.Linear):
-    """`torch.nn.Linear`, made quick."""
+class FastLinear(nn.Linear):
+    """`torch.nn.Linear`, through oneDNN where that is quicker: large float32 inputs on a CPU."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return linear(inputs, self.weight, self.bias)
+        return fast_linear(inputs, self.weight, self.bias)
+
+
+Linear = FastLinear

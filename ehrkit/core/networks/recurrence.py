@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from ehrkit.core.networks.products import linear
+from ehrkit.core.networks.products import fast_linear
 from ehrkit.core.networks.scans import BiLSTMScan, GRUScan
 
 Lengths = Tensor | np.ndarray
@@ -76,7 +76,7 @@ class GRU(nn.Module):
         if not _scans_here(inputs):
             return _run_stock(self.stock, packed, packing)
         input_weight, state_weight, input_bias, state_bias = self.stock.parameters()
-        projected = linear(packed, input_weight, input_bias)
+        projected = fast_linear(packed, input_weight, input_bias)
         return GRUScan.apply(projected, state_weight, state_bias, packing.sizes)
 
 
@@ -107,7 +107,7 @@ class BiLSTM(nn.Module):
         projected, weights = [], []
         for input_weight, state_weight, input_bias, state_bias in (parameters[:4], parameters[4:]):
             bias = (input_bias + state_bias) * scale
-            projected.append(linear(inputs, input_weight * scale[:, None], bias))
+            projected.append(fast_linear(inputs, input_weight * scale[:, None], bias))
             weights.append(state_weight * scale[:, None])
         rows = rows if index is None else index[rows]
         keep = any(tensor.requires_grad for tensor in projected + weights)

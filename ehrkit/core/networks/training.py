@@ -31,7 +31,14 @@ _DOUBLE_LOSS_SCALE_EVERY = 1000
 class Labelled(NamedTuple):
     inputs: Inputs
     labels: np.ndarray
-    """Class indices of shape (examples, targets), with `MISSING` where there is none."""
+    """As `Examples.labels`."""
+    weights: np.ndarray | None = None
+    """As `Examples.weights`. Without them, every example counts the same."""
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        """The examples at these ascending positions."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Labelled(self.inputs.take(rows), self.labels[rows], weights)
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ class _Position:
     loss_scale: float = 1.0
 
 
-def fit(
+def fit_network(
     network: Network,
     train: Labelled,
     validation: Labelled,
@@ -114,6 +121,9 @@ def fit(
     network.zero_grad()
     network.eval()
     return trainer.history
+
+
+fit = fit_network
 
 
 class Trainer:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from ehrkit.core.base.progress import progress
 from ehrkit.core.base.resources import current_resources
-from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.examples.examples import Examples
 from ehrkit.core.text.ragged import Ragged, blocks, offsets_of
 from ehrkit.core.text.tokeniser import Tokenised, positions, tokenise
 
@@ -27,7 +27,7 @@ _BLOCK_TOKENS = 4_000_000
 class Corpus:
     """Every note of a snapshot, indexed by `note`.
 
-    Its word ids depend on test notes too. A model sees words only through a `Vocabulary`.
+    Its word ids depend on test notes too. A model sees words only through a `WordVocabulary`.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -41,7 +41,9 @@ class Corpus:
         """The tokens of each note."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> Self:
+    def of(cls, examples: Examples) -> Self:
+        """The corpus that holds these examples' notes, among those of the rest of their cohort."""
+        snapshot = getattr(examples, "snapshot", examples)
         return cls(snapshot.cached("corpus", partial(_build, snapshot.path("texts"))))
 
     def __len__(self) -> int:

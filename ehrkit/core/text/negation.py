@@ -24,6 +24,9 @@ _SECTION, _RELATIVE, _ALLERGY, _DENIAL, _DOUBT, _TURN = "\x01\x02\x03\x04\x05\x0
 _MARKS = r"\x01-\x06"
 _FEW_WORDS = rf"(?:[^ ,\n{_MARKS}]+ ){{1,3}}"
 
+DENIAL_OR_RELATIVE = f"(?:{words.DENIAL}|{words.RELATIVE})"
+"""A pattern for the words after which a mention is seldom a finding in the patient."""
+
 
 def _delete_after(mark: str, most_words: int) -> tuple[str, str]:
     """Delete from a mark to the end of its statement. A further mark reaches as far again."""

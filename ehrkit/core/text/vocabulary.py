@@ -22,7 +22,7 @@ _FILE = "vocabulary.parquet"
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class WordVocabulary:
     table: pl.DataFrame
     """`word`, and its `count` and `patients` in training, commonest first. A row is a word's id."""
 
@@ -31,7 +31,7 @@ class Vocabulary:
         cls, train: Examples, context: FitContext, min_patients: int = 2, size: int = 50_000
     ) -> Self:
         """The `size` words that most training patients have, if at least `min_patients` do."""
-        every = cls.load(context.cached("vocabulary", None, partial(_count_words, train)))
+        every = cls.load(context.cached("words", None, partial(_count_words, train), train))
         return cls(every.table.filter(pl.col("patients") >= min_patients).head(size))
 
     @classmethod
@@ -68,16 +68,19 @@ class Vocabulary:
 
     def counts(self, examples: Examples) -> sparse.csr_array:
         """How often each word occurs in each example's notes: (examples, words), float32."""
-        parts = self.count_blocks(Corpus.of(examples.snapshot), notes_by_example(examples))
+        parts = self.count_blocks(Corpus.of(examples), notes_by_example(examples))
         return sparse.vstack([sparse.csr_array((0, len(self)), dtype="f4"), *parts], format="csr")
 
     def coverage(self, examples: Examples) -> Coverage:
         """How many of the tokens in these examples' notes are known words."""
-        corpus = Corpus.of(examples.snapshot)
+        corpus = Corpus.of(examples)
         is_known = self.lookup(corpus) != UNKNOWN
         notes = distinct_notes(examples)
         known = sum(is_known[text.values].sum() for text in corpus.in_blocks(one_each(notes)))
         return Coverage(int(known), int(corpus.notes.lengths_of(notes).sum()))
+
+
+Vocabulary = WordVocabulary
 
 
 def one_each(notes: np.ndarray) -> Ragged:
@@ -92,7 +95,7 @@ def distinct_notes(examples: Examples) -> np.ndarray:
 def sample_notes(examples: Examples, tokens: int, seed: int) -> np.ndarray:
     """Notes in a seeded random order, until they hold this many tokens or there are no more."""
     notes = np.random.default_rng(seed).permutation(distinct_notes(examples))
-    earlier = offsets_of(Corpus.of(examples.snapshot).notes.lengths_of(notes))[:-1]
+    earlier = offsets_of(Corpus.of(examples).notes.lengths_of(notes))[:-1]
     return notes[earlier < tokens]
 
 
@@ -120,7 +123,7 @@ def _bags(text: Ragged, width: int) -> sparse.csr_array:
 
 
 def _count_words(train: Examples, folder: Path) -> None:
-    corpus = Corpus.of(train.snapshot)
+    corpus = Corpus.of(train)
     width = len(corpus.words)
     count, patients = np.zeros((2, width), np.int64)
     for text in corpus.in_blocks(_notes_by_patient(train)):
@@ -128,4 +131,6 @@ def _count_words(train: Examples, folder: Path) -> None:
         patients += np.bincount(_bags(text, width).indices, minlength=width)
     table = pl.DataFrame({"word": corpus.words, "count": count, "patients": patients})
     seen = table.filter(pl.col("count") > 0)
-    Vocabulary(seen.sort("patients", "count", "word", descending=[True, True, False])).save(folder)
+    WordVocabulary(seen.sort("patients", "count", "word", descending=[True, True, False])).save(
+        folder
+    )

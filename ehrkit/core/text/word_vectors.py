@@ -13,7 +13,7 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.vocabulary import UNKNOWN, Vocabulary, sample_notes
+from ehrkit.core.text.vocabulary import UNKNOWN, WordVocabulary, sample_notes
 
 SAMPLE_TOKENS = 30_000_000
 """Vectors are learned from randomly drawn training notes of about this many tokens."""
@@ -24,12 +24,12 @@ _NOISE = 0.3
 
 
 def learn_vectors(
-    train: Examples, vocabulary: Vocabulary, dimensions: int, seed: int
+    train: Examples, vocabulary: WordVocabulary, dimensions: int, seed: int
 ) -> np.ndarray:
     """Skip-gram vectors. A word outside the sample gets NaN."""
     from gensim.models import Word2Vec
 
-    corpus = Corpus.of(train.snapshot)
+    corpus = Corpus.of(train)
     ids, notes = vocabulary.lookup(corpus), sample_notes(train, SAMPLE_TOKENS, seed)
     tokens = int(corpus.notes.lengths_of(notes).sum())
     # A small corpus needs many passes before its vectors say anything: 8 at 400,000 tokens.
@@ -65,7 +65,7 @@ def learn_vectors(
     return vectors
 
 
-def read_vectors(path: Path, vocabulary: Vocabulary) -> np.ndarray:
+def read_vectors(path: Path, vocabulary: WordVocabulary) -> np.ndarray:
     """Vectors from a GloVe or word2vec file. A word that it lacks gets NaN.
 
     Letter case is ignored, and the first spelling wins: such files list the commonest first.
@@ -126,7 +126,7 @@ def _read_text(path: Path, wanted: Container[str]) -> Iterator[tuple[str, np.nda
             yield word.lower(), np.array(fields, np.float32)
 
 
-def standardise(vectors: np.ndarray, vocabulary: Vocabulary, seed: int) -> np.ndarray:
+def standardise(vectors: np.ndarray, vocabulary: WordVocabulary, seed: int) -> np.ndarray:
     """Centre and scale vectors so that running text has mean 0 and variance 1, and fill gaps.
 
     Words that are used alike, such as `present` and `absent`, get nearly the same vector. A little

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ehrkit import MultiHot, Network, Targets, Visits
-from ehrkit.plugins.models.han.encoders import AttentionEncoder
+from ehrkit.nn import AttentionEncoder
 
 _CIRCUMSTANCES = 5
 

@@ -35,7 +35,7 @@ def attention_by_token(
             "sentence_weight": sentences,
         }
     )
-    spelled = Corpus.of(examples.snapshot).words.gather(tokens.values)
+    spelled = Corpus.of(examples).words.gather(tokens.values)
     return by_sentence[tokens.owners].insert_column(4, spelled).with_columns(word_weight=words)
 
 

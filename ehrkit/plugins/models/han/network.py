@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ehrkit import Network, Notes, Targets, current_resources
-from ehrkit.plugins.models.han.encoders import AttentionEncoder, ConvolutionEncoder
+from ehrkit.nn import AttentionEncoder, ConvolutionEncoder
 from ehrkit.text import Ragged, blocks, offsets_of
 
 Encoder = AttentionEncoder | ConvolutionEncoder

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ehrkit import GRU, MultiHot, Network, Targets, Visits
-from ehrkit.nn import Linear
+from ehrkit.nn import FastLinear
 
 
 class HCETNetwork(Network):
@@ -30,7 +30,7 @@ class HCETNetwork(Network):
         # The columns of W_D, W_C, W_M and W_X, as the rows of one table.
         self.codes = nn.Embedding(len(feature_modality), embedding_size, sparse=True)
         self.demographics = nn.Linear(2, embedding_size, bias=False)  # W_P
-        self.visit = Linear(embedding_size, embedding_size, bias=False)  # W_e
+        self.visit = FastLinear(embedding_size, embedding_size, bias=False)  # W_e
         self.gru = GRU(embedding_size, hidden_size)
         self.logits = nn.Parameter(torch.zeros(len(modalities))) if attention else None
         self.register_buffer("_heard", torch.ones(len(modalities)), persistent=False)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from torch import nn
 
 from ehrkit import (
     Coverage,
@@ -14,59 +13,33 @@ from ehrkit import (
     Examples,
     FitContext,
     Flat,
+    NetworkModel,
+    NoteFeatures,
     Section,
     Table,
     Target,
     Targets,
     load_run,
-    private_folder,
     registry,
 )
-from ehrkit.nn import devices, training
-from ehrkit.plugins.models.han.model import HierarchicalModel
 
 _WELL_KNOWN = 0.8
 """Where the encoder knows a smaller share of the tokens, the user is told."""
 
 
 class PatientVectors:
-    encoder: HierarchicalModel
+    encoder: NetworkModel
 
     @classmethod
     def of_run(cls, folder: Path) -> Self:
         vectors, model = cls(), load_run(folder).model
-        if not isinstance(model, HierarchicalModel):
+        if not (isinstance(model, NetworkModel) and isinstance(model.features, NoteFeatures)):
             raise EhrkitError(
                 f"{folder} is a {model.name} run, which holds no encoder of notes to take over. "
                 "Give -o encoder the folder of a han, han2, cnn or cnn2 run."
             )
         vectors.encoder = model
         return vectors
-
-    def finetune(
-        self,
-        targets: Targets,
-        train: Examples,
-        validation: Examples,
-        context: FitContext,
-        epochs: int,
-    ) -> None:
-        """Train on under a new output layer, with the encoder's own vocabulary and options."""
-        encoder, network = self.encoder, self.encoder.network
-        encoder.options = encoder.options.model_copy(update={"epochs": epochs, "steps": None})
-        encoder.targets = network.targets = targets
-        with devices.seeded(context.seed):
-            network.head = nn.Linear(network.head.in_features, targets.width)
-        network.start_at_prevalence(train.labels)
-        encoder.history = training.fit(
-            network,
-            training.Labelled(encoder.features.transform(train), train.labels),
-            training.Labelled(encoder.features.transform(validation), validation.labels),
-            encoder.schedule(len(train)),
-            seed=context.seed,
-            scratch=context.scratch,
-            description="Fine-tuning the encoder",
-        )
 
     def fit(self, train: Examples, context: FitContext) -> None:
         """Nothing is learned. The user hears how well the encoder suits these notes."""
@@ -106,7 +79,8 @@ class PatientVectors:
         return [Section(title="Encoder", blocks=[table]), *self.encoder.features.sections(train)]
 
     def save(self, folder: Path) -> None:
-        self.encoder.save(private_folder(folder / "encoder"))
+        (folder / "encoder").mkdir()
+        self.encoder.save(folder / "encoder")
         settings = {
             "model": self.encoder.name,
             "options": self.encoder.options.model_dump(mode="json"),

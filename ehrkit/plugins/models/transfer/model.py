@@ -59,8 +59,9 @@ class Transfer(LinearSvmModel):
         if self.options.encoder:
             self.features = vectors = PatientVectors.of_run(self.options.encoder)
             if self.options.finetune:
-                epochs = self.options.finetune_epochs
-                vectors.finetune(self.targets, train, validation, context, epochs)
+                limits = {"epochs": self.options.finetune_epochs, "steps": None}
+                vectors.encoder.options = vectors.encoder.options.model_copy(update=limits)
+                vectors.encoder.finetune(self.targets, train, validation, context)
         super().fit(train, validation, context)
 
     def make_features(self) -> PatientVectors | PretrainedVectors:

@@ -27,7 +27,7 @@ class PretrainedVectors:
         notes, offsets = notes_by_example(examples)
         shape = len(examples), len(notes)
         own = sparse.csr_array((np.ones(len(notes), "f4"), np.arange(len(notes)), offsets), shape)
-        return self.encoder.pooled(examples.snapshot, notes, own)
+        return self.encoder.pooled(examples, notes, own)
 
     def transform(self, examples: Examples) -> Flat:
         return Flat(self.embed(examples))

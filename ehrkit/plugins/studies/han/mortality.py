@@ -8,7 +8,7 @@ from ehrkit import Bars, Lines, Run, Section, Table, Workbench
 from ehrkit.metrics import METRICS, scores_by_split
 from ehrkit.plugins.studies.han import design
 from ehrkit.plugins.studies.han.notes import with_notes
-from ehrkit.plugins.studies.han.study import HanStudyOptions
+from ehrkit.plugins.studies.han.options import HanStudyOptions
 
 Runs = Mapping[str, Mapping[str, Run]]
 """By horizon, then by the model's label or, for the three-level HAN, its span."""

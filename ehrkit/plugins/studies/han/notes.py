@@ -15,7 +15,7 @@ class CohortWithNotes(NamedTuple):
 
 def with_notes(bench: Workbench, task: Task, selection: Selection | None = None) -> CohortWithNotes:
     with bench.prepared(task, selection) as prepared:
-        sizes = prepared.examples.snapshot.scan("texts").select(
+        sizes = prepared.examples.texts().select(
             pl.len(), pl.col("text").str.len_bytes().cast(pl.Int64).sum()
         )
         found = CohortWithNotes(prepared.cohort, *sizes.collect(engine="streaming").row(0))

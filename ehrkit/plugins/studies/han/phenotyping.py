@@ -7,7 +7,7 @@ from typing import Any
 from ehrkit import Run, Section, Selection, Table, Workbench
 from ehrkit.plugins.studies.han import design
 from ehrkit.plugins.studies.han.notes import with_notes
-from ehrkit.plugins.studies.han.study import HanStudyOptions
+from ehrkit.plugins.studies.han.options import HanStudyOptions
 
 
 class PhenotypingPart:

@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
-
-from ehrkit import CommaSeparated, EhrkitError, Findings, NoData, Study, StudyOptions
+from ehrkit import EhrkitError, Findings, NoData, Study
+from ehrkit.plugins.studies.han.options import HanStudyOptions
 
 if TYPE_CHECKING:
     from ehrkit import Workbench
 
-Part = Literal["mortality", "phenotyping"]
-
 _QUICK_OPTIONS = {"hidden_size": 64, "dimensions": 64, "max_tokens": 2000}
 # Seconds on two cores for one fit: a fixed part, and a part per million characters of notes.
 _COST = {"full": (10, 25.0), "quick": (6, 5.0)}
-
-
-class HanStudyOptions(StudyOptions):
-    parts: Annotated[tuple[Part, ...], CommaSeparated, Field(min_length=1)] = get_args(Part)
-    """mortality gives Tables 1 and 2 and Figures 3 and 4; phenotyping gives Table 3."""
-    target_source: str | None = None
-    """The source to phenotype; by default the one that has the labels."""
-    labels: str = "intuitive"
-    """The label set to phenotype."""
 
 
 class HanStudy(Study):

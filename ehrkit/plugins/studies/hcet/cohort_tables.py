@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ehrkit import Cohort, Prepared, Run, Section, Table
+from ehrkit import Cohort, Examples, Run, Section, Table
 from ehrkit.text import Ragged
 
 _COLUMNS = ["", "Your data", "Published"]
@@ -54,14 +54,14 @@ def patients(cohort: Cohort) -> Section:
     )
 
 
-def inputs(prepared: Prepared, run: Run) -> Section:
+def inputs(cohort: Cohort, examples: Examples, run: Run) -> Section:
     features = run.model.features  # type: ignore[attr-defined]
-    visits = features.transform(prepared.examples)
+    visits = features.transform(examples)
     count = len(visits.days_before)
     owners = Ragged(visits.features, visits.feature_offsets).owners
     modalities = np.array(features.modalities)[visits.feature_modality][visits.features]
     rows: list[list[Any]] = [
-        ["Patients", _with_cases(prepared.cohort.table), _PUBLISHED_PATIENTS],
+        ["Patients", _with_cases(cohort.table), _PUBLISHED_PATIENTS],
         ["Visits", f"{count:,}", "294,941"],
         ["Visits per example, mean", f"{count / len(visits):.2f}", "29.06"],
         ["Demographics per visit", "2" if "demographics" in features.modalities else "0", "2"],

@@ -69,7 +69,8 @@ class HcetStudy(Study):
             folds=folds,
         )
         with bench.prepared(tasks[design.SHORTEST]) as prepared:
-            table_3 = cohort_tables.inputs(prepared, runs[design.SHORTEST][design.ATTENTION])
+            run = runs[design.SHORTEST][design.ATTENTION]
+            table_3 = cohort_tables.inputs(prepared.cohort, prepared.examples, run)
         introduction = [
             f"Depression in source {cohort.source}, under the {options.protocol} protocol, over "
             f"{repeats} random splits.",

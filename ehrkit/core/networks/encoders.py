@@ -1,4 +1,4 @@
-"""The two ways to turn each sequence of vectors into one vector.
+"""Encoders that turn each sequence of vectors into one vector: attention, or convolution.
 
 Sequences lie end to end and are never empty. With `index`, position `i` reads `inputs[index[i]]`,
 so a word that occurs many times is multiplied by the first layer's weights only once.
@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from ehrkit import BiLSTM
-from ehrkit.nn import Linear, linear
-from ehrkit.text import offsets_of
+from ehrkit.core.networks.products import FastLinear, fast_linear
+from ehrkit.core.networks.recurrence import BiLSTM
+from ehrkit.core.text.ragged import offsets_of
 
 
 def _owners(lengths: np.ndarray, device: torch.device) -> Tensor:
@@ -68,7 +68,7 @@ class AttentionEncoder(nn.Module):
         super().__init__()
         self.size = size
         self.recurrence = BiLSTM(input_size, hidden_size)
-        self.projection = Linear(2 * hidden_size, size)
+        self.projection = FastLinear(2 * hidden_size, size)
         # Attention starts out even.
         self.unscaled_context = nn.Parameter(torch.zeros(size))
         # Under torch's own first weights, each level passes on a tenth of its input's spread, and
@@ -147,7 +147,7 @@ class ConvolutionEncoder(nn.Module):
         for convolution in self.convolutions:
             filters, _, width = convolution.weight.shape
             # Each row's product with each tap of each filter; a window then adds up its taps.
-            products = linear(table, convolution.weight.permute(2, 0, 1).flatten(0, 1))
+            products = fast_linear(table, convolution.weight.permute(2, 0, 1).flatten(0, 1))
             rows = windows[:, :width] * width + taps[:width]
             sums = F.embedding_bag(rows, products.reshape(-1, filters).float(), mode="sum")
             pooled.append(_maxima(sums, owners, len(lengths)) + convolution.bias)
