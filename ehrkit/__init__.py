@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from ehrkit.core.examples.examples import Examples as Examples
     from ehrkit.core.experiments.comparing import compare as compare
     from ehrkit.core.experiments.comparing import report as report
+    from ehrkit.core.experiments.model_options import model as model
     from ehrkit.core.experiments.preparation import Prepared as Prepared
     from ehrkit.core.experiments.run import Run as Run
     from ehrkit.core.experiments.run import load_run as load_run

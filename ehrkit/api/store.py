@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from ehrkit.api.cohort import StoreCohort
 from ehrkit.core.base.errors import EhrkitError
@@ -23,9 +23,9 @@ from ehrkit.core.store.scratch import scratch_folder
 if TYPE_CHECKING:
     import polars as pl
 
+    from ehrkit.core.experiments.model_options import ModelChoice
     from ehrkit.core.experiments.run import Run
     from ehrkit.core.ingest.summary import IngestSummary
-    from ehrkit.core.models.model import Model
     from ehrkit.core.reports.displays import Display
     from ehrkit.core.studies.reproduction import Reproduction
 
@@ -160,10 +160,16 @@ class Store(StoreFile):
                 save_cohort(db, save, chosen, cohort)
         return StoreCohort(**{field.name: getattr(cohort, field.name) for field in fields(cohort)})
 
+    @overload
+    def run(self, model: ModelChoice, task: str | type, **settings: Any) -> Run: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def run(self, model: Sequence[ModelChoice], task: str | type, **settings: Any) -> list[Run]: ...
+
     @_within_limits
     def run(
         self,
-        model: str | type | Sequence[str | type],
+        model: ModelChoice | Sequence[ModelChoice],
         task: str | type,
         *,
         options: Mapping[str, Any] | None = None,
@@ -178,19 +184,21 @@ class Store(StoreFile):
         repeats: int = 1,
         folds: int | None = None,
         **task_options: Any,
-    ) -> Any:
+    ) -> Run | list[Run] | None:
         """Fit, score and report. One model gives a `Run`; several give a list, on the same splits.
 
+        A model is a name, a class, or one that is configured, as by `ehrkit.model`.
         `options` are the models', keyed as for `-o`: `{"attention": False, "hcet.steps": 500}`.
         """
         from ehrkit.core.cohorts.cohort import Selection
         from ehrkit.core.experiments.experiment import Experiment, run_experiment
+        from ehrkit.core.experiments.model_options import configure_models
 
         several = isinstance(model, list | tuple) or (isinstance(model, str) and "," in model)
         names: Any = model.split(",") if isinstance(model, str) else model if several else [model]
         experiment = Experiment(
             task=plugin_class("task", task)(**task_options),
-            models=self._models(names, options or {}),
+            models=configure_models(names, options or {}, self.path),
             selection=Selection.of(
                 source,
                 population,
@@ -250,9 +258,9 @@ class Store(StoreFile):
     def load_run(self, run: str | Path | Run) -> Run:
         """A run by its folder, by its id, or as `latest`."""
         from ehrkit.core.experiments.run import Run, load_run
-        from ehrkit.core.runs.folder import find_run, runs_folder
+        from ehrkit.core.runs.folder import find_run
 
-        return run if isinstance(run, Run) else load_run(find_run(run, runs_folder(self.path)))
+        return run if isinstance(run, Run) else load_run(find_run(run, self.path))
 
     @_within_limits
     def export(
@@ -270,16 +278,6 @@ class Store(StoreFile):
         writer = plugin_class("adapter", adapter)()
         loaded = None if run is None else self.load_run(run)
         return export(self.path, writer, Path(folder), loaded, cohort, source)
-
-    def _models(self, names: Sequence[str | type], options: Mapping[str, Any]) -> list[Model]:
-        from ehrkit.core.experiments.model_options import options_by_model
-        from ehrkit.core.runs.folder import runs_folder
-
-        classes = list(dict.fromkeys(plugin_class("model", name) for name in names))
-        if not classes:
-            raise EhrkitError("Name at least one model. `ehrkit plugins list` shows them.")
-        chosen = options_by_model(classes, options, runs_folder(self.path))
-        return [model(**own) for model, own in zip(classes, chosen, strict=True)]
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"

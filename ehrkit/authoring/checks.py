@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from ehrkit.authoring.trial import Trial
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.experiments.model_options import options_by_model
+from ehrkit.core.experiments.model_options import configured
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,15 @@ class Checks:
 
     def _settle_options(self) -> None:
         """A run keeps options as JSON, and makes the plugin again from that."""
-        given = self.plugin.check_options(self.trial) | self.options
-        [self.options] = options_by_model([self.plugin], given)
+        typed = {
+            key.removeprefix(f"{self.plugin.name}."): self.options[key] for key in self.options
+        }
+        given = self.plugin.check_options(self.trial) | typed
         try:
-            options = self.plugin(**self.options).options
+            options = configured(self.plugin, fixed=given).options
         except EhrkitError as error:
             raise Failed(f"{error} Give what the checks need in `check_options`.") from None
+        self.options = options.model_dump(exclude_unset=True)
         self.recorded_options = options.model_dump(mode="json")
         if self.plugin(**self.recorded_options).options != options:
             raise Failed("Its options change when they are written as JSON and read again.")

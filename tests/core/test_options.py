@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ehrkit
-from ehrkit.core.contracts.choosing import plugin_class
-from ehrkit.core.experiments.model_options import options_by_model
+from ehrkit.core.experiments.model_options import configure_models
 from tests.clinic import QUERY
 
 quick = settings(max_examples=150, derandomize=True, database=None, deadline=None)
@@ -37,10 +36,8 @@ KEYS = st.lists(st.sampled_from(["hcet", "lasso", "topics", "count", "steps", "x
 @quick
 @given(st.dictionaries(KEYS.map(".".join), st.sampled_from(["3", "-1", "nan", "", "a,b"])))
 def test_any_model_options_are_taken_or_refused_cleanly(options):
-    classes = [plugin_class("model", name) for name in ("hcet", "lasso")]
     try:
-        chosen = options_by_model(classes, options)
-        hcet, _ = (model(**own) for model, own in zip(classes, chosen, strict=True))
+        hcet, _ = configure_models(["hcet", "lasso"], options)
     except ehrkit.EhrkitError:
         assert options
     else:
@@ -52,12 +49,26 @@ def test_any_model_options_are_taken_or_refused_cleanly(options):
 
 
 def test_a_models_own_option_wins_and_others_go_where_they_fit():
-    classes = [plugin_class("model", name) for name in ("hcet", "lasso")]
     options = {"lasso.topics.count": 5, "topics.count": 7, "attention": False}
-    assert options_by_model(classes, options) == [
+    models = configure_models(["hcet", "lasso"], options)
+    assert [model.options.model_dump(exclude_unset=True) for model in models] == [
         {"topics": {"count": 7}, "attention": False},
         {"topics": {"count": 5}},
     ]
+
+
+def test_two_variants_of_one_model_share_a_run_and_keep_their_own_options(clinic):
+    variants = [
+        ehrkit.model("lasso", modalities="diagnoses"),
+        ehrkit.model("lasso", modalities="demographics"),
+    ]
+    options = {"tune": False, "modalities": "topics"}
+    codes, ages = clinic.run(variants, "custom", query=QUERY, options=options)
+    assert codes.record.model_options["modalities"] == ["diagnoses"]
+    assert not ages.record.model_options["tune"]
+    assert codes.metrics["auroc"]["value"] > 0.8 > ages.metrics["auroc"]["value"]
+    assert ehrkit.compare(codes, ages)[0]["difference"] < 0
+    assert isinstance(clinic.run(variants[0], "custom", query=QUERY), ehrkit.Run)
 
 
 @pytest.mark.parametrize(

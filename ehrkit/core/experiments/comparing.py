@@ -1,14 +1,13 @@
 """Several runs side by side."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import require_replaceable, write_text
 from ehrkit.core.experiments.run import Run
+from ehrkit.core.reports.displays import by_model
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +16,7 @@ def compare(*runs: Run) -> list[dict[str, Any]]:
     """Each later run minus the first, with paired intervals. Their test patients must agree."""
     from ehrkit.core.evaluation.comparison import paired_differences
 
-    predictions = {name: run.predictions for name, run in _by_name(runs).items()}
+    predictions = {name: run.predictions for name, run in by_model(runs).items()}
     if len(predictions) < 2:
         raise EhrkitError("Comparing takes at least two different runs.")
     return paired_differences(predictions, runs[0].targets, seed=runs[0].record.seed)
@@ -28,7 +27,7 @@ def report(*runs: Run, out: str | Path) -> Path:
     from ehrkit.core.reports.comparison import comparison_report
     from ehrkit.core.reports.run import run_report
 
-    file, named = require_replaceable(Path(out), "html"), _by_name(runs)
+    file, named = require_replaceable(Path(out), "html"), by_model(runs)
     if not named:
         raise EhrkitError("A report takes at least one run.")
     if len(named) == 1:
@@ -44,13 +43,3 @@ def report(*runs: Run, out: str | Path) -> Path:
         log.warning(f"The page shows no differences. {obstacle}")
     scored = {name: (run.record, run.results) for name, run in named.items()}
     return write_text(file, comparison_report(scored, differences, obstacle))
-
-
-def _by_name(runs: Sequence[Run]) -> dict[str, Run]:
-    """Each run once, under its model's name where that tells it apart, else under its id."""
-    distinct = {run.record.id: run for run in runs}
-    counts = Counter(run.record.model for run in distinct.values())
-    return {
-        run.record.model if counts[run.record.model] == 1 else id: run
-        for id, run in distinct.items()
-    }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -127,6 +128,16 @@ def cohort_display(cohort: Mapping[str, Any]) -> Display:
     return Display(parts + [SYNTHETIC] * cohort["synthetic"])
 
 
+def by_model(runs: Sequence[SavedRun]) -> dict[str, SavedRun]:
+    """Each run once, under its model's name where that tells it apart, else under its id."""
+    distinct = {run.record.id: run for run in runs}
+    counts = Counter(run.record.model for run in distinct.values())
+    return {
+        run.record.model if counts[run.record.model] == 1 else id: run
+        for id, run in distinct.items()
+    }
+
+
 def runs_display(runs: Sequence[SavedRun]) -> Display:
     """Runs of one cohort, as one table."""
     first = runs[0]
@@ -134,7 +145,8 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
     if first.targets.kind != "binary":
         shown = ["auroc", "auprc", "macro_f1", "pooled_macro_f1", "micro_f1"]
     shown = [name for name in shown if name in first.metrics]
-    rows = [[run.record.model, *(_interval(run.metrics[name]) for name in shown)] for run in runs]
+    named = by_model(runs)
+    rows = [[model, *(_interval(named[model].metrics[name]) for name in shown)] for model in named]
     splits = len(first.results["splits"])
     scored = counted(first.results["counts"]["patients"], f"{first.results['scored_on']} patient")
     parts: list[str | Grid] = [
@@ -151,8 +163,8 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
         ]
         parts.insert(2, Grid(["Target", *(METRIC_NAMES[name] for name in each)], rows))
     for flag in dict.fromkeys(flag for run in runs for flag in run.results["flags"]):
-        models = [run.record.model for run in runs if flag in run.results["flags"]]
-        parts.append(flag if len(models) == len(runs) else f"{', '.join(models)}: {flag}")
+        models = [model for model, run in named.items() if flag in run.results["flags"]]
+        parts.append(flag if len(models) == len(named) else f"{', '.join(models)}: {flag}")
     parts += [SYNTHETIC] * first.record.synthetic
     return Display(parts + [f"Report: {run.folder / 'report.html'}" for run in runs])
 

@@ -108,8 +108,13 @@ def list_runs(runs: Path) -> dict[Path, RunRecord]:
     return dict(sorted(records.items(), key=lambda item: item[1].created))
 
 
-def find_run(name: str | Path, runs: Path) -> Path:
+def names_run(name: str, store: Path) -> bool:
+    return name == "latest" or (runs_folder(store) / name / "run.json").exists()
+
+
+def find_run(name: str | Path, store: Path) -> Path:
     """The folder that a user means by a path, by a run's id, or by `latest`."""
+    runs = runs_folder(store)
     if name == "latest" and (found := list_runs(runs)):
         return list(found)[-1]
     for folder in (Path(name).expanduser(), runs / name):

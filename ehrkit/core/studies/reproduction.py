@@ -10,7 +10,7 @@ from ehrkit.core.base.files import new_folder, require_unused
 from ehrkit.core.base.resources import torchrun_place
 from ehrkit.core.base.sections import Bars, Confusions, Lines, Section, Table
 from ehrkit.core.contracts.choosing import plugin_class
-from ehrkit.core.experiments.model_options import options_by_model
+from ehrkit.core.experiments.model_options import require_takers
 from ehrkit.core.experiments.run import Run
 from ehrkit.core.reports.displays import SYNTHETIC, Display, Grid, section_display
 from ehrkit.core.reports.page import page
@@ -60,7 +60,7 @@ def reproduce(study: Study, bench: Workbench, out: Path | None) -> Reproduction:
         raise EhrkitError(
             "torchrun is for one large fit. Spread a study with --jobs or --scheduler."
         )
-    options_by_model([plugin_class("model", name) for name in study.models], bench.model_options)
+    require_takers([plugin_class("model", name) for name in study.models], bench.model_options)
     out = out and require_unused(out)
     findings = study.conduct(bench)
     if flagged := sum(bool(run.results["flags"]) for run in bench.runs):

@@ -14,12 +14,11 @@ from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Task
 from ehrkit.core.contracts.choosing import plugin_class
 from ehrkit.core.experiments.experiment import Experiment, run_experiment
-from ehrkit.core.experiments.model_options import options_by_model, takes
+from ehrkit.core.experiments.model_options import configured
 from ehrkit.core.experiments.preparation import Prepared, prepare
 from ehrkit.core.experiments.run import Run
 from ehrkit.core.models.model import Model
 from ehrkit.core.reports.displays import Display, section_display
-from ehrkit.core.runs.folder import runs_folder
 from ehrkit.core.store.connection import reading
 from ehrkit.core.store.scratch import scratch_folder
 
@@ -51,18 +50,11 @@ class Workbench:
         self, variants: Mapping[str, Variant], defaults: Mapping[str, Any] | None = None
     ) -> dict[str, Model]:
         """A model for each variant. The user's options override `defaults`, but not a variant's."""
-        models = {}
-        for label, (name, fixed) in variants.items():
-            model = plugin_class("model", name)
-            # Under the model's own name, the last of the three to give an option wins.
-            own = {
-                f"{name}.{key.removeprefix(f'{name}.')}": options[key]
-                for options in (defaults or {}, self.model_options, fixed)
-                for key in sorted(options, key=lambda key: key.startswith(f"{name}."))
-                if options is fixed or takes(model, key)
-            }
-            models[label] = model(**options_by_model([model], own, runs_folder(self.store))[0])
-        return models
+        shared = (defaults or {}, self.model_options)
+        return {
+            label: configured(plugin_class("model", name), *shared, fixed=fixed, store=self.store)
+            for label, (name, fixed) in variants.items()
+        }
 
     def cohort(self, task: Task, selection: Selection | None = None) -> Cohort:
         with reading(self.store) as db, scratch_folder(self.store) as scratch:
