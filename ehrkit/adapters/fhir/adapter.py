@@ -2,29 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from ehrkit import Adapter, CommaSeparated, Export
-from ehrkit.ingest import VisitKindOptions
+from ehrkit import Adapter, Export
+from ehrkit.adapters.fhir.options import FhirOptions
 
 if TYPE_CHECKING:
     from ehrkit import Staging
-
-Doubt = Literal["provisional", "differential", "unconfirmed"]
-
-
-with warnings.catch_warnings():
-    # The option hides a deprecated method of pydantic's, which nothing calls.
-    warnings.filterwarnings("ignore", 'Field name "validate"')
-
-    class FhirOptions(VisitKindOptions):
-        skip_diagnoses: Annotated[tuple[Doubt, ...], CommaSeparated] = ("differential",)
-        """Leave out the Conditions with these verification statuses."""
-        validate: bool = False  # type: ignore[assignment]
-        """Check each resource with fhir.resources, and reject and name the invalid ones. Slow."""
 
 
 class FhirAdapter(Adapter):

@@ -9,8 +9,8 @@ from pathlib import Path
 import duckdb
 
 from ehrkit import EhrkitError, Staging, progress
-from ehrkit.adapters.fhir.adapter import FhirOptions
 from ehrkit.adapters.fhir.json_files import LINE_FORMATS
+from ehrkit.adapters.fhir.options import FhirOptions
 from ehrkit.adapters.fhir.reader import Reader
 from ehrkit.ingest import decide_kinds, died_by_destination, notice_shifted_dates
 from ehrkit.sql import literal, load_sql, parquet_file
