@@ -1,0 +1,107 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+from scipy import sparse
+
+from ehrkit.core.base.resources import current_resources
+from ehrkit.core.learning.learner import Learner
+from ehrkit.core.learning.options import TuningOptions
+from ehrkit.core.learning.problem import Problem
+from ehrkit.core.learning.validation import CrossValidation, best_of
+
+_LEAVES = (4, 12, 36, 108)
+# Numbers of trees times the learning rate: at 0.1, from 10 to 1,000 trees.
+_STAGES, _UNTUNED_STAGE = np.geomspace(1, 100, 13), 7.5
+
+
+class Boosting(Learner):
+    """The numbers of leaves and trees are those with the lowest held-out log loss."""
+
+    booster: lightgbm.Booster
+
+    def __init__(
+        self, options: TuningOptions | None = None, rate: float = 0.1, tune_leaves: bool = True
+    ) -> None:
+        super().__init__(options)
+        self.rate, self.tune_leaves = rate, tune_leaves
+
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        # A rule of thumb: trees grow with about the cube root of the number of cases.
+        leaves = round(np.clip(np.bincount(problem.outcome).min() ** 0.35, 4, 32))
+        trees = round(_UNTUNED_STAGE / self.rate)
+        if cv.folds:
+            stages = np.unique(np.round(_STAGES / self.rate).astype(int)).tolist()
+            searches = (
+                cv.search(
+                    [(size, n) for n in stages], partial(self._path, size, stages), patience=1
+                )
+                for size in (_LEAVES if self.tune_leaves else [leaves])
+            )
+            (leaves, trees), _, self.out_of_fold = best_of(searches, patience=1)
+            # More examples bear more trees, and the folds saw only a part of them.
+            seen = len(cv.problem) * (1 - 1 / len(cv.folds))
+            trees = round(trees * np.sqrt(len(problem) / seen))
+        self.booster = _grown(self._untrained(problem, leaves), trees).free_dataset()
+        self.chosen = {"Leaves": leaves, "Trees": trees}
+
+    def _path(self, leaves: int, stages: list[int], train: Problem, held: Any) -> Iterator[Any]:
+        booster = self._untrained(train, leaves)
+        for done, trees in pairwise([0, *stages]):
+            yield _log_odds(_grown(booster, trees - done), held)
+
+    def _untrained(self, problem: Problem, leaves: int) -> lightgbm.Booster:
+        parameters = {
+            "objective": "binary",
+            "learning_rate": self.rate,
+            "num_leaves": leaves,
+            # A fixed minimum would forbid nearly every split in a cohort of a hundred.
+            "min_data_in_leaf": int(np.clip(len(problem) // 50, 2, 40)),
+            "feature_fraction": 0.4,
+            "lambda_l2": 5.0,
+            "max_bin": 63,
+            "zero_as_missing": True,
+            "seed": problem.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": current_resources().thread_count,
+            "verbosity": -1,
+        }
+        matrix, outcome = sparse.csr_matrix(problem.matrix), problem.outcome.astype(np.float32)
+        data = lightgbm.Dataset(matrix, outcome, weight=problem.weights, params=parameters)
+        return lightgbm.Booster(parameters, data)
+
+    def score(self, matrix: Any) -> np.ndarray:
+        return _log_odds(self.booster, matrix)
+
+    @property
+    def importance(self) -> np.ndarray:
+        gains = self.booster.feature_importance("gain")
+        return gains / (gains.sum() or 1)
+
+    def save(self, path: Path) -> None:
+        path.with_suffix(".txt").write_text(self.booster.model_to_string())
+        path.with_suffix(".json").write_text(json.dumps(self.chosen))
+
+    def load(self, path: Path) -> Self:
+        self.booster = lightgbm.Booster(model_str=path.with_suffix(".txt").read_text())
+        self.chosen = json.loads(path.with_suffix(".json").read_bytes())
+        return self
+
+
+def _grown(booster: lightgbm.Booster, more: int) -> lightgbm.Booster:
+    for _ in range(more):
+        booster.update()
+    return booster
+
+
+def _log_odds(booster: lightgbm.Booster, matrix: Any) -> Any:
+    threads = current_resources().thread_count
+    return booster.predict(sparse.csr_matrix(matrix), raw_score=True, num_threads=threads)

@@ -1,0 +1,81 @@
+"""Any scikit-learn classifier as a learner, saved with skops."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.utils import get_tags
+from skops import io
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.learning.learner import Learner
+from ehrkit.core.learning.problem import Problem
+from ehrkit.core.learning.validation import CrossValidation
+
+# What scikit-learn's classifiers add when they are fitted, beyond what skops trusts by itself.
+_FITTED_PARTS = (
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._classification.log_loss",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._ranking.average_precision_score",
+    "sklearn.metrics._ranking.roc_auc_score",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.model_selection._split.StratifiedKFold",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.tree._tree.Tree",
+)
+
+
+class Estimator(Learner):
+    def __init__(self, estimator: Any, model: str, trusted: Sequence[str]) -> None:
+        super().__init__()
+        self.estimator, self.model = estimator, model
+        # The plugin's code decides what may be built, and never the file.
+        self.trusted = {*io.get_untrusted_types(data=io.dumps(estimator)), *_FITTED_PARTS, *trusted}
+
+    def fit(self, problem: Problem) -> Self:
+        self.learn(problem, CrossValidation(problem, []))
+        return self
+
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        estimator = self.estimator
+        for name, value in estimator.get_params().items():
+            if name.rpartition("__")[2] == "random_state" and value is None:
+                estimator.set_params(**{name: problem.seed})
+        estimator.fit(self._readable(problem.matrix), problem.outcome.astype(int))
+        # Better to find out now than when someone tries to use the run.
+        if unknown := set(io.get_untrusted_types(data=io.dumps(estimator))) - self.trusted:
+            raise EhrkitError(
+                f"The fitted {self.model} model could not be loaded again. If these types are safe "
+                f"to build from a file, add this to its class: trusted = {sorted(unknown)}"
+            )
+
+    def score(self, matrix: Any) -> np.ndarray:
+        if hasattr(self.estimator, "decision_function"):
+            return self.estimator.decision_function(self._readable(matrix))
+        probabilities = self.estimator.predict_proba(self._readable(matrix))[:, 1]
+        return special.logit(probabilities.astype(float).clip(1e-12, 1 - 1e-12))
+
+    def _readable(self, matrix: Any) -> Any:
+        needs_dense = sparse.issparse(matrix) and not get_tags(self.estimator).input_tags.sparse
+        return matrix.toarray() if needs_dense else matrix
+
+    def save(self, path: Path) -> None:
+        io.dump(self.estimator, path.with_suffix(".skops"))
+
+    def load(self, path: Path) -> Self:
+        path = path.with_suffix(".skops")
+        if unknown := set(io.get_untrusted_types(file=path)) - self.trusted:
+            raise EhrkitError(
+                f"{path} holds {', '.join(sorted(unknown))}, which the {self.model} model does not "
+                "use, so it was not loaded. Get a sound copy of the run, or train it again."
+            )
+        self.estimator = io.load(path, trusted=sorted(self.trusted))
+        return self

@@ -1,0 +1,60 @@
+"""The contract of a learner: tune and fit on a matrix, score rows, and save without pickle."""
+
+import json
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ehrkit.core.learning.options import TuningOptions
+from ehrkit.core.learning.problem import Problem
+from ehrkit.core.learning.validation import CrossValidation
+
+
+class Learner(ABC):
+    """A classifier for one outcome. A subclass writes `learn` and `score`."""
+
+    saved: ClassVar[tuple[str, ...]] = ()
+    """The attributes, all arrays, that `score` and `importance` need."""
+    out_of_fold: np.ndarray
+    """After tuning: the held-out scores of the tuning sample. They are never saved."""
+
+    def __init__(self, options: TuningOptions | None = None) -> None:
+        self.options: Any = options or TuningOptions()
+        self.chosen: dict[str, Any] = {}
+        """The hyperparameters, by their names in the report."""
+
+    def can_learn(self, problem: Problem) -> bool:
+        return problem.outcome.any() and not problem.outcome.all()
+
+    def fit(self, problem: Problem) -> Self:
+        sample = problem.sample(self.options.tuning_examples)
+        folds = sample.folds(self.options.folds) if self.options.tune else []
+        self.learn(problem, CrossValidation(sample, folds))
+        self.chosen["Tuned"] = f"{len(folds)} folds of {len(sample):,} examples" if folds else "no"
+        return self
+
+    @abstractmethod
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        """Choose hyperparameters with `cv`, if it has folds, and then fit the whole problem."""
+
+    @abstractmethod
+    def score(self, matrix: Any) -> np.ndarray:
+        """Higher for likelier."""
+
+    @property
+    def importance(self) -> np.ndarray | None:
+        """How much each column of the matrix matters, if that can be said."""
+        return None
+
+    def save(self, path: Path) -> None:
+        """Write files whose names begin with `path`."""
+        arrays = {name: getattr(self, name) for name in self.saved}
+        np.savez_compressed(path, allow_pickle=False, chosen=json.dumps(self.chosen), **arrays)
+
+    def load(self, path: Path) -> Self:
+        with np.load(path.with_suffix(".npz"), allow_pickle=False) as arrays:
+            vars(self).update({name: arrays[name] for name in self.saved})
+            self.chosen = json.loads(arrays["chosen"].item())
+        return self

@@ -1,0 +1,20 @@
+"""Learners on a matrix, their cross-validation by patient, and the base of models that use one."""
+
+from typing import TYPE_CHECKING
+
+from ehrkit.core.base.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from ehrkit.core.learning.boosting import Boosting as Boosting
+    from ehrkit.core.learning.columnwise import ColumnwiseModel as ColumnwiseModel
+    from ehrkit.core.learning.columnwise import settings_section as settings_section
+    from ehrkit.core.learning.learner import Learner as Learner
+    from ehrkit.core.learning.linear import Lasso as Lasso
+    from ehrkit.core.learning.linear import LinearSvm as LinearSvm
+    from ehrkit.core.learning.options import TuningOptions as TuningOptions
+    from ehrkit.core.learning.problem import Problem as Problem
+    from ehrkit.core.learning.validation import Candidate as Candidate
+    from ehrkit.core.learning.validation import CrossValidation as CrossValidation
+    from ehrkit.core.learning.validation import best_of as best_of
+else:
+    __getattr__, __dir__, __all__ = lazy_exports(__name__)
