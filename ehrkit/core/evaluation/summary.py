@@ -29,6 +29,7 @@ def summarise(
     subgroups: Sequence[str] = (),
     seed: int,
     thresholds: Mapping[str, float] | None = None,
+    censoring: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Score the test rows, or the validation rows of a run that has none.
 
@@ -67,6 +68,7 @@ def summarise(
     return summary | {
         "scored_on": scored_on,
         "counts": _counts(outcomes),
+        "censoring": censoring,
         "flags": flags(outcomes, metrics["auroc"], scored_on, uncut),
         "splits": [
             {"repeat": repeat, "fold": fold} | {name: own.value for name, own in mean.items()}

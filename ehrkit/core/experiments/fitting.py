@@ -1,7 +1,7 @@
 """One model on one split: the unit of work that is resumed, and sent to workers."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +63,13 @@ class Fit:
         return Fitted(build_once(self.destination, self._fit))
 
     def _fit(self, folder: Path) -> None:
+        examples = self.examples
+        if (weights := self.split.weights) is not None:
+            # A mean of 1 keeps penalties and smallest leaves in proportion to the real sample.
+            scale = weights[self.split.parts == TRAIN].mean()
+            examples = replace(examples, known_weights=weights / scale)
         train, validation, test = (
-            self.examples.take(self.split.parts == part) for part in (TRAIN, VALIDATION, TEST)
+            examples.take(self.split.parts == part) for part in (TRAIN, VALIDATION, TEST)
         )
         private_folder(self.context.scratch)
         private_folder(self.context.shared)

@@ -22,9 +22,11 @@ def prediction_rows(
 def with_outcomes(
     rows: pl.DataFrame, targets: Targets, labels: np.ndarray, split: Split
 ) -> pl.DataFrame:
-    """Add whether each example has the row's class, and its place in the split."""
+    """Add whether each example has the row's class, its weight, and its place in the split."""
     label = pl.Series("label", targets.outcomes(labels).ravel(), nan_to_null=True).cast(pl.Int8)
+    weights = np.ones(len(labels)) if split.weights is None else split.weights
     return rows.insert_column(rows.get_column_index("score"), label).with_columns(
+        weight=weights.repeat(targets.width),
         split=pl.Series(PARTS).gather(split.parts.repeat(targets.width)),
         repeat=pl.lit(split.repeat, pl.Int32),
         fold=pl.lit(split.fold, pl.Int32),

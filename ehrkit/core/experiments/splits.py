@@ -1,11 +1,15 @@
 """Dividing a cohort's patients into training, validation and test, with outcomes spread evenly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.censoring.weights import censoring_weights
 from ehrkit.core.cohorts.cohort import Cohort
+from ehrkit.core.examples.snapshot import Snapshot
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -16,19 +20,43 @@ class Split:
     repeat: int
     fold: int
     parts: np.ndarray
-    """For each example, an index into `PARTS`."""
+    """For each labelled example, an index into `PARTS`."""
+    censored_parts: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    """The same for each censored example."""
+    weights: np.ndarray | None = None
+    """For each labelled example, how many it stands for. None where nothing is censored."""
+    censoring: dict[str, Any] | None = None
+    """How the weights were made, for `metrics.json`."""
+
+    def weighted(self, cohort: Cohort, snapshot: Snapshot) -> Self:
+        """With weights that make up for censoring, fitted on the training patients."""
+        if not len(self.censored_parts):
+            return self
+        parts = np.append(self.parts, self.censored_parts)
+        masks = (parts == TRAIN, parts == TEST) if TRAIN in parts else ()
+        weights, censoring = censoring_weights(cohort, lambda: snapshot, *masks)
+        return replace(self, weights=weights, censoring=censoring)
+
+
+def external_split(cohort: Cohort, snapshot: Snapshot) -> Split:
+    """Everybody is a test patient, so the weights are fitted on the whole cohort."""
+    labelled, censored = (np.full(rows.height, TEST) for rows in (cohort.table, cohort.censored))
+    return Split(0, 0, labelled, censored).weighted(cohort, snapshot)
 
 
 def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> list[Split]:
     """The splits depend on the cohort and the seed alone, so every model gets the same ones."""
     _require_two_classes(cohort)
-    patient = cohort.table["source_id"].rle_id().to_numpy().astype(int)
+    rows = pl.concat([cohort.table, cohort.censored])
+    # Patients who have only censored examples come last, so they move nobody else's place.
+    first_row = rows.select(pl.col("example_id").min().over("source_id")).to_series()
+    patient = np.unique(first_row.to_numpy(), return_inverse=True)[1]
     strata = _strata(cohort, patient)
-    given = _given_parts(cohort, patient)
+    given = _given_parts(rows, patient)
     if folds and given is not None:
         raise EhrkitError("This cohort's test patients are fixed, so --folds cannot be used.")
-    if folds and folds > len(strata):
-        raise EhrkitError(f"--folds {folds} is more than the cohort's {len(strata)} patients.")
+    if folds and folds > cohort.patients:
+        raise EhrkitError(f"--folds {folds} is more than the cohort's {cohort.patients} patients.")
 
     training_share, validation_share, test_share = cohort.split_shares
     splits = []
@@ -40,24 +68,27 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
                 parts[order[fold::folds]] = TEST
             elif given is None:
                 _set_aside(parts, order, strata, TEST, test_share)
-            if VALIDATION not in parts:
+            if VALIDATION not in parts[: cohort.patients]:
                 share = validation_share / (training_share + validation_share)
                 _set_aside(
                     parts,
-                    np.roll(order, -fold * len(order) // (folds or 1)),
+                    np.roll(order, -fold * cohort.patients // (folds or 1)),
                     strata,
                     VALIDATION,
                     share,
                 )
-            _require_enough(cohort, parts[patient], needs_test=test_share > 0)
-            splits.append(Split(repeat, fold, parts[patient]))
+            labelled, censored = np.split(parts[patient], [cohort.examples])
+            _require_enough(cohort, labelled, needs_test=test_share > 0)
+            splits.append(Split(repeat, fold, labelled, censored))
     return splits
 
 
 def _strata(cohort: Cohort, patient: np.ndarray) -> np.ndarray:
     """Each patient's rarest outcome, so that the rare ones are the ones spread evenly."""
-    firsts = np.flatnonzero(np.diff(patient, prepend=-1))
-    return np.minimum.reduceat(cohort.targets.strata(cohort.labels), firsts)
+    outcomes = cohort.targets.strata(cohort.labels)
+    strata = np.full(patient.max() + 1, outcomes.max() + 1)
+    np.minimum.at(strata, patient[: cohort.examples], outcomes)
+    return strata
 
 
 def _set_aside(
@@ -74,9 +105,9 @@ def _set_aside(
         owed -= count
 
 
-def _given_parts(cohort: Cohort, patient: np.ndarray) -> np.ndarray | None:
+def _given_parts(rows: pl.DataFrame, patient: np.ndarray) -> np.ndarray | None:
     """The cohort's own split, unless it puts everybody in training."""
-    named = cohort.table["split"].fill_null(PARTS[TRAIN])
+    named = rows["split"].fill_null(PARTS[TRAIN])
     parts = np.zeros(patient.max() + 1, int)
     parts[patient] = named.replace_strict(PARTS, range(len(PARTS))).to_numpy()
     return parts if parts.any() else None

@@ -103,7 +103,7 @@ class Targets:
 
     def positive(self, labels: ndarray) -> ndarray:
         """Which examples have any of the outcomes."""
-        return self._strata(labels).any(axis=1)
+        return self._strata(labels).max(axis=1) > 0
 
     def strata(self, labels: ndarray) -> ndarray:
         """Each example's rarest outcome, numbered from the rarest; the last number is for none."""
