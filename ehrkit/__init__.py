@@ -8,6 +8,7 @@ from ehrkit.core.base.version import __version__ as __version__
 if TYPE_CHECKING:
     from ehrkit import features as features
     from ehrkit import ingest as ingest
+    from ehrkit import learners as learners
     from ehrkit import metrics as metrics
     from ehrkit import nn as nn
     from ehrkit import sql as sql
@@ -61,7 +62,6 @@ if TYPE_CHECKING:
     from ehrkit.core.experiments.run import Run as Run
     from ehrkit.core.experiments.run import load_run as load_run
     from ehrkit.core.features.arrays import Visits as Visits
-    from ehrkit.core.features.estimator import EstimatorModel as EstimatorModel
     from ehrkit.core.features.flat import Flat as Flat
     from ehrkit.core.features.flat import FlatFeatures as FlatFeatures
     from ehrkit.core.features.notes import NoteFeatures as NoteFeatures
@@ -76,6 +76,7 @@ if TYPE_CHECKING:
     from ehrkit.core.ingest.options import ReadOptions as ReadOptions
     from ehrkit.core.ingest.staging import Staging as Staging
     from ehrkit.core.ingest.summary import IngestSummary as IngestSummary
+    from ehrkit.core.learning.columnwise import EstimatorModel as EstimatorModel
     from ehrkit.core.models.model import Coverage as Coverage
     from ehrkit.core.models.model import Featuriser as Featuriser
     from ehrkit.core.models.model import FitContext as FitContext

@@ -36,6 +36,8 @@ class FitContext:
     """Holds work that the models fitted on this split have in common; see `cached`."""
     task: str = ""
     task_options: Mapping[str, Any] = field(default_factory=dict)
+    note_span: str = "1h"
+    """What the task's `Design` suggests."""
     remarks: list[str] = field(default_factory=list)
 
     def cached(
