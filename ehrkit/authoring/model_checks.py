@@ -15,18 +15,19 @@ from ehrkit.core.base.sections import Section
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.models.model import FitContext, Model
 from ehrkit.core.models.scoring import checked_scores
-from ehrkit.core.targets import MISSING, TargetKind
+from ehrkit.core.targets import TargetKind
 
 _TRAINING, _VALIDATION, _TEST = 192, 48, 160
 # Guessing gives 0.5 with a standard deviation of 0.05 on the test patients.
 _LEAST_AUROC = 0.7
 # A float32 sum changes this much with the shape of its batch.
 _ROUNDING = 1e-4
-_EVERY_FIFTH = pl.col("example_id") % 5 == 0
+_EVERY_FIFTH = pl.col("patient") % 5 == 0
 
 
 class ModelChecks(Checks):
     kind = "model"
+    ignores_batch = False
 
     def essential(self) -> dict[str, Callable[[], object]]:
         return {"fit and predict": self.fit_and_predict}
@@ -38,6 +39,7 @@ class ModelChecks(Checks):
             "save and load": lambda: self._require_same_after_loading(self.model, self.scores),
             "no pickle": self.no_pickle,
             "batch independence": self.batch_independence,
+            "rewritten future": self.rewritten_future,
             "empty histories": self.empty_histories,
             "unseen codes": self.unseen_codes,
             "missing values": self.missing_values,
@@ -87,9 +89,9 @@ class ModelChecks(Checks):
                 )
 
     def batch_independence(self) -> None:
-        """Each batch is scored in a snapshot of its own, and as a part of the whole one."""
+        """Each batch is scored as a cohort of its own, and as a part of the whole one."""
         whole = self._examples(self.model, self.test)
-        sickest = np.flatnonzero(whole.labels[:, 0] > 0)
+        sickest = np.flatnonzero(self.model.targets.positive(whole.labels))
         for rows in ([0], [_TEST - 1], sickest.tolist()):
             apart = self._score(self.model, self.test.only(rows))
             among = checked_scores(self.model, whole.take(rows))
@@ -98,6 +100,21 @@ class ModelChecks(Checks):
                     f"A score moved by {gap:.2g} when its example was scored in a batch of "
                     f"{len(rows)}, not of {_TEST}. Learn any scaling in `fit`, and mask padding."
                 )
+        self.ignores_batch = True
+
+    def rewritten_future(self) -> None:
+        """Each patient's later example, with much that is new, is scored beside the earlier one."""
+        if not self.ignores_batch:
+            raise Skipped("Its scores already move with the batch.")
+        future = Planted.draw(_TEST, seed=4)
+        # So large that a running sum which took them in could not give the earlier results back.
+        future = replace(future, events=future.events.with_columns(pl.col("value") * 1e18))
+        scores = self._score(self.model, self.test.with_future(future))[:_TEST]
+        if gap := _gap(self.scores, scores, _ROUNDING):
+            raise Failed(
+                f"A score moved by {gap:.2g} when its patient also had a later example. "
+                "Use only the rows of an example's own range."
+            )
 
     def empty_histories(self) -> None:
         """Patients without a visit, event or note: among others, alone, and in training."""
@@ -127,7 +144,7 @@ class ModelChecks(Checks):
             blanked(self.test.events, "time", "known_at", "value", "unit"),
             blanked(self.test.notes, "time", "known_at", "category"),
         )
-        self._score(self.model, patchy)
+        checked_scores(self.model, self._examples(self.model, patchy, whole_record=True))
 
     def report(self, model: Model | None = None) -> None:
         model = model or self.model
@@ -149,15 +166,15 @@ class ModelChecks(Checks):
         self.report(model)
 
     def _require_signal(self, model: Model, scores: np.ndarray) -> None:
-        columns = iter(scores.T)
-        for target in model.targets:
-            for index in target.scored_classes:
-                has_class = self.test.examples[target.name].to_numpy() == index
-                if (auroc := _auroc(next(columns), has_class)) < _LEAST_AUROC:
-                    raise Failed(
-                        f"Its AUROC for {target.name} = {target.classes[index]} is {auroc:.2f}, "
-                        f"under {_LEAST_AUROC}, though codes, drugs and notes all give it away."
-                    )
+        outcomes = model.targets.outcomes(self._examples(model, self.test).labels)
+        for name, own, outcome in zip(
+            model.targets.column_names, scores.T, outcomes.T, strict=True
+        ):
+            if (auroc := _auroc(own, outcome == 1)) < _LEAST_AUROC:
+                raise Failed(
+                    f"Its AUROC for {name} is {auroc:.2f}, under {_LEAST_AUROC}, "
+                    "though codes, drugs and notes all give it away."
+                )
 
     def _require_same_after_loading(self, model: Model, scores: np.ndarray) -> None:
         saved = self.trial.new_folder()
@@ -176,7 +193,7 @@ class ModelChecks(Checks):
         model.targets = TARGETS[kind]
         examples = self._examples(model, patients)
         if len(model.targets) > 1:
-            examples.labels[::7, 0] = examples.labels[3::7, 1] = MISSING
+            examples.labels[::7, 0] = examples.labels[3::7, 1] = model.targets.items[0].missing
         is_training = examples.ids < _TRAINING
         context = FitContext(0, scratch=self.trial.new_folder(), shared=self.trial.new_folder())
         model.fit(examples.take(is_training), examples.take(~is_training), context)
@@ -185,8 +202,8 @@ class ModelChecks(Checks):
         shutil.rmtree(context.shared)
         return model
 
-    def _examples(self, model: Model, patients: Planted) -> Examples:
-        return patients.as_examples(self.trial.new_folder(), model.targets)
+    def _examples(self, model: Model, patients: Planted, whole_record: bool = False) -> Examples:
+        return patients.as_examples(self.trial.new_folder(), model.targets, whole_record)
 
     def _score(self, model: Model, patients: Planted) -> np.ndarray:
         return checked_scores(model, self._examples(model, patients))

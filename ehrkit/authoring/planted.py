@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.targets import Target, TargetKind, Targets
 
 _CUTOFF = datetime(2020, 7, 1, 12)
@@ -47,7 +46,7 @@ _OTHER_SENTENCES = ("Sleeps well", "Walks daily", "Mild headache", "Rash is bett
 
 @dataclass(frozen=True)
 class Planted:
-    """A snapshot's tables, with an example for each patient. `notes` holds the texts too."""
+    """The tables of `Examples.from_frames`, with an example for each patient."""
 
     examples: pl.DataFrame
     """With a column of class indices for each target."""
@@ -61,51 +60,51 @@ class Planted:
         rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for number in range(patients):
             for table, row in _patient(number, rng):
-                rows[table].append({"example_id": number, **row})
+                rows[table].append({"patient": number, **row})
         return cls(**{name: pl.DataFrame(rows[name], infer_schema_length=None) for name in rows})
 
     def only(self, patients: Sequence[int]) -> Self:
-        """These patients, numbered afresh, as they would be in a store of their own."""
-        numbers = {old: new for new, old in enumerate(sorted(patients))}
-        renumbered = pl.col("example_id").replace_strict(numbers, default=None)
-        tables = {
-            name: table.with_columns(renumbered).drop_nulls("example_id")
-            for name, table in vars(self).items()
-        }
-        return replace(self, **tables)
+        kept = pl.col("patient").is_in(patients)
+        return replace(self, **{name: table.filter(kept) for name, table in vars(self).items()})
 
     def without_history(self, chosen: pl.Expr) -> Self:
         tables = {name: vars(self)[name].remove(chosen) for name in ("visits", "events", "notes")}
         return replace(self, **tables)
 
-    def as_examples(self, folder: Path, targets: Targets) -> Examples:
-        notes = self.notes.with_columns(note=pl.int_range(pl.len()))
-        snapshot = Snapshot.from_frames(
-            folder,
-            examples=self.examples.with_columns(patient="example_id"),
-            visits=self.visits,
-            events=self.events,
-            notes=notes,
-            texts=notes,
-        )
+    def with_future(self, other: Self) -> Self:
+        """Each patient also gets a second example, a year on, and the other's record before it.
+
+        Its events and notes keep their times: they are only written down after the first cutoff.
+        """
+        later = pl.col("^(known_at|start_time|end_time|cutoff)$") + timedelta(days=365)
+        added = vars(other) | {"examples": self.examples}
+        tables = {
+            name: pl.concat([table, added[name].with_columns(later)])
+            for name, table in vars(self).items()
+        }
+        return replace(self, **tables)
+
+    def as_examples(self, scratch: Path, targets: Targets, whole_record: bool) -> Examples:
         labels = self.examples.select(target.name for target in targets).to_numpy(writable=True)
-        return Examples(snapshot, np.arange(self.examples.height), labels)
+        return Examples.from_frames(
+            **vars(self), labels=labels, whole_record=whole_record, scratch=scratch
+        )
 
     def write_tables(self, folder: Path) -> None:
         """As files for the `table` adapter, with every target in the label set `planted`."""
         labels = self.examples.select(
-            "example_id",
+            "patient",
             *(pl.col(one.name).replace_strict(dict(enumerate(one.classes))) for one in _OUTCOMES),
-        ).unpivot(index="example_id", variable_name="name")
+        ).unpivot(index="patient", variable_name="name")
         tables = {
-            "patients": self.examples.select("example_id", "sex", "birth_date"),
+            "patients": self.examples.select("patient", "sex", "birth_date"),
             "visits": self.visits,
             "events": self.events,
             "notes": self.notes,
             "labels": labels.with_columns(label_set=pl.lit("planted")),
         }
         for name, table in tables.items():
-            table.rename({"example_id": "patient_id"}).write_csv(folder / f"{name}.csv")
+            table.rename({"patient": "patient_id"}).write_csv(folder / f"{name}.csv")
 
 
 def _patient(number: int, rng: np.random.Generator) -> list[tuple[str, dict[str, Any]]]:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.models.model import FitContext
 
 CUTOFF = datetime(2020, 6, 1, 23, 59)
@@ -19,7 +18,7 @@ def when(days_before):
 def event(example, days_before, kind, system, code, value=None, unit=None):
     time = when(days_before)
     fields = {"kind": kind, "system": system, "code": code, "value": value, "unit": unit}
-    return {"example_id": example, "time": time, "known_at": time, **fields}
+    return {"patient": example, "time": time, "known_at": time, **fields}
 
 
 def diagnosis(example, days_before, code, system="ICD9CM"):
@@ -31,22 +30,20 @@ def lab(example, value, unit="mg/dL", days_before=1, code="2345-7"):
 
 
 def examples_of(folder, count, events=(), notes=(), codes=(), labels=None, **columns):
-    """`notes` are (example, days before, text); `codes` are (system, code, description)."""
-    ids = np.arange(count)
-    people = {"example_id": ids, "patient": ids, "cutoff": [CUTOFF] * count, **columns}
+    """Whole records. `notes` are (patient, days before, text); `codes`, (system, code, words)."""
     dated = [
-        {"example_id": example, "note": note, "time": when(days), "known_at": when(days)}
-        for note, (example, days, _) in enumerate(notes)
+        {"patient": patient, "time": when(days), "known_at": when(days), "text": text}
+        for patient, days, text in notes
     ]
-    snapshot = Snapshot.from_frames(
-        folder,
-        examples=pl.DataFrame(people),
+    return Examples.from_frames(
+        pl.DataFrame({"patient": np.arange(count), "cutoff": [CUTOFF] * count, **columns}),
         events=pl.DataFrame(list(events), infer_schema_length=None),
         notes=pl.DataFrame(dated),
-        texts=pl.DataFrame({"note": range(len(notes)), "text": [text for *_, text in notes]}),
         codes=pl.DataFrame(list(codes), ["system", "code", "description"], orient="row"),
+        labels=None if labels is None else np.reshape(labels, (count, -1)),
+        whole_record=True,
+        scratch=folder,
     )
-    return Examples(snapshot, ids, None if labels is None else np.reshape(labels, (count, -1)))
 
 
 def context_in(folder, seed=0):

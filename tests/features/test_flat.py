@@ -19,9 +19,9 @@ def spelled(features, examples):
 
 def test_the_window_is_multi_hot_with_counts_and_demographics(tmp_path, monkeypatch):
     monkeypatch.setattr(channels, "BLOCK", 1)
-    events = [diagnosis(0, 9, "4019"), diagnosis(0, 2, "4011"), diagnosis(2, None, "4019")]
+    events = [diagnosis(7, 9, "4019"), diagnosis(7, 2, "4011"), diagnosis(3, None, "4019")]
     # Two examples have this code, but they are one patient.
-    events += [diagnosis(0, 9, "311"), diagnosis(1, 9, "311")]
+    events += [diagnosis(7, 9, "311")]
     births = [datetime(1950, 6, 1)] * 2 + [datetime(1970, 6, 1)] * 2
     people = {"patient": [7, 7, 3, 5], "sex": ["F", "F", "M", None], "birth_date": births}
     examples = examples_of(tmp_path / "data", 4, events, **people)
@@ -36,7 +36,7 @@ def test_the_window_is_multi_hot_with_counts_and_demographics(tmp_path, monkeypa
     }
     assert spelled(features, examples) == [
         pytest.approx({"ICD9CM 401": 1, count: np.log(4), sex: 1, "age": 1}),
-        pytest.approx({count: np.log(2), sex: 1, "age": 1}),
+        pytest.approx({"ICD9CM 401": 1, count: np.log(4), sex: 1, "age": 1}),
         pytest.approx({"ICD9CM 401": 1, count: np.log(2), sex: -1, "age": -1}),
         pytest.approx({"age": -1}),
     ]

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import joblib
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from safetensors.numpy import save
@@ -53,6 +54,14 @@ class Centred(Tally):
     def predict(self, examples):
         scores = super().predict(examples)
         return scores - scores.mean()
+
+
+class ReadsThePatient(Tally):
+    """Takes all that the batch holds of a patient, whichever example may see it."""
+
+    def holders(self, examples):
+        events = examples.timeline("events").join(examples.table.lazy(), on="patient")
+        return dict(events.group_by("code").agg(pl.col("row").unique().sort()).collect().rows())
 
 
 class Averaged(Tally):
@@ -110,6 +119,7 @@ class NeedsAnOption(Tally):
         (LeansOnScratch, "save and load", "FileNotFoundError"),
         (Pickled, "no pickle", "weights.bin holds a pickle"),
         (Centred, "batch independence", "A score moved"),
+        (ReadsThePatient, "rewritten future", "also had a later example"),
         (Averaged, "empty histories", "not finite"),
         (ClosedVocabulary, "unseen codes", "test_broken_models.py, line"),
         (NeedsAge, "missing values", "not finite"),

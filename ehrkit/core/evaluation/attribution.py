@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal, Self
 
 import numpy as np
@@ -15,7 +14,6 @@ import polars as pl
 
 from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 
 FEWEST_VARIANTS, MOST_VARIANTS = 20, 300
 """Of each kind: days, codes and notes. A longer record gets fewer, to keep the wait short."""
@@ -85,14 +83,13 @@ def parts_of(record: Record, reads: str) -> list[Part]:
 def scores_without(
     parts: Sequence[Part], record: Record, score: Callable[[Examples], np.ndarray], scratch: Path
 ) -> list[np.ndarray]:
-    """The record's scores with each part left out. The variants lie in `scratch` meanwhile."""
+    """The record's scores with each part left out. Any files of note text go in `scratch`."""
     scores: list[np.ndarray] = []
     at_once = max(1, ITEMS_PER_KIND // record.size)
     with progress("Scoring variants of the record", len(parts)) as advance:
         for first in range(0, len(parts), at_once):
             batch = parts[first : first + at_once]
-            with TemporaryDirectory(dir=scratch) as folder:
-                scores.extend(score(_variants(batch, record, Path(folder))))
+            scores.extend(score(_variants(batch, record, scratch)))
             advance(len(batch))
     return scores
 
@@ -127,22 +124,24 @@ def _codes(events: pl.DataFrame, most: int) -> list[Part]:
     ]
 
 
-def _variants(parts: Sequence[Part], record: Record, folder: Path) -> Examples:
+def _variants(parts: Sequence[Part], record: Record, scratch: Path) -> Examples:
+    """A patient for each part. The record is already cut, so each sees the whole of theirs."""
+
     def copies(table: pl.DataFrame, left_out: Callable[[Part], pl.Expr | bool]) -> pl.DataFrame:
         return pl.concat(
-            table.remove(left_out(part)).with_columns(example_id=index)
+            table.remove(left_out(part)).with_columns(patient=index)
             for index, part in enumerate(parts)
         )
 
     renumbered = (pl.col("note").rank("dense") - 1).cast(pl.Int64)
     notes = record.notes.with_columns(number=renumbered)
-    snapshot = Snapshot.from_frames(
-        folder,
-        examples=copies(record.person, lambda part: False),
+    return Examples.from_frames(
+        copies(record.person, lambda part: False),
+        whole_record=True,
+        scratch=scratch,
         visits=copies(record.visits, lambda part: part.visits),
         events=copies(record.events, lambda part: part.events),
         notes=copies(notes.drop("text"), lambda part: part.notes).with_columns(note="number"),
         texts=notes.select("text", note="number"),
         codes=record.codes,
     )
-    return Examples(snapshot, np.arange(len(parts)))

@@ -20,7 +20,7 @@ _TEXTS = pa.schema({"note": pa.int64(), "text": pa.string()})
 
 
 def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapshot:
-    """Write what may be known for each row of the temporary table `cohort`."""
+    """Write what may be known to any row of the temporary table `cohort`, once."""
     snapshot = Snapshot(private_folder(folder))
     withheld = design.withheld
     text = "text"
@@ -47,6 +47,7 @@ def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapsh
                 db.execute(f"COPY ({rows}) TO {literal(snapshot.path(table))}")
             advance()
     db.execute("RESET disabled_optimizers")
+    snapshot.find_ranges().write_parquet(snapshot.path("ranges"))
     return snapshot
 
 
@@ -55,7 +56,7 @@ def _write_texts(db: DuckDBPyConnection, file: Path) -> None:
     parts = file.with_name("unsorted")
     db.execute(f"SET partitioned_write_flush_threshold = {_NOTES_PER_ROW_GROUP}")
     db.execute(f"COPY cut_texts TO {literal(parts)} (FORMAT parquet, PARTITION_BY block)")
-    blocks = db.execute("SELECT DISTINCT block FROM note_numbers ORDER BY 1").fetchall()
+    blocks = db.execute("SELECT DISTINCT block FROM cut_notes ORDER BY 1").fetchall()
     with pq.ParquetWriter(file, _TEXTS, use_dictionary=False) as writer:
         for (block,) in blocks:
             folder = parts / f"block={block}"
@@ -72,4 +73,5 @@ def fingerprint(db: DuckDBPyConnection, snapshot: Snapshot) -> str:
         return db.execute(f"SELECT count(*), sum(hash(row)) FROM ({rows}) AS row").fetchall()
 
     inputs = [content(f"FROM {parquet_file(snapshot.path(table))}") for table in SCHEMAS]
-    return digest(inputs, content("SELECT example_id, source_id, label, split FROM cohort"))
+    outcomes = "SELECT example_id, source_id, label, followed_days, split FROM cohort"
+    return digest(inputs, content(outcomes))

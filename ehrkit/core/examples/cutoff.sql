@@ -1,55 +1,75 @@
--- The one cutoff. Every row that a model can see passes through a view in this file.
--- Both ends are inclusive. An undated row fails the comparison, and so is left out.
+-- Each patient's timeline, without the rows that none of their examples may see. `Snapshot` then
+-- finds each example's range of it. Both ends are inclusive. An undated row fails the comparison,
+-- and so is left out.
 CREATE OR REPLACE TEMP MACRO in_view(known_at, start, cutoff) AS
     {whole_record} OR (known_at <= cutoff AND known_at >= coalesce(start, '-infinity'::TIMESTAMP));
 
+CREATE OR REPLACE TEMP TABLE cut_examples AS
+SELECT
+    example_id,
+    patient_id,
+    dense_rank() OVER (ORDER BY cohort.source_id) - 1 AS patient,
+    start,
+    cutoff,
+    birth_date::TIMESTAMP AS birth_date,
+    cohort.sex,
+    {whole_record} AS whole_record
+FROM cohort JOIN patients USING (patient_id);
+
+-- A patient's overlapping windows are merged, so that a row is in one at most.
+CREATE OR REPLACE TEMP TABLE windows AS
+WITH gaps AS (
+    SELECT
+        patient_id, patient, cutoff, example_id,
+        coalesce(start, '-infinity'::TIMESTAMP) AS since,
+        NOT whole_record AND since > max(cutoff) OVER (
+            PARTITION BY patient ORDER BY since, example_id
+            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ) AS after_gap
+    FROM cut_examples
+)
+SELECT patient_id, patient, min(since) AS start, max(cutoff) AS cutoff
+FROM (
+    SELECT *, sum(coalesce(after_gap, false)::INTEGER) OVER (
+        PARTITION BY patient ORDER BY since, example_id
+    ) AS part
+    FROM gaps
+)
+GROUP BY patient_id, patient, part;
+
 CREATE OR REPLACE TEMP VIEW cut_events AS
-SELECT example_id, time, known_at, kind, system, code, value, unit
-FROM (FROM events WHERE NOT coalesce({withheld_events}, false))
-JOIN (SELECT example_id, patient_id, start, cutoff FROM cohort) USING (patient_id)
+FROM (FROM events WHERE NOT coalesce({withheld_events}, false)) JOIN windows USING (patient_id)
 WHERE in_view(known_at, start, cutoff);
 
 -- A visit that goes on at the cutoff has no end yet, and how it ends (`died`) is never shown.
 CREATE OR REPLACE TEMP VIEW cut_visits AS
-SELECT example_id, start_time, if(in_view(end_time, NULL, cutoff), end_time, NULL) AS end_time, kind
-FROM (FROM visits WHERE NOT coalesce({withheld_visits}, false))
-JOIN (SELECT example_id, patient_id, start, cutoff FROM cohort) USING (patient_id)
-WHERE in_view(start_time, start, cutoff)
+SELECT
+    patient, known_at, start_time, kind,
+    if(in_view(end_time, NULL, max(cutoff)), end_time, NULL) AS end_time
+FROM (
     -- A start at midnight is a bare date: the visit may have begun at any hour of that day.
-    AND (start_time::TIME > '00:00' OR in_view(end_of_day(start_time), NULL, cutoff));
+    SELECT *, if(start_time::TIME > '00:00', start_time, end_of_day(start_time)) AS known_at
+    FROM visits WHERE NOT coalesce({withheld_visits}, false)
+) AS visits
+JOIN cut_examples USING (patient_id)
+WHERE in_view(start_time, start, cutoff) AND in_view(known_at, NULL, cutoff)
+GROUP BY visit_id, patient, known_at, start_time, visits.end_time, kind;
 
 CREATE OR REPLACE TEMP VIEW allowed_notes AS
-SELECT rowid AS stored_row, * FROM store.main.notes WHERE NOT coalesce({withheld_notes}, false);
-
-CREATE OR REPLACE TEMP TABLE note_links AS
-SELECT example_id, stored_row
-FROM allowed_notes JOIN (SELECT example_id, patient_id, start, cutoff FROM cohort) USING (patient_id)
-WHERE in_view(known_at, start, cutoff);
+FROM numbered_notes() WHERE NOT coalesce({withheld_notes}, false);
 
 -- Notes are numbered by their content, so that the order of rows in the files does not matter.
-CREATE OR REPLACE TEMP TABLE note_numbers AS
+CREATE OR REPLACE TEMP TABLE cut_notes AS
 SELECT
-    stored_row, time, known_at, category,
+    stored_row, patient, time, known_at, category,
     row_number() OVER in_order - 1 AS note,
     (sum(bytes) OVER in_order // {block_bytes})::INTEGER AS block
 FROM (SELECT * EXCLUDE (text), hash(text) AS content, strlen(text) AS bytes FROM allowed_notes)
-JOIN (SELECT stored_row, min(example_id) AS first_example FROM note_links GROUP BY 1)
-    USING (stored_row)
-WINDOW in_order AS (ORDER BY first_example, time, known_at, category, content);
-
-CREATE OR REPLACE TEMP VIEW cut_notes AS
-SELECT example_id, note, time, known_at, category FROM note_links JOIN note_numbers USING (stored_row);
+JOIN windows USING (patient_id)
+WHERE in_view(known_at, start, cutoff)
+WINDOW in_order AS (ORDER BY patient, time, known_at, category, content);
 
 CREATE OR REPLACE TEMP VIEW cut_texts AS
-SELECT block, note, {text} AS text FROM allowed_notes JOIN note_numbers USING (stored_row);
-
-CREATE OR REPLACE TEMP VIEW cut_examples AS
-SELECT
-    example_id,
-    dense_rank() OVER (ORDER BY cohort.source_id) - 1 AS patient,
-    cutoff,
-    cohort.sex,
-    birth_date::TIMESTAMP AS birth_date
-FROM cohort JOIN patients USING (patient_id);
+SELECT block, note, {text} AS text FROM allowed_notes JOIN cut_notes USING (stored_row);
 
 CREATE OR REPLACE TEMP VIEW cut_codes AS SELECT system, code, description FROM codes;

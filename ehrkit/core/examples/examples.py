@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.examples.snapshot import SCHEMAS, SINCE, UNTIL, MemorySnapshot, Snapshot
 
 OLDEST_AGE = 90
 """De-identified sources hide ages over 89, some behind a birth date 300 years back."""
+
+_POSITION = pl.int_range(pl.len(), dtype=pl.Int64)
 
 
 def age_at(time: pl.Expr) -> pl.Expr:
@@ -21,13 +25,42 @@ def age_at(time: pl.Expr) -> pl.Expr:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Every table has the column `row`, an example's position here, and comes sorted by it."""
+    """Each example is a range of its patient's timeline: what became known up to its cutoff.
+
+    `table`, `visits`, `events` and `notes` have the column `row`, an example's position here, and
+    come sorted by it. They repeat a record for each example that sees it; `timeline` does not.
+    """
 
     snapshot: Snapshot
     ids: np.ndarray
     """The snapshot's `example_id`s, ascending."""
     known_labels: np.ndarray | None = None
     known_weights: np.ndarray | None = None
+
+    @classmethod
+    def from_frames(
+        cls,
+        examples: pl.DataFrame,
+        *,
+        labels: np.ndarray | None = None,
+        whole_record: bool = False,
+        scratch: Path | None = None,
+        **tables: pl.DataFrame,
+    ) -> "Examples":
+        """Examples in memory, cut by the same rule as those from a store.
+
+        `examples` has `patient` (a number), `cutoff`, and optionally `start`, `sex` and
+        `birth_date`. The tables `visits`, `events` and `notes` have `patient` in place of `row`;
+        `codes` is as `descriptions`. A note has its `text`, or a `note` number in the table
+        `texts`. Absent columns are null. Models that read text keep temporary files in `scratch`.
+        """
+        if unknown := tables.keys() - SCHEMAS.keys():
+            raise TypeError(f"Examples have no table {', '.join(sorted(unknown))}.")
+        tables = {name: tables.get(name, pl.DataFrame()) for name in SCHEMAS}
+        if "text" in tables["notes"].columns:
+            tables["notes"] = tables["texts"] = tables["notes"].with_columns(note=_POSITION)
+        tables["examples"] = examples.with_columns(example_id=_POSITION, whole_record=whole_record)
+        return cls(MemorySnapshot(tables, scratch), np.arange(len(examples)), labels)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -57,33 +90,95 @@ class Examples:
     @cached_property
     def table(self) -> pl.DataFrame:
         """`row`, `patient` (a number for grouping), `cutoff`, `sex`, `birth_date`, `age`."""
-        return self._scan("examples").with_columns(age=age_at(pl.col("cutoff"))).collect()
+        columns = ("row", "patient", "cutoff", "sex", "birth_date")
+        return self._own.select(*columns, age=age_at(pl.col("cutoff")))
 
     def visits(self) -> pl.LazyFrame:
         """`row`, `start_time`, `end_time` (null while the visit goes on), `kind`."""
-        return self._scan("visits")
+        start, end = pl.col("start_time"), pl.col("end_time")
+        return (
+            self._expanded("visits")
+            .join(self._own.lazy().select("row", SINCE, UNTIL), on="row")
+            # A visit with a bare date becomes known later than it starts.
+            .remove(start < pl.col("since"))
+            .select("row", start, pl.when(end <= pl.col("until")).then(end), "kind")
+            .sort(pl.all(), nulls_last=True)
+        )
 
     def events(self) -> pl.LazyFrame:
-        """`row`, `time`, `known_at`, `kind`, `system`, `code`, `value`, `unit`."""
-        return self._scan("events")
+        """`row`, `time`, `known_at`, `kind`, `system`, `code`, `value`, `unit`, `result` (words
+        or a code) and `comparator` (`<` or `>`, if the value is only a bound).
+        """
+        events = self._expanded("events").sort("row", "time", "position", nulls_last=True)
+        return events.select("row", "time", pl.exclude("row", "time", "patient", "position"))
 
     def notes(self) -> pl.LazyFrame:
         """`row`, `note`, `time`, `known_at`, `category`. One note may serve several examples."""
-        return self._scan("notes")
+        notes = self._expanded("notes").sort("row", "note")
+        return notes.select("row", "note", "time", "known_at", "category")
 
     def texts(self) -> pl.LazyFrame:
         """`note` and `text`, once for each note of these examples."""
         texts = self.snapshot.scan("texts")
-        return texts.join(self.notes(), on="note", how="semi", maintain_order="left")
+        return texts.join(self.timeline("notes"), on="note", how="semi", maintain_order="left")
 
     def descriptions(self) -> pl.LazyFrame:
         """`system`, `code`, `description`: the source's dictionary."""
         return self.snapshot.scan("codes")
 
-    def _scan(self, table: str) -> pl.LazyFrame:
-        rows = pl.LazyFrame({"example_id": self.ids}).with_columns(row=pl.int_range(len(self)))
-        # The range lets Parquet skip the row groups of other examples.
-        in_range = pl.col("example_id").is_between(*self.ids[[0, -1]]) if len(self) else False
-        scan = self.snapshot.scan(table).filter(in_range)
-        joined = scan.join(rows, on="example_id", maintain_order="left")
-        return joined.select("row", pl.exclude("row", "example_id"))
+    def extent(self) -> pl.DataFrame:
+        """`row`, its numbers of `events` and `notes`, and `since` when the earliest is known."""
+        return self._own.select(
+            "row",
+            events=pl.col("events_stop") - pl.col("events_first"),
+            notes=pl.col("notes_stop") - pl.col("notes_first"),
+            since=pl.min_horizontal("events_since", "notes_since"),
+        )
+
+    def timeline(self, table: Literal["events", "notes"]) -> pl.LazyFrame:
+        """Each row that any of these examples sees, once, with its `patient` and `position`.
+
+        It is for learning, and for `Spans`. A score must use only its own example's `ranges`.
+        """
+        return self._seen(table)
+
+    def ranges(self, table: str) -> tuple[np.ndarray, np.ndarray]:
+        """Example `i` sees the positions from `first[i]` up to, but not including, `stop[i]`."""
+        return self._own[f"{table}_first"].to_numpy(), self._own[f"{table}_stop"].to_numpy()
+
+    @cached_property
+    def _own(self) -> pl.DataFrame:
+        """These examples' rows of the tables `examples` and `ranges`."""
+        first, last = self.ids[[0, -1]].tolist() if len(self) else (0, -1)
+        people, ranges = (
+            self.snapshot.scan(table).slice(first, last + 1 - first).collect()[self.ids - first]
+            for table in ("examples", "ranges")
+        )
+        return people.with_columns(*ranges, row=_POSITION)
+
+    def _ranges(self, table: str) -> pl.DataFrame:
+        ranges = self._own.select("row", "patient", first=f"{table}_first", stop=f"{table}_stop")
+        return ranges.filter(pl.col("stop") > 0)
+
+    def _seen(self, table: str) -> pl.LazyFrame:
+        first, stop = pl.col("first"), pl.col("stop")
+        after_gap = first > stop.cum_max().shift(fill_value=-1)
+        merged = (
+            self._ranges(table)
+            .sort(first)
+            .group_by("patient", part=after_gap.cum_sum())
+            .agg(first.min(), stop.max())
+            .drop("part")
+        )
+        low, high = merged.select(first.min(), stop.max()).fill_null(0).row(0)
+        # The slice lets Parquet skip the row groups of other patients.
+        rows = self.snapshot.scan(table).slice(low, high - low).with_row_index("position", low)
+        rows = rows.cast({"position": pl.Int64})
+        if merged.select((stop - first).sum()).item() == high - low:
+            return rows
+        joined = rows.join(merged.lazy(), on="patient", maintain_order="left")
+        return joined.filter(pl.col("position").is_between(first, stop, "left")).drop(first, stop)
+
+    def _expanded(self, table: str) -> pl.LazyFrame:
+        listed = self._ranges(table).lazy().select("row", position=pl.int_ranges("first", "stop"))
+        return listed.explode("position").join(self._seen(table), on="position")

@@ -1,61 +1,66 @@
-"""A cohort's cut inputs as Parquet files: all that models and workers read. It has no labels."""
+"""Each patient's timeline, once, and the range of it that each example sees. It has no labels."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import polars as pl
 
 from ehrkit.core.base.files import build_once, private_folder
 
 _TIME = pl.Datetime("us")
+_TIMELINE = {"patient": pl.Int64, "known_at": _TIME}
 SCHEMAS: dict[str, dict[str, Any]] = {
     "examples": {
         "example_id": pl.Int64,
         "patient": pl.Int64,
-        "cutoff": _TIME,
+        **dict.fromkeys(("start", "cutoff", "birth_date"), _TIME),
         "sex": pl.String,
-        "birth_date": _TIME,
+        "whole_record": pl.Boolean,
     },
-    "visits": {"example_id": pl.Int64, "start_time": _TIME, "end_time": _TIME, "kind": pl.String},
+    "visits": {**_TIMELINE, "start_time": _TIME, "end_time": _TIME, "kind": pl.String},
     "events": {
-        "example_id": pl.Int64,
+        **_TIMELINE,
         "time": _TIME,
-        "known_at": _TIME,
-        "kind": pl.String,
-        "system": pl.String,
-        "code": pl.String,
+        **dict.fromkeys(("kind", "system", "code"), pl.String),
         "value": pl.Float64,
-        "unit": pl.String,
+        **dict.fromkeys(("unit", "result", "comparator"), pl.String),
     },
-    "notes": {
-        "example_id": pl.Int64,
-        "note": pl.Int64,
-        "time": _TIME,
-        "known_at": _TIME,
-        "category": pl.String,
-    },
-    # Examples of one patient share notes, so the text is kept apart, once.
+    "notes": {**_TIMELINE, "note": pl.Int64, "time": _TIME, "category": pl.String},
+    # Apart from the notes, so that they can be listed without reading their text.
     "texts": {"note": pl.Int64, "text": pl.String},
     "codes": {"system": pl.String, "code": pl.String, "description": pl.String},
 }
+TIMELINES = ("visits", "events", "notes")
+
+# An example sees what became known from SINCE to UNTIL, both included.
+SINCE = pl.when(~pl.col("whole_record")).then("start").fill_null(datetime.min).alias("since")
+UNTIL = pl.when("whole_record").then(datetime.max).otherwise("cutoff").alias("until")
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    """Each table is sorted by its columns, left to right. `example_id` and `note` count from 0."""
+    """A folder of Parquet files: all that models and workers read.
 
-    folder: Path
+    Each table is sorted by its columns, left to right, with nulls last. `example_id` and `note`
+    count from 0. Read it through `Examples`, which applies the cutoffs.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
     @classmethod
-    def from_frames(cls, folder: Path, **tables: pl.DataFrame) -> Self:
-        """Write hand-made tables, for tests and what-if questions. Absent columns become null."""
-        snapshot = cls(private_folder(folder))
-        for name, schema in SCHEMAS.items():
-            parts = [pl.DataFrame(schema=schema), tables.get(name, pl.DataFrame())]
-            table = pl.concat(parts, how="diagonal_relaxed").select(*schema).cast(pl.Schema(schema))
-            table.sort(*schema, nulls_last=True).write_parquet(snapshot.path(name))
+    def from_frames(cls, folder: Path, **tables: pl.DataFrame) -> "Snapshot":
+        """Give each `example_id` a whole record of its own. `Examples.from_frames` replaces it."""
+        own = {name: tables.get(name, pl.DataFrame()) for name in SCHEMAS}
+        for name, table in own.items():
+            if "example_id" in table.columns:
+                own[name] = table.with_columns(patient="example_id", whole_record=True)
+        snapshot, held = cls(private_folder(folder)), MemorySnapshot(own, None)
+        for name in (*SCHEMAS, "ranges"):
+            held.scan(name).sink_parquet(snapshot.path(name))
         return snapshot
 
     def path(self, table: str) -> Path:
@@ -67,3 +72,76 @@ class Snapshot:
     def cached(self, name: str, build: Callable[[Path], object]) -> Path:
         """A folder that `build` fills once, for work that learns nothing, such as tokenising."""
         return build_once(self.folder / name, build)
+
+    def find_ranges(self) -> pl.DataFrame:
+        """The table `ranges`. For each example and timeline, say events: its rows are those from
+        `events_first` up to `events_stop`, and the first became known at `events_since`.
+        """
+        examples = self.scan("examples").select("example_id", "patient", SINCE, UNTIL).collect()
+        ranges = [_ranges(examples, self.scan(table), table) for table in TIMELINES]
+        return examples.select("example_id").with_columns(
+            column for table in ranges for column in table
+        )
+
+
+class MemorySnapshot(Snapshot):
+    """The same tables as data frames. Only work on note text makes it a temporary folder."""
+
+    def __init__(self, tables: Mapping[str, pl.DataFrame], scratch: Path | None) -> None:
+        self._scratch, self._tables = scratch, {}
+        for name, schema in SCHEMAS.items():
+            table = pl.concat([pl.DataFrame(schema=schema), tables[name]], how="diagonal_relaxed")
+            self._tables[name] = table.select(*schema).cast(pl.Schema(schema))
+        # A start at midnight is a bare date: the visit may have begun at any hour of that day.
+        start = pl.col("start_time")
+        is_date = start == start.dt.truncate("1d")
+        known_at = pl.when(is_date).then(start.dt.offset_by("1d").dt.offset_by("-1us"))
+        self._tables["visits"] = self._tables["visits"].with_columns(
+            known_at=known_at.otherwise(start)
+        )
+        for name, table in self._tables.items():
+            self._tables[name] = table.sort(pl.all(), nulls_last=True)
+        self._tables["ranges"] = self.find_ranges()
+
+    @cached_property
+    def folder(self) -> Path:  # type: ignore[override]
+        self._temporary = TemporaryDirectory(dir=self._scratch and private_folder(self._scratch))
+        return Path(self._temporary.name)
+
+    def path(self, table: str) -> Path:
+        if not (path := super().path(table)).exists():
+            self._tables[table].write_parquet(path)
+        return path
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        return self._tables[table].lazy()
+
+
+def _ranges(examples: pl.DataFrame, timeline: pl.LazyFrame, name: str) -> pl.DataFrame:
+    # An undated row comes last, where only a whole record reaches.
+    moments = (
+        timeline.group_by("patient", pl.col("known_at").fill_null(datetime.max))
+        .agg(rows=pl.len().cast(pl.Int64))
+        .collect(engine="streaming")
+        .sort("patient", "known_at")
+        .with_columns(stop=pl.col("rows").cum_sum())
+    )
+
+    def nearest(bound: str, strategy: Any) -> pl.DataFrame:
+        found = examples.sort("patient", bound).join_asof(
+            moments,
+            left_on=bound,
+            right_on="known_at",
+            by="patient",
+            strategy=strategy,
+            check_sortedness=False,
+        )
+        return found.sort("example_id")
+
+    first, stop = pl.col("stop") - pl.col("rows"), nearest("until", "backward")["stop"]
+    sees_any = pl.when(first < stop)
+    return nearest("since", "forward").select(
+        sees_any.then(first).otherwise(0).alias(f"{name}_first"),
+        sees_any.then(stop).otherwise(0).alias(f"{name}_stop"),
+        sees_any.then(pl.col("known_at").replace(datetime.max, None)).alias(f"{name}_since"),
+    )
