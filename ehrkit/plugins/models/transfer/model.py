@@ -7,18 +7,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
 
-from ehrkit import FitContext
+from ehrkit import FitContext, learners
 from ehrkit.features import TextOptions
-from ehrkit.plugins.models.baselines.base import LinearSvmModel
-from ehrkit.plugins.models.baselines.options import TuningOptions
+from ehrkit.learners import ColumnwiseModel, TuningOptions
 
 if TYPE_CHECKING:
     import numpy as np
     import polars as pl
 
-    from ehrkit import Examples, Trial
-    from ehrkit.plugins.models.transfer.encoder import PatientVectors
-    from ehrkit.plugins.models.transfer.pretrained import PretrainedVectors
+    from ehrkit import Examples, Featuriser, Trial
 
 
 class TransferOptions(TuningOptions):
@@ -42,46 +39,42 @@ class TransferOptions(TuningOptions):
         return self
 
 
-class Transfer(LinearSvmModel):
+class Transfer(ColumnwiseModel):
     """Linear SVMs on the patient vectors of a pre-trained note encoder."""
 
     name = "transfer"
     reads = "notes"
     options: TransferOptions
-    features: PatientVectors | PretrainedVectors
+
+    def make_features(self) -> Featuriser:
+        from ehrkit.plugins.models.transfer.earlier_run import RunVectors
+        from ehrkit.plugins.models.transfer.pretrained import PretrainedVectors
+
+        run, pretrained = self.options.encoder, self.options.text.encoder
+        return RunVectors(run) if run else PretrainedVectors(str(pretrained))
+
+    def make_learner(self) -> learners.Learner:
+        return learners.LinearSvm(self.options)
+
+    def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
+        self.features = self.make_features()
+        self.features.fit(train, context)
+        if self.options.finetune:
+            encoder = self.features.encoder
+            limits = {"epochs": self.options.finetune_epochs, "steps": None}
+            encoder.options = encoder.options.model_copy(update=limits)
+            encoder.finetune(self.targets, train, validation, context)
+        self.fit_matrix(self.embed(train), train, context.seed)
+
+    def embed(self, examples: Examples) -> np.ndarray:
+        return self.features.transform(examples).matrix
+
+    def attend(self, examples: Examples) -> pl.DataFrame | None:
+        return self.features.encoder.attend(examples) if self.options.encoder else None
 
     def earlier_runs(self) -> list[Path]:
         return [self.options.encoder] if self.options.encoder else []
 
-    def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
-        from ehrkit.plugins.models.transfer.encoder import PatientVectors
-
-        if self.options.encoder:
-            self.features = vectors = PatientVectors.of_run(self.options.encoder)
-            if self.options.finetune:
-                limits = {"epochs": self.options.finetune_epochs, "steps": None}
-                vectors.encoder.options = vectors.encoder.options.model_copy(update=limits)
-                vectors.encoder.finetune(self.targets, train, validation, context)
-        super().fit(train, validation, context)
-
-    def make_features(self) -> PatientVectors | PretrainedVectors:
-        from ehrkit.plugins.models.transfer.encoder import PatientVectors
-        from ehrkit.plugins.models.transfer.pretrained import PretrainedVectors
-
-        if self.options.text.encoder:
-            return PretrainedVectors(self.options.text.encoder)
-        # `fit` has set the encoder up already; `load` has not.
-        return getattr(self, "features", None) or PatientVectors()
-
-    def embed(self, examples: Examples) -> np.ndarray:
-        return self.features.embed(examples)
-
-    def attend(self, examples: Examples) -> pl.DataFrame | None:
-        from ehrkit.plugins.models.transfer.encoder import PatientVectors
-
-        own = isinstance(self.features, PatientVectors) and self.features.encoder
-        return own.attend(examples) if own else None
-
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:
-        return super().check_options(trial) | {"encoder": trial.earlier_run("cnn2")}
+        return {"folds": 2, "encoder": trial.earlier_run("cnn2")}

@@ -13,24 +13,21 @@ from ehrkit.text import notes_by_example
 class PretrainedVectors:
     encoder: TextEncoder
 
-    def __init__(self, name: str | Path) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
 
     def fit(self, train: Examples, context: FitContext) -> None:
         self.encoder = TextEncoder(self.name)
 
-    def embed(self, examples: Examples) -> np.ndarray:
-        """The mean of an example's notes, at unit length, or zero if it has no text."""
-        return np.vstack([self._embed_block(block) for block in blocks(examples)])
-
-    def _embed_block(self, examples: Examples) -> np.ndarray:
-        notes, offsets = notes_by_example(examples)
-        shape = len(examples), len(notes)
-        own = sparse.csr_array((np.ones(len(notes), "f4"), np.arange(len(notes)), offsets), shape)
-        return self.encoder.pooled(examples, notes, own)
-
     def transform(self, examples: Examples) -> Flat:
-        return Flat(self.embed(examples))
+        """The mean of an example's notes, at unit length, or zero if it has no text."""
+        return Flat(np.vstack([self._transform_block(block) for block in blocks(examples)]))
+
+    def _transform_block(self, examples: Examples) -> np.ndarray:
+        notes, offsets = notes_by_example(examples)
+        membership = np.ones(len(notes), "f4"), np.arange(len(notes)), offsets
+        shape = len(examples), len(notes)
+        return self.encoder.pooled(examples, notes, sparse.csr_array(membership, shape))
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         """The encoder spells any word from pieces."""

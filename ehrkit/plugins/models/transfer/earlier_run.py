@@ -3,10 +3,11 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+from typing import cast
 
 import numpy as np
 
+import ehrkit
 from ehrkit import (
     Coverage,
     EhrkitError,
@@ -17,64 +18,51 @@ from ehrkit import (
     NoteFeatures,
     Section,
     Table,
-    Target,
-    Targets,
-    load_run,
-    registry,
 )
 
-_WELL_KNOWN = 0.8
+_LOW_COVERAGE = 0.8
 """Where the encoder knows a smaller share of the tokens, the user is told."""
 
 
-class PatientVectors:
+class RunVectors:
     encoder: NetworkModel
 
-    @classmethod
-    def of_run(cls, folder: Path) -> Self:
-        vectors, model = cls(), load_run(folder).model
-        if not (isinstance(model, NetworkModel) and isinstance(model.features, NoteFeatures)):
-            raise EhrkitError(
-                f"{folder} is a {model.name} run, which holds no encoder of notes to take over. "
-                "Give -o encoder the folder of a han, han2, cnn or cnn2 run."
-            )
-        vectors.encoder = model
-        return vectors
+    def __init__(self, run: Path) -> None:
+        self.run = run
 
     def fit(self, train: Examples, context: FitContext) -> None:
-        """Nothing is learned. The user hears how well the encoder suits these notes."""
-        self.encoder.features.remark_on(train, context)
+        """Nothing is learned. The user is told how well the encoder suits these notes."""
+        model = ehrkit.load_run(self.run).model
+        if not (isinstance(model, NetworkModel) and isinstance(model.features, NoteFeatures)):
+            raise EhrkitError(
+                f"{self.run} is a {model.name} run, which holds no encoder of notes to take over. "
+                "Give -o encoder the folder of a han, han2, cnn or cnn2 run."
+            )
+        self.encoder = model
+        model.features.remark_on(train, context)
         known, total = self.coverage(train)["words"]
         if not known:
             raise EhrkitError(
                 "The encoder knows no word of the training notes. Pre-train on notes in the same "
                 "language, or use bow-svm."
             )
-        if known < _WELL_KNOWN * total:
+        if known < _LOW_COVERAGE * total:
             context.remark(f"The encoder knows only {known / total:.0%} of the training tokens.")
 
-    def embed(self, examples: Examples) -> np.ndarray:
-        """Of unit length, or zero for an example without text."""
-        vectors = self.encoder.embed(examples)
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
-
     def transform(self, examples: Examples) -> Flat:
-        return Flat(self.embed(examples))
+        """Vectors of unit length, or zero for an example without text."""
+        vectors = self.encoder.embed(examples)
+        return Flat(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         return self.encoder.coverage(examples)
 
     def sections(self, train: Examples) -> list[Section]:
         known, total = self.coverage(train)["words"]
+        targets = ", ".join(target.name for target in self.encoder.targets)
         table = Table(
             columns=["Model", "Last trained to predict", "Training tokens that it knows"],
-            rows=[
-                [
-                    self.encoder.name,
-                    ", ".join(target.name for target in self.encoder.targets),
-                    f"{known / total:.1%}",
-                ]
-            ],
+            rows=[[self.encoder.name, targets, f"{known / total:.1%}"]],
         )
         return [Section(title="Encoder", blocks=[table]), *self.encoder.features.sections(train)]
 
@@ -89,8 +77,8 @@ class PatientVectors:
         (folder / "encoder.json").write_text(json.dumps(settings))
 
     def load(self, folder: Path) -> None:
-        settings = json.loads((folder / "encoder.json").read_text())
-        self.encoder = registry().find("model", settings["model"])(**settings["options"])
-        targets = (Target(each["name"], tuple(each["classes"])) for each in settings["targets"])
-        self.encoder.targets = Targets(tuple(targets))
+        saved = json.loads((folder / "encoder.json").read_text())
+        self.encoder = cast(NetworkModel, ehrkit.model(saved["model"], **saved["options"]))
+        targets = (ehrkit.Target(each["name"], tuple(each["classes"])) for each in saved["targets"])
+        self.encoder.targets = ehrkit.Targets(tuple(targets))
         self.encoder.load(folder / "encoder")
