@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal, Self
 
 import numpy as np
@@ -89,7 +90,8 @@ def scores_without(
     with progress("Scoring variants of the record", len(parts)) as advance:
         for first in range(0, len(parts), at_once):
             batch = parts[first : first + at_once]
-            scores.extend(score(_variants(batch, record, scratch)))
+            with TemporaryDirectory(dir=scratch) as folder:
+                scores.extend(score(_variants(batch, record, Path(folder))))
             advance(len(batch))
     return scores
 

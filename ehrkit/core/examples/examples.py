@@ -52,7 +52,10 @@ class Examples:
         `examples` has `patient` (a number), `cutoff`, and optionally `start`, `sex` and
         `birth_date`. The tables `visits`, `events` and `notes` have `patient` in place of `row`;
         `codes` is as `descriptions`. A note has its `text`, or a `note` number in the table
-        `texts`. Absent columns are null. Models that read text keep temporary files in `scratch`.
+        `texts`. Absent columns are null.
+
+        Models that read text need files. They are left in `scratch` if it is given, and
+        otherwise lie in the system's temporary folder for as long as the examples exist.
         """
         if unknown := tables.keys() - SCHEMAS.keys():
             raise TypeError(f"Examples have no table {', '.join(sorted(unknown))}.")

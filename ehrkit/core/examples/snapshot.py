@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import polars as pl
@@ -105,7 +105,9 @@ class MemorySnapshot(Snapshot):
 
     @cached_property
     def folder(self) -> Path:  # type: ignore[override]
-        self._temporary = TemporaryDirectory(dir=self._scratch and private_folder(self._scratch))
+        if self._scratch:
+            return Path(mkdtemp(dir=private_folder(self._scratch)))
+        self._temporary = TemporaryDirectory()
         return Path(self._temporary.name)
 
     def path(self, table: str) -> Path:
