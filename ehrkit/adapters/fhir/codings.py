@@ -15,7 +15,7 @@ _SPELLINGS = {
     "LOINC": ("loinc.org", f"{_OID}1"),
     "RxNorm": ("nlm.nih.gov/research/umls/rxnorm", f"{_OID}88"),
     "NDC": ("hl7.org/fhir/sid/ndc", f"{_OID}69", f"{_MIMIC}medication-ndc"),
-    "ATC": ("whocc.no/atc", f"{_OID}73"),
+    "ATC": ("whocc.no/atc", "fhir.de/codesystem/bfarm/atc", f"{_OID}73"),
     "CPT4": ("ama-assn.org/go/cpt", f"{_OID}12"),
     "HCPCS": (
         *("cms.gov/medicare/coding/hcpcsreleasecodesets", f"{_OID}285", f"{_OID}14"),
@@ -43,14 +43,18 @@ _SPELLINGS = {
 }
 _SYSTEMS = {spelling: system for system, spellings in _SPELLINGS.items() for spelling in spellings}
 
-BILLING_SYSTEMS = ("ICD10PCS", "ICD9Proc", "CPT4", "HCPCS", "ICD10CM", "ICD9CM")
+# A list of ICD prefixes covers every code beneath them, so these come before SNOMED.
+BILLING_SYSTEMS = ("ICD10PCS", "ICD9Proc", "CPT4", "HCPCS", "ICD10CM", "ICD9CM", "ICD10")
+# DRGs, ICD-11, and the procedure codes of Germany, Britain, France, Switzerland, Canada, Australia.
+_BILLING_URL = re.compile(r"(?i)drg|\bicd|\b(ops|opcs|ccam|chop|cci|achi)\b")
+_ICD10 = re.compile(r"[A-Z]\d\d(\.\w{1,4}|\d{1,3})?")
+_BETWEEN_CODES = re.compile(r"[\s,;]+(?=[A-Z]\d\d)")
 _PREFERRED = {
-    # A list of ICD prefixes covers every code beneath them; a list of SNOMED concepts does not.
-    "diagnosis": ("ICD10CM", "ICD9CM", "SNOMED"),
-    "procedure": (*BILLING_SYSTEMS, "SNOMED", "LOINC"),
+    "diagnosis": ("SNOMED",),
+    "procedure": ("SNOMED", "LOINC"),
     "measurement": ("LOINC", "SNOMED"),
-    "medication": ("RxNorm", "ATC", "NDC", "SNOMED"),
 }
+DRUG_SYSTEMS = ("RxNorm", "ATC", "NDC", "SNOMED")
 _LONGEST_NAME = 200
 
 
@@ -69,7 +73,10 @@ def system_name(url: str | None) -> str:
 
 
 @lru_cache(maxsize=50_000)
-def choose_code(concept: Concept | None, kind: str, other_names: tuple[str, ...] = ()) -> Code:
+def choose_codes(
+    concept: Concept | None, kind: str, other_names: tuple[str, ...] = ()
+) -> tuple[Code, ...]:
+    """At least one. Billing codes all count: it often takes several to state one diagnosis."""
     concept = concept or Concept()
     codes = [
         Code(system_name(coding.system), coding.code, coding.display)
@@ -77,13 +84,47 @@ def choose_code(concept: Concept | None, kind: str, other_names: tuple[str, ...]
         if coding.code and coding.code.strip() and system_name(coding.system)
     ]
     if kind == "medication":
-        return _drug_code(concept, codes, other_names)
-    if standard := _first_of(codes, _PREFERRED[kind]):
-        return standard._replace(name=standard.name or _shortened(concept.text))
-    if codes:
-        return codes[0]._replace(name=codes[0].name or _shortened(concept.text))
-    name = concept.text or next((c.display for c in concept.codings if not c.code), None)
-    return Code("text", _shortened(name and name.lower()))
+        return (_drug_code(concept, codes, other_names),)
+    if not codes:
+        name = concept.text or next((c.display for c in concept.codings if not c.code), None)
+        return (Code("text", _shortened(name and name.lower())),)
+    chosen = [] if kind == "measurement" else _billing_codes(codes)
+    if not chosen:
+        chosen = [_first_of(codes, _PREFERRED[kind]) or codes[0]]
+        # An ICD code under an unfamiliar URL is kept, so that a task can see that it would match.
+        chosen += [c for c in codes if kind == "diagnosis" and _ICD10.fullmatch(str(c.code))]
+    distinct = {(code.system, str(code.code).replace(".", "")): code for code in chosen}
+    # The text describes the whole, and so none of several codes.
+    whole = _shortened(concept.text) if len(distinct) == 1 else None
+    return tuple(code._replace(name=code.name or whole) for code in distinct.values())
+
+
+def _billing_codes(codes: list[Code]) -> list[Code]:
+    """German exports write a dagger code and its asterisk code in one: `E11.30† H36.0*`."""
+    return [
+        code._replace(code=part)
+        for code in codes
+        if code.system in BILLING_SYSTEMS
+        for part in _BETWEEN_CODES.split(str(code.code).strip())
+    ]
+
+
+@lru_cache(maxsize=50_000)
+def answer(concept: Concept) -> str | None:
+    """A coded result in words. A coding's name comes first, as the text is often typed by hand."""
+    given = [coding for coding in concept.codings if system_name(coding.system)]
+    words = [*(coding.display for coding in given), concept.text, *(c.code for c in given)]
+    return _shortened(next(filter(None, words), None))
+
+
+def is_billing(concept: Concept | None) -> bool:
+    """Whether it has a code that coders assign once the stay is over."""
+    return any(_is_billing(coding.system) for coding in concept.codings) if concept else False
+
+
+@lru_cache(maxsize=1024)
+def _is_billing(url: str | None) -> bool:
+    return system_name(url) in BILLING_SYSTEMS or bool(_BILLING_URL.search(url or ""))
 
 
 def _drug_code(concept: Concept, codes: list[Code], other_names: tuple[str, ...]) -> Code:
@@ -95,7 +136,7 @@ def _drug_code(concept: Concept, codes: list[Code], other_names: tuple[str, ...]
     # An NDC of zeros stands for "none". Of several RxNorm codes, the shortest is the ingredient.
     usable = sorted((code for code in codes if str(code.code).strip("0")), key=_length)
     ingredient = not names and _first_of(usable, ("ATC",))
-    if standard := ingredient or _first_of(usable, _PREFERRED["medication"]):
+    if standard := ingredient or _first_of(usable, DRUG_SYSTEMS):
         return standard._replace(name=description)
     if names:
         return Code("drug", _shortened(next(iter(names))), description)

@@ -68,8 +68,19 @@ class Period(Element, frozen=True):
 
 class Quantity(Element, frozen=True):
     value: float | None = None
+    comparator: str | None = None
     unit: str | None = None
     code: str | None = None
+
+
+class Range(Element, frozen=True):
+    low: Quantity | None = None
+    high: Quantity | None = None
+
+
+class Ratio(Element, frozen=True):
+    numerator: Quantity | None = None
+    denominator: Quantity | None = None
 
 
 class Meta(Element, frozen=True):
@@ -109,7 +120,14 @@ class Name(Element, frozen=True):
     """Read only because DSTU2 made it a list."""
 
 
+class PatientLink(Element, frozen=True):
+    other: Reference | None = None
+    type: str | None = None
+
+
 class Patient(Identified, frozen=True):
+    active: bool | None = None
+    link: Many[PatientLink] = None
     name: Many[Name] = None
     gender: str | None = None
     birth_date: str | None = None
@@ -232,6 +250,10 @@ class Component(Element, frozen=True):
     value_integer: int | None = None
     value_boolean: bool | None = None
     value_string: str | None = None
+    value_codeable_concept: Concept | None = None
+    value_range: Range | None = None
+    value_ratio: Ratio | None = None
+    interpretation: OneOrMany[Concept] = None
 
 
 class Observation(Event, frozen=True):
@@ -239,11 +261,18 @@ class Observation(Event, frozen=True):
     value_integer: int | None = None
     value_boolean: bool | None = None
     value_string: str | None = None
+    value_codeable_concept: Concept | None = None
+    value_range: Range | None = None
+    value_ratio: Ratio | None = None
+    interpretation: OneOrMany[Concept] = None
     component: Many[Component] = None
     effective_date_time: str | None = None
     effective_instant: str | None = None
     effective_period: Period | None = None
     issued: str | None = None
+
+
+Valued = Observation | Component
 
 
 class DiagnosticReport(Event, frozen=True):

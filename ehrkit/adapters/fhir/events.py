@@ -4,17 +4,15 @@
 has no `known_at`, is held back by the core until its visit ends.
 """
 
-import re
-
 from ehrkit.adapters.fhir import elements as fhir
-from ehrkit.adapters.fhir.codings import BILLING_SYSTEMS, choose_code
+from ehrkit.adapters.fhir.codings import DRUG_SYSTEMS, choose_codes, is_billing
 from ehrkit.adapters.fhir.references import Linker
+from ehrkit.adapters.fhir.results import result_of
 from ehrkit.adapters.fhir.rows import EventRow, Measure
 from ehrkit.adapters.fhir.statuses import NOT_DONE
 
 _NO_PERIOD = fhir.Period()
 _NO_DRUG = fhir.CodeableReference()
-_NUMBER = re.compile(r"\s*-?[0-9]{1,15}(\.[0-9]{1,15})?\s*")
 
 
 def condition_row(condition: fhir.Condition, link: Linker) -> EventRow:
@@ -31,7 +29,7 @@ def procedure_row(procedure: fhir.Procedure, link: Linker) -> EventRow:
     moment = procedure.performed_date_time or procedure.occurrence_date_time
     row.time = moment or period.start or period.end
     # What has a time of day and no billing code was charted as it was done.
-    row.billed = row.system in BILLING_SYSTEMS or not _has_time_of_day(row.time)
+    row.billed = is_billing(procedure.code) or not _has_time_of_day(row.time)
     row.known_at = procedure.recorded or (None if row.billed else period.end)
     row.unfit = NOT_DONE if procedure.not_done else None
     return row
@@ -39,14 +37,15 @@ def procedure_row(procedure: fhir.Procedure, link: Linker) -> EventRow:
 
 def observation_row(observation: fhir.Observation, link: Linker) -> EventRow:
     row = _coded(observation, observation.code, "measurement", link)
-    row.value, row.unit = _measured(observation)
+    row.value, row.unit, row.result = result_of(observation)
     period = observation.effective_period or _NO_PERIOD
     row.time = observation.effective_date_time or observation.effective_instant or period.start
-    row.known_at = observation.issued or period.end
-    row.billed = row.time is None
+    # A DRG or a discharge diagnosis may be sent as the answer of an Observation.
+    row.billed = row.time is None or is_billing(observation.value_codeable_concept)
+    row.known_at = observation.issued or (None if row.billed and row.time else period.end)
     if observation.component:
         row.components = [
-            Measure(*choose_code(part.code, "measurement"), *_measured(part))
+            Measure(*choose_codes(part.code, "measurement")[0], *result_of(part))
             for part in observation.component
         ]
     return row
@@ -86,14 +85,21 @@ def medication_row(medication: fhir.Medication, link: Linker) -> EventRow:
         for item in medication.identifier or ()
         if item.value and str(item.system).endswith("medication-name")
     ]
-    parts = []
+    product = medication.code or fhir.Concept()
+    parts, codings = [], list(product.codings)
     for ingredient in medication.ingredient or ():
         item = ingredient.item or _NO_DRUG
         reference = ingredient.item_reference or item.reference
-        names += (ingredient.item_codeable_concept or item.concept or fhir.Concept()).names[:1]
+        substance = ingredient.item_codeable_concept or item.concept or fhir.Concept()
+        names += substance.names[:1]
         names += [reference.display] if reference and reference.display else []
+        codings += substance.codings
         parts.append(link(reference, "Medication"))
-    system, code, name = choose_code(medication.code, "medication", tuple(names))
+    [(system, code, name)] = choose_codes(product, "medication", tuple(names))
+    # A national product number says less than the standard code of its one ingredient.
+    if system not in DRUG_SYSTEMS and len(parts) == 1:
+        both = fhir.Concept(coding=tuple(codings), text=product.text)
+        [(system, code, name)] = choose_codes(both, "medication", tuple(names))
     linked = [number for number in parts if number is not None]
     return EventRow(system=system, code=code, name=name, parts=linked or None)
 
@@ -101,9 +107,10 @@ def medication_row(medication: fhir.Medication, link: Linker) -> EventRow:
 def _coded(
     event: fhir.Event, concept: fhir.Concept | None, kind: str, link: Linker, *names: str
 ) -> EventRow:
-    system, code, name = choose_code(concept, kind, names)
+    (system, code, name), *others = choose_codes(concept, kind, names)
     visit = link(event.encounter or event.context, "Encounter")
-    return EventRow(encounter=visit, system=system, code=code, name=name)
+    further = [Measure(*other) for other in others] if others else None
+    return EventRow(encounter=visit, system=system, code=code, name=name, components=further)
 
 
 def _drug(event: fhir.DrugEvent, link: Linker) -> EventRow:
@@ -116,15 +123,6 @@ def _drug(event: fhir.DrugEvent, link: Linker) -> EventRow:
         row.parts = [number]
     row.time = event.effective_date_time or (event.effective_period or _NO_PERIOD).start
     return row
-
-
-def _measured(part: fhir.Observation | fhir.Component) -> tuple[float | None, str | None]:
-    if quantity := part.value_quantity:
-        return quantity.value, quantity.code or quantity.unit
-    if part.value_string and _NUMBER.fullmatch(part.value_string):
-        return float(part.value_string), None
-    whole = part.value_boolean if part.value_integer is None else part.value_integer
-    return (None if whole is None or abs(whole) > 2**63 else float(whole)), None
 
 
 def _has_time_of_day(time: str | None) -> bool:

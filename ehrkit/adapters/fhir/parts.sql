@@ -1,4 +1,22 @@
--- Records that are completed by other resources: drugs, notes, and diagnoses that a visit lists.
+-- Records that other resources complete: merged patients, drugs, notes, and diagnoses that a visit lists.
+
+-- A death, in particular, may stand only in the record that was given up.
+CREATE TEMP VIEW patient_rows AS
+SELECT resources.* REPLACE (
+    coalesce(resources.sex, former.sex) AS sex,
+    coalesce(resources.birth_date, former.birth_date) AS birth_date,
+    resources.deceased OR former.deceased IS true AS deceased,
+    coalesce(resources.death_time, former.death_time) AS death_time,
+    map_concat(former.attributes, resources.attributes) AS attributes
+)
+FROM resources
+LEFT JOIN (
+    SELECT
+        patient, min(sex) AS sex, min(birth_date) AS birth_date, bool_or(deceased) AS deceased,
+        min(death_time) AS death_time, max(attributes) AS attributes
+    FROM judged WHERE type = 'Patient' AND unfit IS NULL AND key <> patient GROUP BY patient
+) AS former USING (patient)
+WHERE type = 'Patient';
 
 CREATE TEMP TABLE drugs AS
 WITH
@@ -23,14 +41,14 @@ FROM medications LEFT JOIN mixtures USING (number)
 WHERE coalesce(code, ingredients) IS NOT NULL;
 
 CREATE TEMP TABLE listed_diagnoses AS
-SELECT patient, links.key, arg_min(listing.visit, (started, listing.visit)) AS visit
+SELECT type, patient, links.key, arg_min(listing.visit, (started, listing.visit)) AS listed_in
 FROM (SELECT patient, key AS visit, started, unnest(parts) AS part FROM decided_visits) AS listing
 JOIN links ON number = part
 GROUP BY ALL;
 
 CREATE TEMP VIEW event_rows AS
 SELECT resources.* REPLACE (
-    coalesce(resources.visit, listed.visit) AS visit,
+    coalesce(visit, listed_in) AS visit,
     coalesce(drugs.system, resources.system) AS system,
     coalesce(drugs.code, resources.code) AS code,
     coalesce(drugs.name, resources.name) AS name,
@@ -42,17 +60,19 @@ SELECT resources.* REPLACE (
 )
 FROM resources
 LEFT JOIN drugs ON drugs.number = parts[1]
-LEFT JOIN listed_diagnoses AS listed
-    ON listed.key = if(type = 'Condition', resources.key, NULL) AND listed.patient = resources.patient
+LEFT JOIN listed_diagnoses USING (type, patient, key)
 WHERE type NOT IN ('Patient', 'Encounter', 'Medication', 'DocumentReference', 'DiagnosticReport', 'Binary');
 
+-- The components of an Observation, and the further codes of a Condition or Procedure.
 CREATE TEMP VIEW component_rows AS
 SELECT * REPLACE (if(code IS NULL, 'has no code', NULL) AS unfit)
 FROM (
     SELECT
-        'Observation.component' AS type, file, place, patient, visit, time, known_at, billed, unfit,
-        unnest(components, recursive := true)
-    FROM resources WHERE type = 'Observation' AND unfit IS NULL
+        type || if(type = 'Observation', '.component', '.code') AS type,
+        file, place, patient, coalesce(visit, listed_in) AS visit,
+        time, known_at, billed, unfit, unnest(components, recursive := true)
+    FROM resources LEFT JOIN listed_diagnoses USING (type, patient, key)
+    WHERE type IN ('Observation', 'Condition', 'Procedure') AND components IS NOT NULL AND unfit IS NULL
 );
 
 -- Of several renderings, the plain one.

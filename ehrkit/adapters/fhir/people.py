@@ -8,13 +8,14 @@ from ehrkit.adapters.fhir.elements import (
     Concept,
     Encounter,
     Extension,
+    Identifier,
     Patient,
     Period,
     Reference,
     several,
 )
 from ehrkit.adapters.fhir.references import Linker
-from ehrkit.adapters.fhir.rows import PatientRow, VisitRow
+from ehrkit.adapters.fhir.rows import PatientRow, SamePerson, VisitRow
 
 _CLASSES = {
     "inpatient": "imp acute nonac obsenc ss inpatient i",
@@ -24,6 +25,13 @@ _CLASSES = {
     "other": "hh vr fld prenc home virtual field snf hospice",
 }
 _KIND_BY_CLASS = {code: kind for kind, codes in _CLASSES.items() for code in codes.split()}
+# Epic numbers its classes differently at each hospital, so their names are read.
+_CLASS_NAMES = {
+    "other": r"pre.?admi|home|virtual|tele",
+    "outpatient": r"outpatient|ambulatory|appointment|office|urgent care|\b(op|hov)\b",
+    "inpatient": r"inpatient|admission|discharge|observation",
+    "emergency": r"emergency|\b(ed|er)\b",
+}
 # SNOMED and CPT codes, and the identifier systems by which alone MIMIC tells its encounters apart.
 _TYPES = {
     "icu": ("305351004 encounter-icu", r"intensive care|\bicu\b"),
@@ -38,6 +46,7 @@ _TYPES = {
     ),
 }
 _ABOUT_A_STAY = re.compile(r"\b(follow|post|pre|after|before|referral)")
+_PLACEHOLDER = re.compile(r"(?i)[0\W]*|(9\W*){7,}|[x*\W]+|unk(nown)?|none|null|n/?a|masked")
 _NUMBERED_DESTINATIONS = dict.fromkeys(("20", "40", "41", "42"), "expired")
 
 
@@ -49,6 +58,11 @@ def patient_row(patient: Patient, link: Linker) -> PatientRow:
     }
     for coding in (patient.marital_status or Concept()).codings[:1]:
         attributes["marital_status"] = coding.code
+    same_person = [
+        SamePerson(number, item.type or "seealso")
+        for item in patient.link or ()
+        if (number := link(item.other, "Patient")) is not None
+    ]
     return PatientRow(
         sex=patient.gender if patient.gender not in ("other", "unknown") else None,
         birth_date=patient.birth_date,
@@ -56,7 +70,14 @@ def patient_row(patient: Patient, link: Linker) -> PatientRow:
         deceased=bool(patient.deceased_boolean),
         death_time=patient.deceased_date_time,
         attributes={name: value for name, value in attributes.items() if value},
+        identifiers=[item for item in patient.identifier or () if _names_somebody(item)],
+        inactive=patient.active is False,
+        same_person=same_person or None,
     )
+
+
+def _names_somebody(identifier: Identifier) -> bool:
+    return bool(identifier.value) and not _PLACEHOLDER.fullmatch(str(identifier.value))
 
 
 def _words(extension: Extension) -> str | None:
@@ -71,8 +92,9 @@ def visit_row(encounter: Encounter, link: Linker) -> VisitRow:
     admission = encounter.admission or encounter.hospitalization or Admission()
     systems = [item.system for item in encounter.identifier or () if item.system]
     marks = tuple(system.rpartition("/")[2] for system in systems if "mimic.mit.edu" in system)
-    classes = encounter.class_
-    class_codes = (classes,) if isinstance(classes, str) else _codes(several(classes))
+    stated, types = encounter.class_, encounter.type or ()
+    classes = (Concept(code=stated),) if isinstance(stated, str) else several(stated)
+    labels = _class_labels(classes)
     cited = (item for entry in encounter.diagnosis or () for item in several(entry.condition))
     conditions = [
         link(item.reference if isinstance(item.reference, Reference) else item, "Condition")
@@ -83,12 +105,10 @@ def visit_row(encounter: Encounter, link: Linker) -> VisitRow:
         parts=[number for number in conditions if number is not None] or None,
         time=period.start,
         end_time=period.end,
-        visit_class=next(iter(class_codes), None),
-        codes=[*marks, *_codes(encounter.type or ()), *class_codes],
-        kind_by_class=next(
-            filter(None, (_KIND_BY_CLASS.get(c.lower()) for c in class_codes)), None
-        ),
-        kind_by_type=_kind_by_type(encounter.type or (), marks),
+        visit_class=next(iter(labels), None),
+        codes=[*marks, *_codes(types), *labels],
+        kind_by_class=_kind_by_class(classes, types),
+        kind_by_type=_kind_by_type(types, marks),
         admitted=admission.admit_source is not None,
         destination=_destination(admission.discharge_disposition),
     )
@@ -97,6 +117,26 @@ def visit_row(encounter: Encounter, link: Linker) -> VisitRow:
 @lru_cache(maxsize=4096)
 def _codes(concepts: tuple[Concept, ...]) -> tuple[str, ...]:
     return tuple(coding.code for concept in concepts for coding in concept.codings if coding.code)
+
+
+@lru_cache(maxsize=4096)
+def _class_labels(classes: tuple[Concept, ...]) -> tuple[str, ...]:
+    """What `--visit-kind` may call the class, the most telling first."""
+    names = (name for concept in classes for name in concept.names)
+    return tuple(sorted(dict.fromkeys([*_codes(classes), *names]), key=str.isdigit))
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_class(classes: tuple[Concept, ...], types: tuple[Concept, ...]) -> str | None:
+    labels = [label.lower() for label in _class_labels(classes)]
+    # Epic calls any arrival at a hospital an admission, and gives the true class as the first type.
+    leading = [name.lower() for concept in types[:1] for name in concept.names]
+    patient_class = [name for name in leading if name in ("outpatient", "emergency")]
+    for label in [*(code.lower() for code in _codes(classes)), *patient_class]:
+        if label in _KIND_BY_CLASS:
+            return _KIND_BY_CLASS[label]
+    words = " ".join(labels)
+    return next((kind for kind, names in _CLASS_NAMES.items() if re.search(names, words)), None)
 
 
 @lru_cache(maxsize=4096)

@@ -17,7 +17,7 @@ from ehrkit.adapters.fhir.attachments import UnreadableAttachment
 from ehrkit.adapters.fhir.entries import NOT_FHIR, Entry, dstu2, too_deep
 from ehrkit.adapters.fhir.json_files import json_entries, unpack
 from ehrkit.adapters.fhir.references import Link, Linker, identifier_addresses, parse_url
-from ehrkit.adapters.fhir.rows import ROW_CLASSES, Row
+from ehrkit.adapters.fhir.rows import ROW_CLASSES, EventRow, Row
 from ehrkit.adapters.fhir.spool import Spool
 from ehrkit.adapters.fhir.statuses import skip_rule
 from ehrkit.adapters.fhir.xml_files import xml_entries
@@ -117,6 +117,7 @@ class Reader:
         row.server = link.server
         row.updated = parent.updated if parent else (resource.meta or _NO_META).last_updated
         row.unfit = skip_rule(resource, self._doubtful) or row.unfit
+        row.gist = _gist(resource, row) if entry.type in _SHARED else None
         row.home = row.server or (None if row.updated else _home(resource, row, url, parent))
         if isinstance(resource, fhir.Record):
             row.subject = link(resource.subject, "Patient")
@@ -144,14 +145,20 @@ def _inherit(row: Row, parent: Row, as_patient: int | None) -> None:
 
 def _home(resource: fhir.Resource, row: Row, url: Link | None, parent: Row | None) -> str | None:
     """For an id that no server vouches for. Converters number every Bundle's resources from 1."""
-    if row.type in _SHARED:
-        return _digest(resource)
+    if row.gist:
+        return row.gist
     if parent:
         return parent.home
     if url and url.type is None and url.address != row.id:
         identifiers = resource.identifier if isinstance(resource, fhir.Patient) else None
         return _digest(sorted(identifier_addresses(identifiers))) if identifiers else url.address
     return None
+
+
+def _gist(resource: fhir.Resource, row: Row) -> str:
+    if isinstance(resource, fhir.Medication) and isinstance(row, EventRow):
+        return _digest([row.system, row.code] if row.code else resource.ingredient)
+    return _digest(getattr(row, "text", None))
 
 
 def _made_up_id(resource: fhir.Resource) -> str:

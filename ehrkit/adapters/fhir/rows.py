@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from ehrkit.adapters.fhir.elements import Identifier
+
 
 class Row(Struct, omit_defaults=True, gc=False):
     """What every resource has. The reader fills in where it was found and what it is called."""
@@ -13,6 +15,8 @@ class Row(Struct, omit_defaults=True, gc=False):
     server: str | None = None
     home: str | None = None
     """What the id is unique within, where that is known."""
+    gist: str | None = None
+    """For a Medication or Binary, a digest of what it says."""
     updated: str | None = None
     addresses: list[str] | None = None
     """What references may call it."""
@@ -25,12 +29,20 @@ class Row(Struct, omit_defaults=True, gc=False):
     time: str | None = None
 
 
+class SamePerson(Struct, gc=False):
+    number: int
+    relation: str
+
+
 class PatientRow(Row):
     sex: str | None = None
     birth_date: str | None = None
     deceased: bool | None = None
     death_time: str | None = None
     attributes: dict[str, str] | None = None
+    identifiers: list[Identifier] | None = None
+    inactive: bool | None = None
+    same_person: list[SamePerson] | None = None
 
 
 class VisitRow(Row):
@@ -47,19 +59,22 @@ class Measure(Struct, omit_defaults=True, gc=False):
     system: str | None = None
     code: str | None = None
     name: str | None = None
-    value: float | None = None
+    value: str | float | None = None
     unit: str | None = None
+    result: str | None = None
 
 
 class EventRow(Row):
     system: str | None = None
     code: str | None = None
     name: str | None = None
-    value: float | None = None
+    value: str | float | None = None
     unit: str | None = None
+    result: str | None = None
     known_at: str | None = None
     billed: bool | None = None
     components: list[Measure] | None = None
+    """Further events of the same resource."""
 
 
 class NoteRow(Row):

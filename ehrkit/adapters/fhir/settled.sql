@@ -1,16 +1,14 @@
 -- Every resource as it will be stored, or with the rule that leaves it out. This is written once,
 -- because the joins behind it would otherwise be made again for each resource type.
 COPY (
-    SELECT
-        type, file, place, patient, sex, birth_date, deceased, death_time, attributes,
-        CASE
-            WHEN unfit IS NULL AND type IN ('Medication', 'Binary')
-                THEN 'read through the records that refer to it'
-            ELSE unfit
-        END AS unfit
-    FROM resources WHERE type IN ('Patient', 'Encounter', 'Medication', 'Binary')
+    SELECT type, file, place, patient, unfit, sex, birth_date, deceased, death_time, attributes FROM patient_rows
     UNION ALL BY NAME
-    SELECT type, file, place, patient, unfit, visit, time, known_at, billed, system, code, name, value, unit
+    SELECT
+        type, file, place,
+        coalesce(unfit, if(type = 'Encounter', NULL, 'read through the records that refer to it')) AS unfit
+    FROM resources WHERE type IN ('Encounter', 'Medication', 'Binary')
+    UNION ALL BY NAME
+    SELECT type, file, place, patient, unfit, visit, time, known_at, billed, system, code, name, value, unit, result
     FROM event_rows
     UNION ALL BY NAME
     FROM component_rows

@@ -18,7 +18,9 @@ from ehrkit.sql import literal, load_sql, parquet_file
 _FORMATS = ("json", "xml", *LINE_FORMATS)
 _EVENT_KINDS = {
     "Condition": "diagnosis",
+    "Condition.code": "diagnosis",
     "Procedure": "procedure",
+    "Procedure.code": "procedure",
     "MedicationRequest": "medication",
     "MedicationStatement": "medication",
     "MedicationAdministration": "medication",
@@ -44,7 +46,8 @@ def stage_resources(paths: Sequence[Path], staging: Staging, options: FhirOption
     with progress("Resolving references"):
         reader.rows.publish(staging.db, "read_rows")
         reader.links.publish(staging.db, "read_links")
-        staging.db.execute(load_sql(__package__, "links"))
+        for script in ("links", "merges", "resources"):
+            staging.db.execute(load_sql(__package__, script))
         decide_kinds(staging, _VISIT_EVIDENCE, options)
         staging.db.execute(load_sql(__package__, "parts"))
         path = staging.scratch / "settled.parquet"
@@ -135,12 +138,13 @@ def _add_rows(staging: Staging, files: list[str], fit: set[str]) -> None:
     )
     for name, kind in _EVENT_KINDS.items():
         same = ["time", "known_at", "system", "code", "billed"]
-        same += ["value", "unit"] if kind == "measurement" else []
+        same += ["value", "unit", "result"] if kind == "measurement" else []
         add("events", name, "settled", *same, visit_id="visit", kind=literal(kind))
     for name in _NOTE_TYPES:
         same_in_notes = ("time", "known_at", "category", "text")
         add("notes", name, "settled", *same_in_notes, visit_id="visit", note_id="id")
     _add_codes(staging)
+    _add_identifiers(staging)
 
 
 @contextmanager
@@ -169,3 +173,12 @@ def _add_codes(staging: Staging) -> None:
             f"{nameless:,} medication records have a code but no drug name anywhere, so tasks "
             "find them only if a drug list has that very code."
         )
+
+
+def _add_identifiers(staging: Staging) -> None:
+    staging.db.execute(load_sql(__package__, "identifiers"))
+    if staging.db.execute("FROM patient_identifiers LIMIT 1").fetchone():
+        # The core may have rejected a patient, such as one whose birth date it cannot read.
+        rows = "FROM patient_identifiers WHERE patient IN (SELECT source_id FROM staged_patients)"
+        columns = {"patient_id": "patient", "system": "system", "value": "value"}
+        staging.add("identifiers", staging.query("Patient.identifier", rows), columns)

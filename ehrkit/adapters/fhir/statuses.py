@@ -8,7 +8,11 @@ from collections.abc import Collection
 from ehrkit.adapters.fhir.elements import Concept, Condition, DocumentReference, Resource
 
 NOT_DONE = "not done, or only planned"
-_NOT_DONE = ("not-done", "not-taken", "intended", "cancelled", "draft", "planned", "preparation")
+_NOT_DONE = (
+    *("not-done", "not-taken", "intended", "cancelled", "draft", "planned", "preparation"),
+    # An appointment's states, which scheduling systems also give to the Encounter.
+    *("proposed", "pending", "booked", "scheduled", "waitlist", "noshow", "no-show", "canceled"),
+)
 _RULES = {
     "entered-in-error": "entered in error",
     "refuted": "refuted",
@@ -24,7 +28,7 @@ def skip_rule(resource: Resource, doubtful: Collection[str]) -> str | None:
     elif isinstance(resource, DocumentReference):
         second = resource.doc_status
     if second is None:
-        return _RULES.get(resource.status or "")
+        return _RULES.get((resource.status or "").lower())
     others = [coding.code for coding in second.codings] if isinstance(second, Concept) else [second]
     for status in (resource.status, *others):
         if status in _RULES:
