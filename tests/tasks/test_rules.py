@@ -1,6 +1,5 @@
 from importlib.resources import files
 
-import numpy as np
 import polars as pl
 import pytest
 
@@ -8,7 +7,6 @@ import ehrkit
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.codelists import by_group, read_codes
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.models.model import FitContext
 from ehrkit.core.targets import Target, Targets
 from ehrkit.plugins.models.rules.model import Rules
@@ -18,13 +16,12 @@ from tests.tasks.timelines import Label, Note, Patient, store_of
 def scores(folder, targets, texts, **options):
     """Each text is one example's note; None is an example without one."""
     numbers = [i for i, text in enumerate(texts) if text is not None]
-    snapshot = Snapshot.from_frames(
-        folder / "snapshot",
-        examples=pl.DataFrame({"example_id": range(len(texts))}),
-        notes=pl.DataFrame({"example_id": numbers, "note": numbers}),
-        texts=pl.DataFrame({"note": numbers, "text": [texts[i] for i in numbers]}),
+    examples = Examples.from_frames(
+        pl.DataFrame({"patient": range(len(texts))}),
+        notes=pl.DataFrame({"patient": numbers, "text": [texts[i] for i in numbers]}),
+        whole_record=True,
+        scratch=folder,
     )
-    examples = Examples(snapshot, np.arange(len(texts)))
     model = Rules(**options)
     model.targets = Targets(tuple(targets))
     model.fit(examples, examples, FitContext(0, folder, folder))
