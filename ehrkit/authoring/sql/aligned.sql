@@ -26,6 +26,9 @@ FROM shifts WHERE shifts.patient_id = events.patient_id;
 UPDATE notes SET time = time + shift, known_at = known_at + shift
 FROM shifts WHERE shifts.patient_id = notes.patient_id;
 
+UPDATE periods SET start_time = start_time + shift, end_time = end_time + shift
+FROM shifts WHERE shifts.patient_id = periods.patient_id;
+
 UPDATE labels SET time = time + shift FROM shifts WHERE shifts.patient_id = labels.patient_id;
 
 UPDATE sources SET date_shifted = true, data_until = NULL;

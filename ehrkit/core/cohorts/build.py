@@ -192,6 +192,7 @@ def _summarise(
         tallies=tallies,
         caveats=[*design.caveats, *rejected_rows(db, source)],
         split_shares=design.split_shares,
+        note_span=design.note_span,
         frozen=dict(design.frozen),
         parquet=file.read_bytes(),
     )

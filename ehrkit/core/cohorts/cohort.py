@@ -75,6 +75,7 @@ class Cohort:
     tallies: dict[str, int]
     caveats: list[str]
     split_shares: tuple[float, float, float]
+    note_span: str
     frozen: dict[str, Any]
     """What the design derived from the data, for `CohortRequest.frozen`."""
     parquet: bytes = field(repr=False)

@@ -10,7 +10,7 @@ from ehrkit.core.cohorts.saved import stale_cohort
 from ehrkit.core.cohorts.task import Source
 from ehrkit.core.store.queries import blaming, one_query
 
-_PATIENT_TABLES = ("visits", "events", "notes", "labels")
+_PATIENT_TABLES = ("visits", "events", "notes", "labels", "periods", "identifiers")
 _QUERY = re.compile(r"(\s|\(|--[^\n]*\n)*(select|with|from)\b", re.IGNORECASE)
 
 
@@ -75,10 +75,6 @@ def _make_views(db: DuckDBPyConnection, filtered: bool) -> None:
     only = "SEMI JOIN temp.patients USING (patient_id)" if filtered else ""
     for table in _PATIENT_TABLES:
         db.execute(f"CREATE OR REPLACE TEMP VIEW {table} AS FROM store.main.{table} {only}")
-    periods = f"FROM store.main.periods {only}"
-    if not db.execute("FROM duckdb_tables() WHERE table_name = 'periods'").fetchone():
-        periods = "SELECT patient_id, start_time, end_time, kind FROM visits WHERE false"
-    db.execute(f"CREATE OR REPLACE TEMP VIEW periods AS {periods}")
 
 
 def _drop_temporary_objects(db: DuckDBPyConnection) -> None:

@@ -98,6 +98,8 @@ class Design:
     """Sentences that every report of this cohort must carry."""
     follow_up: FollowUp | None = None
     """With this, an example whose follow-up is lost before its label is settled is censored."""
+    note_span: str = "1h"
+    """How close in time notes must be for a model to read them as one group."""
     frozen: Mapping[str, Any] = field(default_factory=dict)
     """What the design has derived from the data, as JSON. A run keeps it, and gives it back as
     `Source.frozen`, so that other patients are judged by the same rules.

@@ -100,6 +100,7 @@ class Mortality(Task):
             tallies=eligibility.UNKNOWN_AGE,
             caveats=(_HINDSIGHT,) if paper else (),
             follow_up=follow_up,
+            note_span="15h" if self.options.window == "1y" else Design.note_span,
         )
 
     def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
