@@ -36,7 +36,7 @@ class Autoencoder(Network):
     binary: Tensor
 
     def __init__(self, binary: np.ndarray, means: np.ndarray, hidden: int, latent: int) -> None:
-        super().__init__(hidden, Targets((Target("column"),) * len(binary)))
+        super().__init__(hidden, Targets((Target("none"),)))
         self.register_buffer("binary", torch.from_numpy(binary))
         self.encoder = Linear(len(binary), hidden)
         self.mean = nn.Linear(hidden, latent)
