@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.models.model import FitContext
 from ehrkit.core.targets import Target, Targets
 from ehrkit.plugins.models.fusion.model import Fusion
@@ -86,18 +85,16 @@ def planted(folder, sign, patients=400, noise=True):
 def examples_of(folder, events, notes, labels):
     def table(rows, names):
         frame = pl.DataFrame(rows, names.split(), orient="row", infer_schema_length=None)
-        return frame.with_columns(known_at="time", system=pl.lit("local")).with_row_index("note")
+        return frame.with_columns(known_at="time", system=pl.lit("local"))
 
-    ids = np.arange(len(labels))
-    written = table(notes, "example_id time text")
-    snapshot = Snapshot.from_frames(
-        folder / "snapshot",
-        examples=pl.DataFrame({"example_id": ids, "patient": ids, "cutoff": CUTOFF}),
-        events=table(events, "example_id time kind code value unit"),
-        notes=written,
-        texts=written,
+    return Examples.from_frames(
+        pl.DataFrame({"patient": np.arange(len(labels)), "cutoff": CUTOFF}),
+        events=table(events, "patient time kind code value unit"),
+        notes=table(notes, "patient time text"),
+        labels=labels,
+        whole_record=True,
+        scratch=folder,
     )
-    return Examples(snapshot, ids, labels)
 
 
 def fitted(folder, examples, targets=BINARY, **options):

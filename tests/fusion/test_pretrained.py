@@ -31,10 +31,11 @@ def tiny(tmp_path):
     return folder
 
 
-def vectors(encoder, folder, texts):
-    notes = [(0, CUTOFF, text) for text in texts]
-    snapshot = examples_of(folder, [], notes, np.zeros((1, 1))).snapshot
-    return encoder.pooled(snapshot, np.arange(len(texts)), sparse.eye_array(len(texts)))
+def vectors(encoder, folder, texts, times=1):
+    examples = examples_of(folder, [], [(0, CUTOFF, text) for text in texts], np.zeros((1, 1)))
+    for _ in range(times):
+        found = encoder.pooled(examples, np.arange(len(texts)), sparse.eye_array(len(texts)))
+    return found
 
 
 def test_a_vector_is_the_mean_over_all_chunks_whatever_the_batch(tiny, tmp_path):
@@ -52,8 +53,7 @@ def test_a_vector_is_the_mean_over_all_chunks_whatever_the_batch(tiny, tmp_path)
 def test_each_distinct_chunk_is_encoded_once(tiny, tmp_path):
     encoder, sizes = TextEncoder(tiny), []
     encoder.model.register_forward_hook(lambda module, inputs, out: sizes.append(len(out[0])))
-    for _ in range(2):
-        found = vectors(encoder, tmp_path, ["knee pain " * 18, "rash"] * 200)
+    found = vectors(encoder, tmp_path, ["knee pain " * 18, "rash"] * 200, times=2)
     assert sum(sizes) == 2
     np.testing.assert_allclose(found[:2], found[-2:], atol=1e-6)
 
