@@ -10,9 +10,9 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 from threadpoolctl import threadpool_limits
 
 from benchmarks.coverage import Scenario
-from ehrkit.core.evaluation.bootstrap import ROUNDS, Bootstrap
-from ehrkit.core.evaluation.metrics import headline_metrics
-from ehrkit.core.evaluation.outcomes import Outcomes
+from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap
+from ehrkit.core.statistics.metrics import headline_metrics
+from ehrkit.core.statistics.outcomes import Outcomes
 
 PREDICTIONS = 100_000
 

@@ -6,12 +6,11 @@ python -m benchmarks.coverage
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from ehrkit.core.evaluation.bootstrap import Bootstrap
-from ehrkit.core.evaluation.logistic import sigmoid
-from ehrkit.core.evaluation.metrics import headline_metrics
-from ehrkit.core.evaluation.outcomes import Outcomes
-from ehrkit.core.targets import Target
+from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.metrics import headline_metrics
+from ehrkit.core.statistics.outcomes import Outcomes
 
 TRIALS = 1000
 POPULATION = 1_000_000
@@ -31,10 +30,11 @@ class Scenario:
         patient = np.repeat(np.arange(patients), counts)
         risk = 0.95 * random.normal(size=patients)[patient] + 0.3 * random.normal(size=len(patient))
         score = (self.mean_log_odds + self.spread * risk)[:, None]
-        probability = sigmoid(score)
+        probability = expit(score)
         label = (random.random(patients)[patient] < probability[:, 0]).astype(int)
         example, fold = np.arange(len(patient)), patient % self.folds
-        return Outcomes(Target("label"), example, patient, fold, label, score, probability)
+        truth, ones = label[:, None] == 1, np.ones(len(label))
+        return Outcomes(example, patient, fold, label, score, probability, truth, ones, ones / 2)
 
 
 SCENARIOS = {

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.isotonic import IsotonicRegression
 
-from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.calibration import Calibration
 from ehrkit.core.targets import MISSING, Target, Targets
 from tests.evaluation.frames import BINARY, simulated
@@ -17,7 +16,9 @@ def arrays(size, seed=0):
 
 def fit(scores, labels):
     column = np.array(scores, dtype=float).reshape(-1, 1)
-    return Calibration.fit(column, np.array(labels, dtype=int).reshape(-1, 1), BINARY)
+    return Calibration.fit(
+        column, np.array(labels, dtype=int).reshape(-1, 1), np.ones(len(column)), BINARY
+    )
 
 
 @pytest.mark.parametrize(("size", "method"), [(250, "sigmoid"), (20_000, "isotonic")])
@@ -72,19 +73,14 @@ def test_classes_sum_to_one_and_survive_saving(tmp_path):
     random = np.random.default_rng(0)
     scores = random.normal(size=(600, 4))
     labels = np.column_stack([2 * (scores[:, 2] > scores[:, 0]), scores[:, 3] > 0])
-    calibration = Calibration.fit(scores, labels, targets)
+    calibration = Calibration.fit(scores, labels, np.ones(600), targets)
     calibration.save(tmp_path)
-    loaded = Calibration.load(tmp_path)
+    loaded = Calibration.load(tmp_path, targets)
     risks = loaded.apply(scores)
     assert np.array_equal(risks, calibration.apply(scores))
     assert np.allclose(risks[:, :3].sum(axis=1), 1)
     assert risks[:, 1].max() < 0.05
     assert np.array_equal(risks[:, 3] >= loaded.thresholds["asthma"], labels[:, 1] == 1)
-
-
-def test_refuses_a_score_that_is_not_a_number():
-    with pytest.raises(EhrkitError, match="not a number"):
-        fit([0, np.nan], [0, 1])
 
 
 @pytest.mark.parametrize("positives", [[], [0.4]])

@@ -7,8 +7,8 @@ from scipy.stats import binom
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.coverage import Scenario, coverage
-from ehrkit.core.evaluation.bootstrap import Bootstrap
-from ehrkit.core.evaluation.ranking import areas
+from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.ranking import areas
 from tests.evaluation.frames import frame, simulated, summary_of
 
 
@@ -21,12 +21,12 @@ def test_each_round_equals_scikit_learn_under_that_rounds_weights():
     score, events = random.integers(12, size=80).astype(float), random.random(80) < 0.3
     patients = random.integers(30, size=80)
     bootstrap = Bootstrap(30, seed=0, rounds=10)
-    weights = bootstrap.evaluate(lambda own: own, patients)
+    weights = bootstrap.evaluate(lambda drawn: drawn, patients)
     expected = [
-        [metric(events, score, sample_weight=own) for own in weights.T]
+        [metric(events, score, sample_weight=drawn) for drawn in weights.T]
         for metric in (roc_auc_score, average_precision_score)
     ]
-    assert np.allclose(areas(score, events, patients, bootstrap), expected)
+    assert np.allclose(areas(score, events, patients, np.ones(80), bootstrap), expected)
     assert np.allclose(bootstrap.sums(score, patients), score @ weights)
 
 
@@ -74,7 +74,7 @@ def test_memory_stays_far_below_a_matrix_of_patients_by_rounds():
     random = np.random.default_rng(0)
     score, events = random.normal(size=20_000), random.random(20_000) < 0.1
     tracemalloc.start()
-    areas(score, events, np.arange(20_000), Bootstrap(20_000, seed=0))
+    areas(score, events, np.arange(20_000), np.ones(20_000), Bootstrap(20_000, seed=0))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 20_000 * 1000 * 8 / 10

@@ -8,7 +8,6 @@ import pytest
 from ehrkit.core.evaluation import attribution
 from ehrkit.core.evaluation.calibration import Calibration
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.reports.explanation import explain
 from ehrkit.core.targets import Target, Targets
 from tests.evaluation.frames import BINARY, cohort_of, simulated
@@ -47,27 +46,28 @@ def patient(folder, events=EVENTS, notes=NOTES, cutoff=CUTOFF):
         times = [None if days is None else CUTOFF - timedelta(days) for days, _ in rows]
         columns = {"time": times, name: [value for _, value in rows]}
         typed = pl.DataFrame(columns, schema={"time": pl.Datetime, name: pl.String})
-        return typed.with_columns(example_id=1)
+        return typed.with_columns(patient=1)
 
     written = table(notes, "text").with_columns(note=pl.int_range(7, 7 + len(notes)))
-    snapshot = Snapshot.from_frames(
-        folder,
-        examples=pl.DataFrame({"example_id": [0, 1], "patient": [0, 1], "cutoff": cutoff}),
+    examples = Examples.from_frames(
+        pl.DataFrame({"patient": [0, 1], "cutoff": cutoff}),
+        whole_record=True,
+        scratch=folder,
         events=table(events, "code").with_columns(
             kind=pl.lit("diagnosis"), system=pl.lit("ICD9CM")
         ),
-        notes=written,
+        notes=written.drop("text"),
         texts=written,
         codes=pl.DataFrame(
             {"system": "ICD9CM", "code": ["780", "V70"], "description": ["Insomnia", MARKUP]}
         ),
     )
-    return Examples(snapshot, np.array([1]))
+    return examples.take([1])
 
 
 def run_of(targets=BINARY, attention=None):
     """Without validation labels, the risk is the plain sigmoid of the score."""
-    no_labels = np.zeros((0, targets.width)), np.zeros((0, len(targets)))
+    no_labels = np.zeros((0, targets.width)), np.zeros((0, len(targets))), np.zeros(0)
     return SimpleNamespace(
         record=record_of(cohort_of(simulated(20)), targets),
         model=Adder(targets, attention),
@@ -88,7 +88,7 @@ def test_names_the_days_codes_and_notes_that_moved_the_risk(tmp_path):
 
 def test_leaves_no_copy_of_the_record_behind(tmp_path):
     examples = patient(tmp_path)
-    before = set(tmp_path.rglob("*"))
+    before = {examples.snapshot.folder}
     explain(run_of(), examples, "p1")
     assert set(tmp_path.rglob("*")) == before
 

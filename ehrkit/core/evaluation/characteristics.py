@@ -8,22 +8,17 @@ import polars as pl
 
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.evaluation.strata import Stratum, strata
-from ehrkit.core.targets import Targets
+from ehrkit.core.targets import Target, Targets
 
 
 def characteristics(
     cohort: pl.DataFrame, targets: Targets, subgroups: Sequence[str] = ()
 ) -> dict[str, Any]:
     """Counts and quartiles of the whole cohort and, for one binary target, of each outcome."""
-    label = pl.col("label")
-    labels = [label]
-    if cohort.schema["label"].is_nested():
-        labels = [label.cast(pl.List(pl.Int64)).list.get(index) for index in range(len(targets))]
-    labels = [each.cast(pl.Int64) for each in labels]
-    columns = {"all": cohort}
+    labels, columns = targets.read_labels(cohort["label"]), {"all": cohort}
     if targets.kind == "binary":
-        columns["positive"] = cohort.filter(labels[0] == 1)
-        columns["negative"] = cohort.filter(labels[0] == 0)
+        positive, negative = (targets.outcomes(labels)[:, 0] == value for value in (1, 0))
+        columns |= {"positive": cohort.filter(positive), "negative": cohort.filter(negative)}
 
     def sizes(rows: pl.DataFrame) -> dict[str, int]:
         return {"examples": rows.height, "patients": rows["source_id"].n_unique()}
@@ -39,13 +34,15 @@ def characteristics(
             for stratum in strata(cohort, subgroups)
         ],
         "classes": {
-            target.name: {
-                name: cohort.select((own == index).sum()).item()
-                for index, name in enumerate(target.classes)
-            }
-            for target, own in zip(targets, labels, strict=True)
+            target.name: _count_strata(target, column[target.known(column)])
+            for target, column in zip(targets, labels.T, strict=True)
         },
     }
+
+
+def _count_strata(target: Target, labels: np.ndarray) -> dict[str, int]:
+    counts = np.bincount(target.strata(labels), minlength=len(target.stratum_names))
+    return dict(zip(target.stratum_names, counts.tolist(), strict=True))
 
 
 def _age(rows: pl.DataFrame) -> list[float] | None:

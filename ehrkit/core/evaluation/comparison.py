@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.evaluation import decisions
-from ehrkit.core.evaluation.bootstrap import Bootstrap, Estimate
-from ehrkit.core.evaluation.metrics import Metrics, headline_metrics, mean_of
-from ehrkit.core.evaluation.outcomes import Outcomes, held_out, numbered, read_outcomes
-from ehrkit.core.targets import Targets
+from ehrkit.core.evaluation.outcomes import held_out, numbered, read_outcomes
+from ehrkit.core.evaluation.summary import measure
+from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate
+from ehrkit.core.statistics.outcomes import Outcomes
+from ehrkit.core.targets import Target, Targets
 
 _MUST_AGREE = {
     "test patients": ["source_id"],
@@ -28,19 +28,22 @@ def paired_differences(
 
     A row has `run`, `against`, `metric`, `difference`, `low`, `high` and a two-sided `p_value`.
     """
-    rows = {name: numbered(own, held_out(own)) for name, own in predictions_by_name.items()}
+    rows = {name: numbered(table, held_out(table)) for name, table in predictions_by_name.items()}
     first, *others = rows
     for name in others:
         _require_same_test(first, name, rows)
     bootstrap = Bootstrap(rows[first]["patient"].n_unique(), seed)
-    outcomes = {name: read_outcomes(own, targets) for name, own in rows.items()}
-    metrics = {name: _measure(own, bootstrap) for name, own in outcomes.items()}
-    patients = np.mean([max(_deciding_patients(own), 1) for own in outcomes[first]])
+    scored = {name: read_outcomes(table, targets) for name, table in rows.items()}
+    metrics = {name: measure(each, bootstrap)[0] for name, each in scored.items()}
+    compared = list(targets.items[0].headlines)
+    if targets.kind != "binary":
+        compared += [name for name in ("macro_f1", "pooled_macro_f1") if name in metrics[first]]
+    patients = float(np.mean([_deciding_patients(*pair) for pair in scored[first]]))
     return [
         {"run": name, "against": first, "metric": metric}
-        | _difference(estimate.values - metrics[first][metric].values, float(patients))
+        | _difference((metrics[name][metric] - metrics[first][metric]).values, patients)
         for name in others
-        for metric, estimate in metrics[name].items()
+        for metric in compared
     ]
 
 
@@ -61,20 +64,10 @@ def _require_same_test(first: str, second: str, rows: Mapping[str, pl.DataFrame]
         )
 
 
-def _deciding_patients(outcomes: Outcomes) -> float:
+def _deciding_patients(target: Target, outcomes: Outcomes) -> float:
     """Those outside the commonest class: a lone rare judgment is not all that a score rests on."""
-    commonest = np.bincount(outcomes.label, minlength=1).argmax()
-    return outcomes.count_rarer(outcomes.label != commonest)
-
-
-def _measure(outcomes: list[Outcomes], bootstrap: Bootstrap) -> Metrics:
-    metrics = mean_of([headline_metrics(own, bootstrap) for own in outcomes])
-    if len(outcomes) > 1 or not outcomes[0].target.is_binary:
-        tallies = [decisions.tally(own, decisions.decide(own), bootstrap) for own in outcomes]
-        metrics["macro_f1"] = mean_of([decisions.f1_metrics(each) for each in tallies])["macro_f1"]
-        if len(outcomes) > 1:
-            metrics["pooled_macro_f1"] = decisions.pooled_f1_metrics(tallies)["pooled_macro_f1"]
-    return metrics
+    strata = target.strata(outcomes.label)
+    return max(outcomes.count_rarer(strata != np.bincount(strata, minlength=1).argmax()), 1)
 
 
 def _difference(values: np.ndarray, patients: float) -> dict[str, float | None]:

@@ -1,34 +1,37 @@
 """Reasons to distrust a result, in sentences for the terminal and the report."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from ehrkit.core.evaluation.outcomes import Outcomes
+from ehrkit.core.evaluation.outcomes import Scored
 
 SUSPICIOUS_AUROC = 0.95
 ENOUGH_EVENTS = 100
 
 
-def flags(
-    outcomes: list[Outcomes], auroc: Mapping[str, float | None], split: str, uncut: list[str]
-) -> list[str]:
-    """`uncut` names the binary targets for which some split has no decision threshold."""
+def flags(scored: Scored, metrics: Mapping[str, Any], split: str) -> list[str]:
     found = [
         _scored_on_validation(split),
-        _score(auroc),
-        _few_events(outcomes, split),
-        _unranked_splits(outcomes),
-        _uncalibrated(uncut),
+        _score(metrics["auroc"]) if "auroc" in metrics else "",
+        _few_events(scored, split),
+        _unranked_splits(scored),
+        _uncalibrated(scored),
     ]
     return [sentence for sentence in found if sentence]
 
 
-def _uncalibrated(targets: list[str]) -> str:
-    if not targets:
+def _uncalibrated(scored: Scored) -> str:
+    names = [
+        target.name
+        for target, outcomes in scored
+        if target.kind == "binary" and np.isnan(outcomes.threshold).any()
+    ]
+    if not names:
         return ""
     return (
-        f"The validation patients could not calibrate {', '.join(targets)}: they lack an outcome "
+        f"The validation patients could not calibrate {', '.join(names)}: they lack an outcome "
         "or all score alike. Its risks are rough, and it has no chosen threshold."
     )
 
@@ -58,9 +61,16 @@ def _score(auroc: Mapping[str, float | None]) -> str:
     return ""
 
 
-def _few_events(outcomes: list[Outcomes], split: str) -> str:
-    if len(outcomes) == 1 and outcomes[0].target.is_binary:
-        without, having = (outcomes[0].count_patients(outcomes[0].label == k) for k in (0, 1))
+def _few_events(scored: Scored, split: str) -> str:
+    patients = [
+        [
+            rows.count_patients(target.strata(rows.label) == n)
+            for n in range(len(target.stratum_names))
+        ]
+        for target, rows in scored
+    ]
+    if [target.kind for target, _ in scored] == ["binary"]:
+        without, having = patients[0]
         if min(without, having) >= ENOUGH_EVENTS:
             return ""
         what, side = ("events", "with") if having <= without else ("non-events", "without")
@@ -69,31 +79,25 @@ def _few_events(outcomes: list[Outcomes], split: str) -> str:
             f"outcome. Below about {ENOUGH_EVENTS}, scores and calibration are imprecise, so read "
             "the intervals, not the values."
         )
-    thin = sum(
-        any(
-            own.count_patients(own.label == index) < ENOUGH_EVENTS
-            for index in range(len(own.target.classes))
-        )
-        for own in outcomes
-    )
+    thin = sum(min(counts) < ENOUGH_EVENTS for counts in patients)
     if not thin:
         return ""
-    where = f"in {thin} of {len(outcomes)} targets, " * (len(outcomes) > 1)
+    where = f"in {thin} of {len(scored)} targets, " if len(scored) > 1 else ""
     return (
         f"Too few events: {where}a class has fewer than "
         f"{ENOUGH_EVENTS} {split} patients. One patient can move a macro average a long way."
     )
 
 
-def _unranked_splits(outcomes: list[Outcomes]) -> str:
+def _unranked_splits(scored: Scored) -> str:
     kinds = [
-        len(np.unique(own.label[own.split == split]))
-        for own in outcomes
-        for split in np.unique(own.split)
+        len(np.unique(target.strata(rows.label)))
+        for target, outcomes in scored
+        for rows in outcomes.by_split()
     ]
     if 1 not in kinds or max(kinds) == 1:
         return ""
-    what = "splits" if len(outcomes) == 1 else "pairs of target and split"
+    what = "splits" if len(scored) == 1 else "pairs of target and split"
     return (
         f"AUROC and AUPRC leave out {kinds.count(1)} of {len(kinds)} {what}, "
         "in which only one outcome occurs."

@@ -1,24 +1,18 @@
 """All that is measured of a run: the content of `metrics.json`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ehrkit.core.base.progress import progress
-from ehrkit.core.evaluation import decisions
-from ehrkit.core.evaluation.bootstrap import Bootstrap
-from ehrkit.core.evaluation.calibration import best_threshold
-from ehrkit.core.evaluation.curves import curves
 from ehrkit.core.evaluation.flags import flags
-from ehrkit.core.evaluation.metrics import Metrics, calibration_metrics, headline_metrics, mean_of
-from ehrkit.core.evaluation.outcomes import Outcomes, held_out, numbered, read_outcomes
+from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered, read_outcomes
 from ehrkit.core.evaluation.strata import Stratum, strata
+from ehrkit.core.statistics.bootstrap import Bootstrap, Metrics, mean_of
 from ehrkit.core.targets import Targets
-
-Cuts = dict[str, np.ndarray]
-"""For each binary target, the decision threshold of every split; NaN where it has none."""
 
 
 def summarise(
@@ -37,41 +31,38 @@ def summarise(
     """
     scored_on = held_out(predictions)
     rows = numbered(predictions, scored_on)
-    outcomes = read_outcomes(rows, targets)
+    scored = _with_thresholds(read_outcomes(rows, targets), predictions, targets, thresholds)
     patients = rows["patient"].n_unique()
     bootstrap, plain = Bootstrap(patients, seed), Bootstrap(patients, seed, rounds=0)
-    cuts = _choose_cuts(predictions, targets, thresholds)
     fits = rows.select("fit", "repeat", "fold").unique(maintain_order=True).rows()
     divisions = strata(cohort, subgroups)
 
     with progress("Scoring", 1 + len(divisions)) as advance:
-        overall, each = _measure(outcomes, cuts, bootstrap)
+        overall, each = measure(scored, bootstrap)
         by_split = [
-            _measure([own.take(own.split == fit) for own in outcomes], cuts, plain)
+            measure([(target, one.take(one.split == fit)) for target, one in scored], plain)
             for fit, _, _ in fits
         ]
-        details = {own.target.name: _details(own, cuts, bootstrap) for own in outcomes}
+        details = {target.name: target.details(one, bootstrap) for target, one in scored}
         advance()
         by_stratum = []
         for stratum in divisions:
-            by_stratum.append(_within(stratum, outcomes, bootstrap))
+            by_stratum.append(_within(stratum, scored, bootstrap))
             advance()
 
-    metrics = _intervals(overall, [mean for mean, _ in by_split])
-    uncut = [name for name, cut in cuts.items() if np.isnan(cut).any()]
-    summary: dict[str, Any] = {"metrics": metrics}
+    summary: dict[str, Any] = {"metrics": _intervals(overall, [mean for mean, _ in by_split])}
     if len(targets) > 1:
         summary["targets"] = {
-            target.name: _intervals(each[index], [own[index] for _, own in by_split])
+            target.name: _intervals(each[index], [apart[index] for _, apart in by_split])
             for index, target in enumerate(targets)
         }
     return summary | {
         "scored_on": scored_on,
-        "counts": _counts(outcomes),
+        "counts": _counts(scored),
         "censoring": censoring,
-        "flags": flags(outcomes, metrics["auroc"], scored_on, uncut),
+        "flags": flags(scored, summary["metrics"], scored_on),
         "splits": [
-            {"repeat": repeat, "fold": fold} | {name: own.value for name, own in mean.items()}
+            {"repeat": repeat, "fold": fold} | {name: mean[name].value for name in mean}
             for (_, repeat, fold), (mean, _) in zip(fits, by_split, strict=True)
         ],
         "subgroups": by_stratum,
@@ -79,46 +70,31 @@ def summarise(
     }
 
 
-def _choose_cuts(
-    predictions: pl.DataFrame, targets: Targets, given: Mapping[str, float] | None
-) -> Cuts:
-    fits = range(predictions.n_unique(["repeat", "fold"]))
-    cuts = {}
-    for own in read_outcomes(numbered(predictions, "validation"), targets):
-        if not own.target.is_binary:
-            continue
-        if given is None:
-            splits = (own.take(own.split == fit) for fit in fits)
-            chosen = [best_threshold(one.probability[:, 0], one.label == 1) for one in splits]
-        else:
-            chosen = [given.get(own.target.name)] * len(fits)
-        cuts[own.target.name] = np.array(chosen, dtype=float)
-    return cuts
-
-
-def _with_cut(outcomes: Outcomes, cuts: Cuts) -> tuple[Outcomes, np.ndarray]:
-    """The rows whose split has a decision threshold, and the threshold of each."""
-    cut = cuts[outcomes.target.name][outcomes.split]
-    return outcomes.take(np.isfinite(cut)), cut[np.isfinite(cut)]
-
-
-def _measure(
-    outcomes: list[Outcomes], cuts: Cuts, bootstrap: Bootstrap
-) -> tuple[Metrics, list[Metrics]]:
+def measure(scored: Scored, bootstrap: Bootstrap) -> tuple[Metrics, list[Metrics]]:
     """The metrics of all targets together, and of each."""
-    each, tallies = [], []
-    for own in outcomes:
-        tallies.append(decisions.tally(own, decisions.decide(own), bootstrap))
-        metrics = headline_metrics(own, bootstrap)
-        if own.target.is_binary:
-            cut_rows, cut = _with_cut(own, cuts)
-            at_cut = decisions.tally(cut_rows, decisions.decide(cut_rows, cut), bootstrap)
-            metrics |= calibration_metrics(own, bootstrap)
-            metrics |= decisions.binary_metrics(tallies[-1])
-            metrics |= decisions.binary_metrics(at_cut, "_at_threshold")
-        each.append(metrics | decisions.f1_metrics(tallies[-1]))
-    pooled = decisions.pooled_f1_metrics(tallies) if len(outcomes) > 1 else {}
+    each = [target.metrics(outcomes, bootstrap) for target, outcomes in scored]
+    pooled = scored[0][0].pooled_metrics(scored, bootstrap) if len(scored) > 1 else {}
     return mean_of(each) | pooled, each
+
+
+def _with_thresholds(
+    tested: Scored,
+    predictions: pl.DataFrame,
+    targets: Targets,
+    given: Mapping[str, float] | None,
+) -> Scored:
+    fits, scored = range(predictions.n_unique(["repeat", "fold"])), []
+    validated = read_outcomes(numbered(predictions, "validation"), targets)
+    for (target, test), (_, validation) in zip(tested, validated, strict=True):
+        if given is None:
+            splits = (validation.take(validation.split == fit) for fit in fits)
+            chosen = [
+                target.threshold(rows.probability, rows.label, rows.weight) for rows in splits
+            ]
+        else:
+            chosen = [given.get(target.name)] * len(fits)
+        scored.append((target, replace(test, threshold=np.array(chosen, float)[test.split])))
+    return scored
 
 
 def _intervals(metrics: Metrics, by_split: Sequence[Metrics] = ()) -> dict[str, dict[str, Any]]:
@@ -130,40 +106,23 @@ def _intervals(metrics: Metrics, by_split: Sequence[Metrics] = ()) -> dict[str, 
     return intervals
 
 
-def _details(outcomes: Outcomes, cuts: Cuts, bootstrap: Bootstrap) -> dict[str, Any]:
-    details = {
-        "classes": list(outcomes.target.classes),
-        "confusion": decisions.confusion(outcomes, decisions.decide(outcomes)),
-        "threshold": None,
-        "confusion_at_threshold": None,
-    }
-    if outcomes.target.is_binary:
-        rows, cut = _with_cut(outcomes, cuts)
-        if len(cut):
-            details["threshold"] = float(cut[np.unique(rows.split, return_index=True)[1]].mean())
-            details["confusion_at_threshold"] = decisions.confusion(
-                rows, decisions.decide(rows, cut)
-            )
-    return details | {"curves": curves(outcomes, bootstrap)}
-
-
-def _within(stratum: Stratum, outcomes: list[Outcomes], bootstrap: Bootstrap) -> dict[str, Any]:
-    inside = [own.take(np.isin(own.example, stratum.examples)) for own in outcomes]
-    metrics = mean_of([headline_metrics(own, bootstrap) for own in inside])
+def _within(stratum: Stratum, scored: Scored, bootstrap: Bootstrap) -> dict[str, Any]:
+    inside = [(target, one.take(np.isin(one.example, stratum.examples))) for target, one in scored]
+    metrics = mean_of([target.headline_metrics(one, bootstrap) for target, one in inside])
     result = {"by": stratum.by, "name": stratum.name, **_counts(inside)}
     if len(inside) == 1:
-        result["confusion"] = decisions.confusion(inside[0], decisions.decide(inside[0]))
+        result |= inside[0][0].details(inside[0][1], None)
     return result | {"metrics": _intervals(metrics)}
 
 
-def _counts(outcomes: list[Outcomes]) -> dict[str, int]:
+def _counts(scored: Scored) -> dict[str, Any]:
     """An example counts once, however many splits hold it."""
     counts = {
-        "examples": len(np.unique(np.concatenate([own.example for own in outcomes]))),
-        "patients": len(np.unique(np.concatenate([own.patient for own in outcomes]))),
+        "examples": len(np.unique(np.concatenate([one.example for _, one in scored]))),
+        "patients": len(np.unique(np.concatenate([one.patient for _, one in scored]))),
     }
-    only, *others = outcomes
-    if only.target.is_binary and not others:
-        counts["positives"] = len(np.unique(only.example[only.label == 1]))
-        counts["positive_patients"] = only.count_patients(only.label == 1)
+    (target, only), *others = scored
+    if target.kind == "binary" and not others:
+        counts["positives"] = len(np.unique(only.example[only.truth[:, 0]]))
+        counts["positive_patients"] = only.count_patients(only.truth[:, 0])
     return counts

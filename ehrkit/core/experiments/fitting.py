@@ -84,7 +84,9 @@ class Fit:
         scores = np.empty((len(self.examples), self.targets.width))
         for rows in (is_validation, ~is_validation):
             scores[rows] = checked_scores(model, self.examples.take(rows))
-        calibration = Calibration.fit(scores[is_validation], validation.labels, self.targets)
+        calibration = Calibration.fit(
+            scores[is_validation], validation.labels, validation.weights, self.targets
+        )
         np.save(folder / "predictions.npy", [scores, calibration.apply(scores)])
         if self.keep_model:
             model.save(private_folder(Fitted(folder).model_folder / WEIGHTS))

@@ -23,7 +23,8 @@ def with_outcomes(
     rows: pl.DataFrame, targets: Targets, labels: np.ndarray, split: Split
 ) -> pl.DataFrame:
     """Add whether each example has the row's class, its weight, and its place in the split."""
-    label = pl.Series("label", targets.outcomes(labels).ravel(), nan_to_null=True).cast(pl.Int8)
+    label = pl.Series("label", targets.outcomes(labels).ravel(), nan_to_null=True)
+    label = label.cast(pl.Int8) if labels.dtype.kind == "i" else label
     weights = np.ones(len(labels)) if split.weights is None else split.weights
     return rows.insert_column(rows.get_column_index("score"), label).with_columns(
         weight=weights.repeat(targets.width),

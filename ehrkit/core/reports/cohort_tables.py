@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ehrkit.core.base.sections import MIN_PATIENTS, Rows, Table
-from ehrkit.core.reports.wording import percent, with_interval
+from ehrkit.core.reports.wording import metric_name, percent, with_interval
 
 _COLUMNS = {"all": "All", "positive": "With the outcome", "negative": "Without"}
 _DIVISIONS = {"group": "Group", "sex": "Sex", "age": "Age"}
@@ -15,25 +15,30 @@ _FEW = f"<{MIN_PATIENTS}"
 def characteristics_table(described: Mapping[str, Any]) -> Table:
     columns = described["columns"]
     rows: Rows = [
-        ["Patients", *(own["patients"] for own in columns.values())],
-        ["Examples", *(own["examples"] for own in columns.values())],
+        ["Patients", *(column["patients"] for column in columns.values())],
+        ["Examples", *(column["examples"] for column in columns.values())],
     ]
     if columns["all"]["age"]:
-        rows.append(["Age, median (quartiles)", *(_age(own["age"]) for own in columns.values())])
+        rows.append(
+            ["Age, median (quartiles)", *(_age(column["age"]) for column in columns.values())]
+        )
     strata = described["strata"]
     smallest = [
-        min((own["patients"] for own in stratum["columns"].values() if own["patients"]), default=0)
+        min(
+            (column["patients"] for column in stratum["columns"].values() if column["patients"]),
+            default=0,
+        )
         for stratum in strata
     ]
     for stratum, hidden in zip(strata, _to_hide(strata, smallest), strict=True):
         rows.append([_label(stratum)])
-        for name, own in stratum["columns"].items():
-            if _is_small(own["patients"]):
+        for name, column in stratum["columns"].items():
+            if _is_small(column["patients"]):
                 rows[-1].append(_FEW)
             elif hidden and name != "all":
                 rows[-1].append(_WITHHELD)
             else:
-                rows[-1].append(_with_share(own["examples"], columns[name]["examples"]))
+                rows[-1].append(_with_share(column["examples"], columns[name]["examples"]))
     return Table(
         columns=["", *(_COLUMNS[name] for name in columns)],
         rows=rows,
@@ -74,17 +79,17 @@ def breakdown_tables(cohort: Mapping[str, Any]) -> list[Table]:
 
 def subgroup_table(metrics: Mapping[str, Any]) -> Table | None:
     binary = "positives" in metrics["counts"]
-    scored = [own for own in metrics["subgroups"] if own["patients"]]
-    hidden = _to_hide(scored, [own.get("positive_patients", 0) for own in scored])
+    scored = [group for group in metrics["subgroups"] if group["patients"]]
+    hidden = _to_hide(scored, [group.get("positive_patients", 0) for group in scored])
     rows: Rows = [
-        [_label(own), *_subgroup_cells(own, binary, hide)]
-        for own, hide in zip(scored, hidden, strict=True)
+        [_label(group), *_subgroup_cells(group, binary, hide)]
+        for group, hide in zip(scored, hidden, strict=True)
     ]
     if not rows:
         return None
     counts = ["Patients", "Examples", *(["Positive"] if binary else [])]
     return Table(
-        columns=["", *counts, "AUROC", "AUPRC", "Brier score"],
+        columns=["", *counts, *map(metric_name, scored[0]["metrics"])],
         rows=rows,
         caption=f"Among {metrics['scored_on']} patients, with 95% intervals. Fewer than "
         f"{MIN_PATIENTS} patients are not scored here. AUPRC and the Brier score move with "
@@ -92,14 +97,14 @@ def subgroup_table(metrics: Mapping[str, Any]) -> Table | None:
     )
 
 
-def _subgroup_cells(own: Mapping[str, Any], binary: bool, hidden: bool) -> list[str | int]:
-    if _is_small(own["patients"]):
-        return [_FEW, *[""] * (5 if binary else 4)]
-    cells = [own["patients"], own["examples"]]
+def _subgroup_cells(group: Mapping[str, Any], binary: bool, hidden: bool) -> list[str | int]:
+    if _is_small(group["patients"]):
+        return [_FEW, *[""] * (len(group["metrics"]) + (2 if binary else 1))]
+    cells = [group["patients"], group["examples"]]
     if binary:
-        positives = _WITHHELD if hidden else _with_share(own["positives"], own["examples"])
-        cells.append(_FEW if _is_small(own["positive_patients"]) else positives)
-    return cells + [with_interval(own["metrics"][name]) for name in ("auroc", "auprc", "brier")]
+        positives = _WITHHELD if hidden else _with_share(group["positives"], group["examples"])
+        cells.append(_FEW if _is_small(group["positive_patients"]) else positives)
+    return cells + list(map(with_interval, group["metrics"].values()))
 
 
 def _is_small(patients: int) -> bool:

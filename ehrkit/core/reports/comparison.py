@@ -1,6 +1,7 @@
 """Several runs side by side."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from ehrkit.core.base.sections import Table
@@ -9,21 +10,22 @@ from ehrkit.core.reports.page import render
 from ehrkit.core.reports.run import leading_metrics
 from ehrkit.core.reports.wording import metric_name, with_interval
 from ehrkit.core.runs.record import RunRecord
+from ehrkit.core.targets import Targets
 
-Scored = tuple[RunRecord, Mapping[str, Any]]
+Measured = tuple[RunRecord, Mapping[str, Any]]
 
 
 def comparison_report(
-    runs: Mapping[str, Scored], differences: Sequence[Mapping[str, Any]], obstacle: str = ""
+    runs: Mapping[str, Measured], differences: Sequence[Mapping[str, Any]], obstacle: str = ""
 ) -> str:
     """`differences` come from `paired_differences`. Where there are none, `obstacle` says why."""
     records = [record for record, _ in runs.values()]
-    named = [(name, *scored) for name, scored in runs.items()]
+    named = [(name, *run) for name, run in runs.items()]
     curves = {
-        name: own
+        name: curve
         for name, record, metrics in named
-        if len(record.targets) == 1 and record.targets[0].is_binary
-        for own in metrics["details"][record.targets[0].name]["curves"].values()
+        if Targets(record.targets).kind == "binary"
+        for curve in metrics["details"][record.targets[0].name]["curves"].values()
     }
     return render(
         "comparison.html",
@@ -41,15 +43,16 @@ def comparison_report(
     )
 
 
-def _score_table(runs: Mapping[str, Scored]) -> Table:
-    each = [record.targets for record, _ in runs.values()]
-    shown = list(dict.fromkeys(metric for targets in each for metric in leading_metrics(targets)))
+def _score_table(runs: Mapping[str, Measured]) -> Table:
     scores = {name: results["metrics"] for name, (_, results) in runs.items()}
+    leading = (leading_metrics(record.targets, scores[name]) for name, (record, _) in runs.items())
+    shown = list(dict.fromkeys(chain.from_iterable(leading)))
+    targets = max(len(record.targets) for record, _ in runs.values())
     return Table(
-        columns=["Run", *(metric_name(metric, max(map(len, each))) for metric in shown)],
+        columns=["Run", *(metric_name(metric, targets) for metric in shown)],
         rows=[
-            [name, *(with_interval(own[metric]) if metric in own else "" for metric in shown)]
-            for name, own in scores.items()
+            [name, *(with_interval(found[metric]) if metric in found else "" for metric in shown)]
+            for name, found in scores.items()
         ],
         caption="With 95% intervals from a bootstrap over patients.",
     )

@@ -19,7 +19,7 @@ def standard_plots(curves: Curves, *, same_outcome: bool) -> list[Plot]:
 
 
 def _traces(curves: Curves, curve: str, x: str, y: str) -> list[Series]:
-    return [Series(name, own[curve][x], own[curve][y]) for name, own in curves.items()]
+    return [Series(name, drawn[curve][x], drawn[curve][y]) for name, drawn in curves.items()]
 
 
 def _unit(title: str) -> Axis:
@@ -47,9 +47,9 @@ def _precision_recall(curves: Curves, shared: Mapping[str, Any] | None) -> Plot:
 
 def _calibration(curves: Curves, shared: Mapping[str, Any] | None) -> Plot:
     traces, reach = [], [0.0]
-    for name, own in curves.items():
+    for name, drawn in curves.items():
         predicted, observed, low, high = (
-            [point[key] for point in own["calibration"]]
+            [point[key] for point in drawn["calibration"]]
             for key in ("predicted", "value", "low", "high")
         )
         whiskers = list(zip(predicted, low, high, strict=True)) if len(curves) == 1 else []
@@ -64,9 +64,11 @@ def _decision_curve(curves: Curves, shared: Mapping[str, Any] | None) -> Plot:
     traces = _traces(curves, "net_benefit", "threshold", "model")
     thresholds = Axis.around("Risk threshold", [0, *(trace.x[-1] for trace in traces)])
     if shared:
-        widest = max((own["net_benefit"] for own in curves.values()), key=lambda c: c["threshold"])
+        widest = max(
+            (drawn["net_benefit"] for drawn in curves.values()), key=lambda c: c["threshold"]
+        )
         traces.append(Series("act on everyone", widest["threshold"], widest["treat_all"], True))
     # Net benefit falls without limit, and only the part near and above zero informs a choice.
-    best = max(own["prevalence"] for own in curves.values())
+    best = max(drawn["prevalence"] for drawn in curves.values())
     benefit = Axis.around("Net benefit (0: act on no one)", [-best / 10, best])
     return Plot(thresholds, benefit, traces, "Decision curve")

@@ -8,12 +8,12 @@ from ehrkit.core.reports import cohort_tables
 from ehrkit.core.reports.charts import Plot
 from ehrkit.core.reports.figures import standard_plots
 from ehrkit.core.reports.page import render
-from ehrkit.core.reports.wording import METRIC_NAMES, cell, metric_name, percent, with_interval
+from ehrkit.core.reports.wording import cell, metric_name, percent, with_interval
 from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.targets import Target, Targets
 
 _RATES = ("sensitivity", "specificity", "precision")
-_PER_TARGET = ("macro_precision", "macro_recall", "macro_f1", "micro_f1", "auroc", "auprc")
+_F1 = ("macro_precision", "macro_recall", "macro_f1", "micro_f1")
 
 
 class Headline(NamedTuple):
@@ -41,7 +41,11 @@ def run_report(record: RunRecord, metrics: Mapping[str, Any], sections: Sequence
         binary=binary,
         headlines=_headlines(record, metrics),
         scores=[] if binary else _target_tables(record, metrics),
-        views=[_view(target, record, metrics) for target in record.targets],
+        views=[
+            _view(target, record, metrics)
+            for target in record.targets
+            if metrics["details"][target.name]
+        ],
         splits=_split_table(record, metrics),
         subgroups=cohort_tables.subgroup_table(metrics),
         characteristics=cohort_tables.characteristics_table(described),
@@ -53,12 +57,13 @@ def run_report(record: RunRecord, metrics: Mapping[str, Any], sections: Sequence
     )
 
 
-def leading_metrics(targets: Sequence[Target]) -> list[str]:
-    """The metrics by which a task with these targets is judged first."""
+def leading_metrics(targets: Sequence[Target], measured: Mapping[str, Any]) -> list[str]:
+    """Those of the `measured` metrics by which a task with these targets is judged first."""
+    headlines = targets[0].headlines
     if Targets(tuple(targets)).kind == "binary":
-        return ["auroc", "auprc", "brier", "calibration_slope", "calibration_intercept"]
+        return [*headlines, "calibration_slope", "calibration_intercept"]
     overall = ["pooled_macro_f1", "pooled_micro_f1"] if len(targets) > 1 else ["micro_f1"]
-    return ["macro_f1", *overall, "auroc", "auprc"]
+    return [name for name in ("macro_f1", *overall, *headlines[:2]) if name in measured]
 
 
 def _headlines(record: RunRecord, metrics: Mapping[str, Any]) -> list[Headline]:
@@ -77,23 +82,27 @@ def _headlines(record: RunRecord, metrics: Mapping[str, Any]) -> list[Headline]:
         Headline(
             metric_name(name, len(record.targets)), metrics["metrics"][name], hints.get(name, "")
         )
-        for name in leading_metrics(record.targets)
+        for name in leading_metrics(record.targets, metrics["metrics"])
     ]
 
 
 def _target_tables(record: RunRecord, metrics: Mapping[str, Any]) -> list[Table]:
     each = dict(metrics.get("targets", {record.targets[0].name: metrics["metrics"]}))
+    shown = [
+        name for name in (*_F1, *record.targets[0].headlines[:2]) if name in metrics["metrics"]
+    ]
     rows: Rows = [
-        [name, *(with_interval(own[m]) for m in _PER_TARGET)] for name, own in each.items()
+        [name, *(with_interval(scores[metric]) for metric in shown)]
+        for name, scores in each.items()
     ]
     if len(each) > 1:
         overall = metrics["metrics"]
         for name, prefix in (("mean of targets", ""), ("targets pooled by class", "pooled_")):
-            scores = (overall.get(prefix + metric) for metric in _PER_TARGET)
+            scores = (overall.get(prefix + metric) for metric in shown)
             rows.append([f"Overall: {name}", *(with_interval(s) if s else "" for s in scores)])
     return [
         Table(
-            columns=["Target", *(METRIC_NAMES[metric] for metric in _PER_TARGET)],
+            columns=["Target", *map(metric_name, shown)],
             rows=rows,
             caption="With 95% intervals. A macro score weighs classes equally, and leaves out one "
             "that is neither true nor predicted for anyone.",
@@ -105,8 +114,8 @@ def _view(target: Target, record: RunRecord, metrics: Mapping[str, Any]) -> Targ
     details = metrics["details"][target.name]
     scores = metrics.get("targets", {}).get(target.name, metrics["metrics"])
     curves = {
-        record.model if target.is_binary else f"class {name}": own
-        for name, own in details["curves"].items()
+        record.model if target.is_binary else f"class {name}": curve
+        for name, curve in details["curves"].items()
     }
     matrices = {
         "Risk of 50% or more" if target.is_binary else "Likeliest class": details["confusion"]
@@ -132,7 +141,7 @@ def _view(target: Target, record: RunRecord, metrics: Mapping[str, Any]) -> Targ
 def _split_table(record: RunRecord, metrics: Mapping[str, Any]) -> Table | None:
     if len(metrics["splits"]) < 2:
         return None
-    names = leading_metrics(record.targets)
+    names = leading_metrics(record.targets, metrics["metrics"])
     rows: Rows = [
         [f"Split {number}", *(split[name] for name in names)]
         for number, split in enumerate(metrics["splits"], 1)

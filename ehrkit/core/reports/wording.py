@@ -22,7 +22,7 @@ METRIC_NAMES = {
 
 def metric_name(metric: str, targets: int = 1) -> str:
     """With several targets, the name says how they were combined."""
-    name = METRIC_NAMES[metric]
+    name = METRIC_NAMES.get(metric, metric)
     return name if targets == 1 or metric.startswith("pooled") else f"{name}, mean of targets"
 
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 if TYPE_CHECKING:
     from numpy import ndarray
     from torch import Tensor
+
+    from ehrkit.core.statistics.bootstrap import Bootstrap, Metrics
+    from ehrkit.core.statistics.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class BaseTarget(ABC):
     sql_type: ClassVar[str]
     missing: ClassVar[float]
     """What stands in an array for an absent label."""
+    headlines: ClassVar[tuple[str, ...]]
+    """The names of the `headline_metrics`."""
 
     @property
     @abstractmethod
@@ -30,6 +36,11 @@ class BaseTarget(ABC):
     @abstractmethod
     def score_names(self) -> tuple[str, ...]:
         """What each score column stands for: the `class` column of a run's predictions."""
+
+    @property
+    @abstractmethod
+    def stratum_names(self) -> tuple[str, ...]:
+        """What each number of `strata` stands for."""
 
     @property
     def width(self) -> int:
@@ -52,6 +63,10 @@ class BaseTarget(ABC):
         """What each score column should predict, of shape (examples, width), for known labels."""
 
     @abstractmethod
+    def labels(self, outcomes: ndarray) -> ndarray:
+        """The inverse of `outcomes`."""
+
+    @abstractmethod
     def strata(self, labels: ndarray) -> ndarray:
         """A number from 1 for each outcome that splits should spread evenly, else 0."""
 
@@ -70,3 +85,32 @@ class BaseTarget(ABC):
     @abstractmethod
     def log_loss(self, scores: ndarray, labels: ndarray, weights: ndarray) -> float:
         """The weighted negative log-likelihood of known labels, each score column on its own."""
+
+    @abstractmethod
+    def fit_calibration(self, scores: ndarray, labels: ndarray, weights: ndarray) -> list[Any]:
+        """From known labels, what `calibrate` needs: JSON objects that each name a `method`."""
+
+    @abstractmethod
+    def calibrate(self, curves: list[Any], scores: ndarray) -> ndarray:
+        """The predictions that users see, in the shape of `scores`."""
+
+    def threshold(self, predictions: ndarray, labels: ndarray, weights: ndarray) -> float | None:
+        """Where to cut the predictions into yes and no, if there is such a choice to make."""
+        return None
+
+    @abstractmethod
+    def headline_metrics(self, outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
+        """Those by which subgroups and runs are compared."""
+
+    def metrics(self, outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
+        return self.headline_metrics(outcomes, bootstrap)
+
+    def pooled_metrics(
+        self, each: Sequence[tuple[Self, Outcomes]], bootstrap: Bootstrap
+    ) -> Metrics:
+        """Of several targets together, besides the means of their `metrics`."""
+        return {}
+
+    def details(self, outcomes: Outcomes, bootstrap: Bootstrap | None) -> dict[str, Any]:
+        """What the report draws. Without a bootstrap, only the counts, for a subgroup."""
+        return {}

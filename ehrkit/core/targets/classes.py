@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ehrkit.core.targets.base import BaseTarget
 
 if TYPE_CHECKING:
     from numpy import ndarray
     from torch import Tensor
+
+    from ehrkit.core.statistics.bootstrap import Bootstrap, Metrics
+    from ehrkit.core.statistics.outcomes import Outcomes
 
 MISSING = -1
 """The label of an example that has none for a target. It counts in no loss and no metric."""
@@ -24,6 +28,7 @@ class Target(BaseTarget):
 
     sql_type: ClassVar[str] = "INTEGER"
     missing: ClassVar[float] = MISSING
+    headlines: ClassVar[tuple[str, ...]] = ("auroc", "auprc", "brier")
 
     @property
     def is_binary(self) -> bool:
@@ -42,6 +47,10 @@ class Target(BaseTarget):
     def score_names(self) -> tuple[str, ...]:
         return tuple(self.classes[index] for index in self.scored_classes)
 
+    @property
+    def stratum_names(self) -> tuple[str, ...]:
+        return self.classes
+
     def invalid_sql(self, label: str) -> tuple[str, str]:
         allowed = ", ".join(map(str, range(len(self.classes))))
         return f"{label} NOT IN ({allowed})", f"one of {allowed}"
@@ -54,6 +63,9 @@ class Target(BaseTarget):
 
     def outcomes(self, labels: ndarray) -> ndarray:
         return labels[:, None] == list(self.scored_classes)
+
+    def labels(self, outcomes: ndarray) -> ndarray:
+        return outcomes.astype(int) @ list(self.scored_classes)
 
     def strata(self, labels: ndarray) -> ndarray:
         return labels.clip(0).astype(int)
@@ -86,6 +98,48 @@ class Target(BaseTarget):
         return F.binary_cross_entropy_with_logits(scores, events, weights, reduction="sum")
 
     def log_loss(self, scores: ndarray, labels: ndarray, weights: ndarray) -> float:
-        from scipy.special import log_expit
+        from ehrkit.core.statistics.logistic import log_loss
 
-        return -float(weights @ log_expit(scores * (2 * self.outcomes(labels) - 1)).sum(axis=1))
+        return log_loss(scores, self.outcomes(labels), weights)
+
+    def fit_calibration(self, scores: ndarray, labels: ndarray, weights: ndarray) -> list[Any]:
+        from ehrkit.core.statistics.calibration import Curve
+
+        columns = zip(scores.T, self.outcomes(labels).T, strict=True)
+        return [asdict(Curve.fit(*column, weights)) for column in columns]
+
+    def calibrate(self, curves: list[Any], scores: ndarray) -> ndarray:
+        from ehrkit.core.statistics.calibration import probabilities
+
+        return probabilities(curves, scores)
+
+    def threshold(self, predictions: ndarray, labels: ndarray, weights: ndarray) -> float | None:
+        from ehrkit.core.statistics.calibration import youden_threshold
+
+        return youden_threshold(predictions[:, 0], labels == 1, weights) if self.is_binary else None
+
+    def headline_metrics(self, outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
+        from ehrkit.core.statistics.metrics import headline_metrics
+
+        return headline_metrics(outcomes, bootstrap)
+
+    def metrics(self, outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
+        from ehrkit.core.statistics.metrics import class_metrics
+
+        return class_metrics(outcomes, bootstrap)
+
+    def pooled_metrics(
+        self, each: Sequence[tuple[Self, Outcomes]], bootstrap: Bootstrap
+    ) -> Metrics:
+        from ehrkit.core.statistics.decisions import pooled_f1_metrics
+
+        return pooled_f1_metrics([(target.classes, rows) for target, rows in each], bootstrap)
+
+    def details(self, outcomes: Outcomes, bootstrap: Bootstrap | None) -> dict[str, Any]:
+        from ehrkit.core.statistics.curves import curves
+        from ehrkit.core.statistics.decisions import confusion, confusions
+
+        if bootstrap is None:
+            return {"confusion": confusion(outcomes)}
+        drawn = curves(outcomes, self.score_names, bootstrap)
+        return {"classes": list(self.classes), **confusions(outcomes), "curves": drawn}

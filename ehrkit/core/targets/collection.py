@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ehrkit.core.targets.classes import Target
 
@@ -142,11 +142,15 @@ class Targets:
 
     def log_loss(self, scores: ndarray, labels: ndarray, weights: ndarray) -> float:
         """The weighted negative log-likelihood of the labels present, each column on its own."""
-        total = 0.0
+        return sum(
+            target.log_loss(*rows) for target, *rows in self.labelled(scores, labels, weights)
+        )
+
+    def labelled(self, scores: ndarray, labels: ndarray, *others: ndarray) -> Iterator[Any]:
+        """Each target, then its scores, its labels and any other arrays where it has a label."""
         for (target, column), columns in zip(self._each(labels), self.columns, strict=True):
             known = target.known(column)
-            total += target.log_loss(scores[known, columns], column[known], weights[known])
-        return total
+            yield target, scores[known, columns], column[known], *(rows[known] for rows in others)
 
     def _each(self, labels: ndarray) -> Iterator[tuple[Target, ndarray]]:
         return zip(self, labels.T, strict=True)

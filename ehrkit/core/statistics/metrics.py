@@ -1,19 +1,23 @@
-"""How well one target's scores rank, and how good its probabilities are."""
+"""How well the scores of classes rank, and how good their probabilities are."""
 
 import numpy as np
+from scipy.special import logit
 
-from ehrkit.core.evaluation.bootstrap import Bootstrap, Estimate, ratio
-from ehrkit.core.evaluation.logistic import fit_logistic, logit
-from ehrkit.core.evaluation.outcomes import Outcomes
-from ehrkit.core.evaluation.ranking import areas
+from ehrkit.core.statistics import decisions
+from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate, Metrics, mean_of, ratio
+from ehrkit.core.statistics.logistic import fit_logistic, short_of_certain
+from ehrkit.core.statistics.outcomes import Outcomes
+from ehrkit.core.statistics.ranking import areas
 
-Metrics = dict[str, Estimate]
 
-
-def mean_of(several: list[Metrics]) -> Metrics:
-    """Each metric's mean, over the targets or classes for which it is defined."""
-    names = dict.fromkeys(name for metrics in several for name in metrics)
-    return {name: Estimate.mean([each[name] for each in several if name in each]) for name in names}
+def class_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
+    metrics, tallies = headline_metrics(outcomes, bootstrap), decisions.tally(outcomes, bootstrap)
+    if len(tallies) == 2:
+        at_threshold = decisions.tally(outcomes, bootstrap, at_threshold=True)
+        metrics |= _calibration_metrics(outcomes, bootstrap)
+        metrics |= decisions.binary_metrics(tallies)
+        metrics |= decisions.binary_metrics(at_threshold, "_at_threshold")
+    return metrics | decisions.f1_metrics(tallies)
 
 
 def headline_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
@@ -21,15 +25,16 @@ def headline_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
 
     Each class of a multi-class target is ranked against the rest, and the classes are averaged.
     """
-    splits = [outcomes.take(outcomes.split == split) for split in np.unique(outcomes.split)]
-    classes = []
-    for column, events in enumerate(outcomes.events.T):
+    splits, classes = outcomes.by_split(), []
+    for column, events in enumerate(outcomes.truth.T):
         ranked = [
-            areas(split.score[:, column], own, split.patient, bootstrap)
-            for split in splits
-            if (own := split.events[:, column]).any() and not own.all()
+            areas(
+                rows.score[:, column], rows.truth[:, column], rows.patient, rows.weight, bootstrap
+            )
+            for rows in splits
         ]
-        auroc, auprc = np.mean(ranked, axis=0) if ranked else [_undefined(bootstrap)] * 2
+        ranked = [both for both in ranked if np.isfinite(both[0, 0])]
+        auroc, auprc = np.mean(ranked, axis=0) if ranked else [bootstrap.undefined] * 2
         having = outcomes.count_patients(events)
         auprc = _corrected(auprc, min(having, events.sum() / max(len(splits), 1)))
         classes.append(
@@ -39,22 +44,22 @@ def headline_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
                 "auprc": Estimate.bounded(auprc, having),
             }
         )
-    briers = [_brier(split, bootstrap) for split in splits] or [_undefined(bootstrap)]
+    briers = [_brier(split, bootstrap) for split in splits] or [bootstrap.undefined]
     brier = Estimate.bounded(np.mean(briers, axis=0), outcomes.count_patients())
     return mean_of(classes) | {"brier": brier}
 
 
-def calibration_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
+def _calibration_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
     """A binary target's calibration slope, and its intercept with the slope held at 1."""
-    log_odds, events = logit(outcomes.probability[:, 0]), outcomes.label == 1
+    log_odds, events = logit(short_of_certain(outcomes.probability[:, 0])), outcomes.truth[:, 0]
     ones = np.ones_like(log_odds)
 
     def coefficient(columns: list[np.ndarray], offset: np.ndarray | float) -> Estimate:
-        fitted, pull = fit_logistic(np.stack(columns), events, offset)
-        moved = bootstrap.sums(pull[0], outcomes.patient)
+        fitted, influence = fit_logistic(np.stack(columns), events, outcomes.weight, offset)
+        moved = bootstrap.sums(influence[0], outcomes.patient)
         return Estimate(fitted[0] + moved - moved[0])
 
-    slope = intercept = Estimate(_undefined(bootstrap))
+    slope = intercept = Estimate(bootstrap.undefined)
     if events.any() and not events.all():
         intercept = coefficient([ones], log_odds)
         positive, negative = log_odds[events], log_odds[~events]
@@ -80,11 +85,7 @@ def _corrected(auprc: np.ndarray, events_per_split: float) -> np.ndarray:
 
 
 def _brier(outcomes: Outcomes, bootstrap: Bootstrap) -> np.ndarray:
-    errors = ((outcomes.probability - outcomes.events) ** 2).sum(axis=1)
-    if not outcomes.target.is_binary:
+    errors = ((outcomes.probability - outcomes.truth) ** 2).sum(axis=1)
+    if outcomes.truth.shape[1] > 1:
         errors /= 2  # Every error counts twice, as a missed class and as a false one.
     return ratio(*bootstrap.sums(np.stack([errors, np.ones_like(errors)]), outcomes.patient))
-
-
-def _undefined(bootstrap: Bootstrap) -> np.ndarray:
-    return np.full(1 + bootstrap.rounds, np.nan)

@@ -2,13 +2,19 @@
 
 import numpy as np
 
-from ehrkit.core.evaluation.bootstrap import Bootstrap
+from ehrkit.core.statistics.bootstrap import Bootstrap
 
 
 def areas(
-    score: np.ndarray, events: np.ndarray, patients: np.ndarray, bootstrap: Bootstrap
+    score: np.ndarray,
+    events: np.ndarray,
+    patients: np.ndarray,
+    weights: np.ndarray,
+    bootstrap: Bootstrap,
 ) -> np.ndarray:
-    """The rounds of AUROC and of average precision. Both outcomes must occur."""
+    """The rounds of AUROC and of average precision. Unless both outcomes occur, all are NaN."""
+    if events.all() or not events.any():
+        return np.stack([bootstrap.undefined] * 2)
     order = np.lexsort((-score, ~events))
     positives = int(events.sum())
     positive, negative = np.split(-score[order], [positives])
@@ -22,8 +28,8 @@ def areas(
     starts = np.append(0, ends[:-1])
     found, above, reached = np.searchsorted(ends, [found, above, reached])
 
-    def both(weights: np.ndarray) -> np.ndarray:
-        totals = np.add.reduceat(weights, starts).cumsum(axis=0)
+    def both(drawn: np.ndarray) -> np.ndarray:
+        totals = np.add.reduceat(drawn, starts).cumsum(axis=0)
         true = totals[found]
         all_true = true[-1]
         all_false = totals[-1] - all_true

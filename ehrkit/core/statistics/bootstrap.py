@@ -28,6 +28,7 @@ class Bootstrap:
         self._windows = np.lib.stride_tricks.sliding_window_view(pool, rounds)
         self._starts = random.choice(size, patients, replace=False)
         self.rounds = rounds
+        self.undefined = np.full(1 + rounds, np.nan)
 
     def evaluate(
         self, statistic: Callable[[np.ndarray], np.ndarray], patients: np.ndarray
@@ -56,7 +57,7 @@ class Estimate:
     """A statistic with its rounds. It is NaN throughout where it is undefined."""
 
     values: np.ndarray
-    doubt: np.ndarray | float = 0.0
+    unseen_patient: np.ndarray | float = 0.0
     """How far one more patient, unlike any in the sample, moves each round."""
 
     @classmethod
@@ -75,13 +76,17 @@ class Estimate:
 
     @classmethod
     def mean(cls, estimates: Sequence[Self]) -> Self:
-        """The mean of those that are defined. Their doubts add up as independent errors do."""
+        """The mean of those that are defined. Unseen patients add up as independent errors do."""
         defined = [estimate for estimate in estimates if estimate.is_defined]
         if not defined:
             return estimates[0]
-        squares = sum(each.doubt * np.abs(each.doubt) for each in defined)
-        doubt = np.sign(squares) * np.sqrt(np.abs(squares)) / len(defined)
-        return cls(np.mean([each.values for each in defined], axis=0), doubt)
+        squares = sum(each.unseen_patient * np.abs(each.unseen_patient) for each in defined)
+        shift = np.sign(squares) * np.sqrt(np.abs(squares)) / len(defined)
+        return cls(np.mean([each.values for each in defined], axis=0), shift)
+
+    def __sub__(self, other: Self) -> Self:
+        """The paired difference, of two estimates from one bootstrap."""
+        return type(self)(self.values - other.values)
 
     @property
     def is_defined(self) -> bool:
@@ -93,7 +98,7 @@ class Estimate:
 
     @property
     def draws(self) -> np.ndarray:
-        return self.values[1:] + self.doubt
+        return self.values[1:] + self.unseen_patient
 
     def interval(self) -> dict[str, float | None]:
         """`value`, and the `low` and `high` ends of its 95% interval."""
@@ -101,6 +106,15 @@ class Estimate:
             return {"value": None, "low": None, "high": None}
         low, high = np.quantile(self.draws, [0.025, 0.975], method="weibull").tolist()
         return {"value": self.value, "low": min(low, self.value), "high": max(high, self.value)}
+
+
+Metrics = dict[str, Estimate]
+
+
+def mean_of(several: Sequence[Metrics]) -> Metrics:
+    """Each metric's mean, over the targets, classes or splits for which it is defined."""
+    names = dict.fromkeys(name for metrics in several for name in metrics)
+    return {name: Estimate.mean([each[name] for each in several if name in each]) for name in names}
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """ROC, precision-recall, calibration and decision curves, on grids that suit a plot."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ehrkit.core.evaluation.bootstrap import Bootstrap, Estimate, ratio
-from ehrkit.core.evaluation.outcomes import Outcomes
+from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate, ratio
+from ehrkit.core.statistics.outcomes import Outcomes
 
 GRID = np.linspace(0, 1, 101)
 PATIENTS_PER_BIN = 20
@@ -13,20 +14,19 @@ MOST_BINS = 10
 THRESHOLD_RANGES = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 1.0])
 
 
-def curves(outcomes: Outcomes, bootstrap: Bootstrap) -> dict[str, dict[str, Any]]:
-    """The curves of each scored class that some split holds both with and without."""
-    found = {}
-    splits = [outcomes.split == split for split in np.unique(outcomes.split)]
-    for column, index in enumerate(outcomes.target.scored_classes):
-        events, probability = outcomes.label == index, outcomes.probability[:, column]
+def curves(outcomes: Outcomes, names: Sequence[str], bootstrap: Bootstrap) -> dict[str, Any]:
+    """By their names, the curves of the score columns for which some split has both outcomes."""
+    found, splits = {}, outcomes.by_split()
+    for column, name in enumerate(names):
+        events, probability = outcomes.truth[:, column], outcomes.probability[:, column]
         ranked = [
-            _ranking_curves(outcomes.score[rows, column], events[rows])
+            _ranking_curves(rows.score[:, column], rows.truth[:, column])
             for rows in splits
-            if events[rows].any() and not events[rows].all()
+            if 0 < rows.truth[:, column].mean() < 1
         ]
         if ranked:
             sensitivity, precision = np.mean(ranked, axis=0)
-            found[outcomes.target.classes[index]] = {
+            found[name] = {
                 "prevalence": float(events.mean()),
                 "roc": _listed(false_positive_rate=GRID, sensitivity=sensitivity),
                 "precision_recall": _listed(recall=GRID, precision=precision),
@@ -67,8 +67,8 @@ def _net_benefit(probability: np.ndarray, events: np.ndarray) -> dict[str, list[
     reach = min(max(np.quantile(probability, 0.99), 2 * events.mean()), 1)
     thresholds = GRID[1:-1] * THRESHOLD_RANGES[np.searchsorted(THRESHOLD_RANGES, reach)]
     true, false = (
-        (len(own) - np.searchsorted(np.sort(own), thresholds)) / len(events)
-        for own in (probability[events], probability[~events])
+        (len(risks) - np.searchsorted(np.sort(risks), thresholds)) / len(events)
+        for risks in (probability[events], probability[~events])
     )
     odds = thresholds / (1 - thresholds)
     treat_all = events.mean() - (1 - events.mean()) * odds

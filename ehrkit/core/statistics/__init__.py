@@ -1,0 +1,1 @@
+"""Metrics, intervals and calibration curves, on plain arrays."""

@@ -1,0 +1,112 @@
+"""Platt scaling, isotonic regression and the choice of a decision threshold, for one class."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ehrkit.core.statistics.logistic import fit_logistic, log_loss, short_of_certain
+
+ISOTONIC_EVENTS = 100
+"""Isotonic regression overfits with fewer events, or non-events, than this."""
+PLATT_EVENTS = 10
+"""With fewer of either, the score at which yes becomes likelier than no cannot be placed well."""
+CONVINCING_GAIN = 1.0
+"""The log-likelihood that one more parameter must gain, by Akaike's criterion."""
+SMALLEST_STEP = 20
+"""Examples per isotonic step, so that a lucky few at the top do not come out as near certain."""
+LEAST_SLOPE = 0.05
+"""In log-odds per standard deviation. A few patients may suggest a falling curve by chance."""
+TIE_BREAK = 0.001
+"""The sigmoid's share in an isotonic curve, whose flat ends would otherwise lose the order."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A rising map from one column of scores to probabilities."""
+
+    method: str = "none"
+    slope: float = 1.0
+    intercept: float = 0.0
+    step_scores: list[float] = field(default_factory=list)
+    step_rates: list[float] = field(default_factory=list)
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, events: np.ndarray, weights: np.ndarray) -> Self:
+        if not len(scores):
+            return cls()
+        order = np.lexsort((weights, events, scores))
+        scores, events, weights = scores[order], events[order], weights[order]
+        # As counts, the weights must add up to the effective sample size.
+        weights = weights * weights.sum() / (weights @ weights)
+        # Platt's outcomes, a little short of 0 and 1, keep a curve finite on separated classes.
+        positives, negatives = weights @ events, weights @ ~events
+        softened = np.where(events, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+        curve = cls("sigmoid", *_platt(scores, softened, weights))
+        rarer = min(events.sum(), (~events).sum())
+        if rarer < PLATT_EVENTS:
+            # The model's own boundary, a score of 0, stands unless these few patients refute it.
+            size = np.abs(scores).mean() or 1.0
+            (slope,), _ = fit_logistic(scores[None] / size, softened, weights)
+            gain = log_loss(slope * scores / size, softened, weights)
+            gain -= log_loss(curve.slope * scores + curve.intercept, softened, weights)
+            stands = slope >= LEAST_SLOPE and gain < CONVINCING_GAIN
+            return cls("temperature", float(slope / size)) if stands else curve
+        if rarer < ISOTONIC_EVENTS:
+            return curve
+        at, rates = _isotonic(scores, events, weights)
+        return replace(curve, method="isotonic", step_scores=at.tolist(), step_rates=rates.tolist())
+
+    def apply(self, scores: np.ndarray) -> np.ndarray:
+        probability = expit(self.slope * scores + self.intercept)
+        if self.step_scores:
+            steps = np.interp(scores, self.step_scores, self.step_rates)
+            probability = (1 - TIE_BREAK) * steps + TIE_BREAK * probability
+        return short_of_certain(probability)
+
+
+def probabilities(curves: list[dict[str, Any]], scores: np.ndarray) -> np.ndarray:
+    """Each column of scores through its saved curve. Several classes are scaled to sum to 1."""
+    columns = zip(curves, scores.astype(float).T, strict=True)
+    risks = np.column_stack([Curve(**curve).apply(column) for curve, column in columns])
+    return short_of_certain(risks / risks.sum(axis=1, keepdims=True)) if len(curves) > 1 else risks
+
+
+def youden_threshold(risk: np.ndarray, events: np.ndarray, weights: np.ndarray) -> float | None:
+    """The cut with the highest sum of sensitivity and specificity, if there is any to make."""
+    levels, level = np.unique(risk, return_inverse=True)
+    if len(levels) < 2 or events.all() or not events.any():
+        return None
+    missed, cleared = (np.bincount(level, weights * side).cumsum() for side in (events, ~events))
+    best = (cleared / cleared[-1] - missed / missed[-1])[:-1].argmax()
+    return float(levels[best : best + 2].mean())
+
+
+def _platt(scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Slope and intercept."""
+    centre, spread = scores.mean(), scores.std() if np.ptp(scores) else 1.0
+    columns = np.stack([(scores - centre) / spread, np.ones_like(scores)])
+    (slope, intercept), _ = fit_logistic(columns, outcome, weights)
+    if slope < LEAST_SLOPE:
+        slope, intercept = LEAST_SLOPE, logit(np.average(outcome, weights=weights))
+    return float(slope / spread), float(intercept - slope * centre / spread)
+
+
+def _isotonic(scores: np.ndarray, events: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean score and the event rate of each step, for ascending scores."""
+    from scipy.optimize import isotonic_regression
+
+    def pooled(steps: np.ndarray) -> np.ndarray:
+        blocks = isotonic_regression(steps[1] / steps[0], weights=steps[0]).blocks
+        return np.add.reduceat(steps, blocks[:-1], axis=1)
+
+    firsts = scores[: len(scores) - SMALLEST_STEP + 1 : SMALLEST_STEP]
+    rows = weights * np.stack([np.ones_like(scores), events, scores])
+    size, hits, total = pooled(
+        np.add.reduceat(rows, np.unique(scores.searchsorted(firsts)), axis=1)
+    )
+    # One more example of average risk keeps each step away from 0 and 1.
+    average = hits.sum() / size.sum()
+    size, hits, total = pooled(np.stack([size + 1, hits + average, total / size * (size + 1)]))
+    return np.stack([total, hits]) / size

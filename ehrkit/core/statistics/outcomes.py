@@ -1,0 +1,38 @@
+"""One target's predictions beside what happened."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A row for each labelled example, once for each split that holds it."""
+
+    example: np.ndarray
+    patient: np.ndarray
+    split: np.ndarray
+    label: np.ndarray
+    score: np.ndarray
+    """Of shape (rows, score columns), as are `probability` and `truth`."""
+    probability: np.ndarray
+    truth: np.ndarray
+    """What each score column should have predicted."""
+    weight: np.ndarray
+    threshold: np.ndarray
+    """The decision threshold of the row's split; NaN where it has none."""
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(array[rows] for array in vars(self).values()))
+
+    def by_split(self) -> list[Self]:
+        return [self.take(self.split == split) for split in np.unique(self.split)]
+
+    def count_patients(self, rows: np.ndarray | slice = slice(None)) -> int:
+        return int(np.count_nonzero(np.bincount(self.patient[rows])))
+
+    def count_rarer(self, events: np.ndarray) -> float:
+        """The patients that a ranking rests on: nearly those of the rarer outcome."""
+        positive, negative = self.count_patients(events), self.count_patients(~events)
+        return positive * negative / max(positive + negative, 1)
