@@ -15,12 +15,11 @@ if TYPE_CHECKING:
     from ehrkit.core.cohorts.codelists import code_condition as code_condition
     from ehrkit.core.cohorts.codelists import read_codes as read_codes
     from ehrkit.core.cohorts.codelists import typed_entries as typed_entries
-    from ehrkit.core.cohorts.latest import latest_records as latest_records
-    from ehrkit.core.cohorts.latest import living_patients as living_patients
     from ehrkit.core.cohorts.task import FollowUp as FollowUp
     from ehrkit.core.cohorts.timeline import WholeDays as WholeDays
     from ehrkit.core.cohorts.timeline import add_timeline_views as add_timeline_views
     from ehrkit.core.cohorts.timeline import interval as interval
+    from ehrkit.core.cohorts.timeline import latest_records as latest_records
     from ehrkit.core.cohorts.timeline import timestamp as timestamp
     from ehrkit.core.cohorts.timeline import whole_days as whole_days
 else:

@@ -74,7 +74,9 @@ class TaskChecks(Checks):
 
     def _prepare(self, store: Path, labelled: bool = True, at: datetime | None = None) -> Prepared:
         """Only the cohort and the fingerprint of the inputs outlive the call."""
-        request = CohortRequest(self.plugin(**self.options), Selection(), labelled, at)
+        frozen = None if labelled else self.labelled.cohort.frozen
+        task = self.plugin(**self.options)
+        request = CohortRequest(task, Selection(), labelled, at, frozen=frozen)
         with prepare(store, request) as prepared:
             return prepared
 

@@ -95,7 +95,7 @@ def test_a_query_in_a_file(store, tmp_path):
     cohort, _ = cut(store, task)
     assert labels_of(cohort) == {"a": 1, "b": 0, "c": 0, "d": 0, "e": 0}
     assert cohort.table["groups"].to_list() == [["F"]] * 5
-    scored, _ = cut(store, task, False, day(20))
+    scored, _ = cut(store, task, False, day(20), cohort.frozen)
     assert examples_of(scored, "start", "cutoff") == {("a", day(17), day(20))}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.codelists import Code
-from ehrkit.plugins.tasks.depression.task import Depression
+from ehrkit.plugins.tasks.onset.depression import Depression
 from ehrkit.plugins.tasks.onset.task import Onset
 from tests.tasks.timelines import (
     Event,

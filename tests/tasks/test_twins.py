@@ -6,8 +6,8 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from ehrkit.plugins.tasks.depression.task import Depression
 from ehrkit.plugins.tasks.mortality.task import Mortality
+from ehrkit.plugins.tasks.onset.depression import Depression
 from ehrkit.plugins.tasks.readmission.task import Readmission
 from tests.tasks import twins
 from tests.tasks.timelines import Event, Note, Visit, cut, day, night, random_patients, store_of

@@ -106,7 +106,7 @@ def _tables(patients):
             tables["visits"].append((i, number, f"{i:09}", ids.get(v.parent), *stay))
         for e in p.of(Event):
             system, code = e.code.split(":")
-            what = (_KINDS.get(system, "diagnosis"), system, code, e.value, None)
+            what = (_KINDS.get(system, "diagnosis"), system, code, e.value, None, None, None)
             tables["events"].append((number, ids.get(e.visit), e.time, e.known_at, *what))
         for n in p.of(Note):
             what = (n.time, n.known_at, n.category, n.text)
@@ -141,11 +141,12 @@ def excluded_from(cohort):
     return {step.step: step.excluded for step in cohort.attrition if step.excluded}
 
 
-def cut(store, task, labelled=True, at=None):
+def cut(store, task, labelled=True, at=None, frozen=None):
     """A cohort with the snapshot of its inputs, as `run` or, unlabelled, `predict` makes them."""
     folder = store.path.parent
     with reading(store.path) as db:
-        cohort, design = build_cohort(db, CohortRequest(task, Selection(), labelled, at), folder)
+        request = CohortRequest(task, Selection(), labelled, at, frozen=frozen)
+        cohort, design = build_cohort(db, request, folder)
         return cohort, cut_examples(db, design, folder / "snapshot")
 
 

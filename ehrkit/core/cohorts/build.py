@@ -11,13 +11,7 @@ from duckdb import DuckDBPyConnection
 from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.cohorts.attrition import Attrition
-from ehrkit.core.cohorts.candidates import (
-    check_examples,
-    label_is_missing,
-    label_is_positive,
-    make_candidates,
-    split_by_date,
-)
+from ehrkit.core.cohorts.candidates import check_examples, make_candidates, split_by_date
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
 from ehrkit.core.cohorts.follow_up import CENSORED, follow_up_caveats, unobserved
@@ -27,12 +21,12 @@ from ehrkit.core.cohorts.sources import (
     refuse_stale_cohorts,
     source_names,
 )
-from ehrkit.core.cohorts.task import Design, Exclusion, Source, Task
+from ehrkit.core.cohorts.task import Design, Exclusion, Task, frozen_rules
 from ehrkit.core.store.queries import blaming
 from ehrkit.core.targets import Targets
 
-_EVERYONE = Exclusion("patients in the source", "")
-_POPULATION = Exclusion("outside --population", "", "widen --population")
+_EVERYONE = Exclusion("patients in the source")
+_POPULATION = Exclusion("outside --population", remedy="widen --population")
 _NO_CUTOFF = Exclusion("no cutoff", "cutoff IS NULL")
 
 
@@ -84,7 +78,7 @@ def _only_source_with_examples(
 def _apply_design(
     db: DuckDBPyConnection, request: CohortRequest, name: str
 ) -> tuple[Design, Attrition]:
-    task, selection = request.task, request.selection
+    task, selection, labelled = request.task, request.selection, request.labelled
     source = replace(open_source(db, name), frozen=request.frozen)
     attrition = Attrition(db, f"The {task.name} cohort of source {name}")
     attrition.count_patients(_EVERYONE)
@@ -93,33 +87,29 @@ def _apply_design(
         attrition.count_patients(_POPULATION)
     with blaming(f"The query of the task {task.name}"):
         refuse_stale_cohorts(db, " ".join(str(value) for _, value in task.options))
-        design = _design(request, source)
-        make_candidates(source, design, request.labelled)
-        unseen = unobserved(source, design) if request.labelled else []
-        attrition.exclude(design.entry, [*design.exclusions, *unseen])
+        design = task.design(source) if labelled else task.design_unlabelled(source, request.at)
+        make_candidates(source, design, labelled)
+        rules = [rule for rule in design.exclusions if rule.applies != "predict" or not labelled]
+        unseen = unobserved(source, design) if labelled else []
+        attrition.exclude(design.entry, [*rules, *unseen])
+    targets = Targets(tuple(design.targets))
     if not design.whole_record:
         attrition.exclude_if_any(_NO_CUTOFF)
-    if request.labelled:
-        attrition.exclude_if_any(Exclusion("no label", label_is_missing(design)))
-        check_examples(db, design)
+    if labelled:
+        attrition.exclude_if_any(Exclusion("no label", targets.missing_sql()))
+        check_examples(db, targets)
     if selection.test_after:
         attrition.exclude_if_any(split_by_date(source, selection.test_after))
     if request.last_exclusion:
         attrition.exclude_if_any(request.last_exclusion(db))
-    if request.labelled and design.follow_up:
+    if labelled and design.follow_up:
         if task.options.protocol == "paper":
             # The published designs keep every positive, and let nobody stand for the lost.
-            db.execute(f"UPDATE candidates SET censored = false WHERE {label_is_positive(design)}")
+            db.execute(f"UPDATE candidates SET censored = false WHERE {targets.positive_sql()}")
             db.execute("DELETE FROM candidates WHERE censored")
         attrition.count_examples(CENSORED, "NOT censored")
         design = replace(design, caveats=(*design.caveats, *follow_up_caveats(source, design)))
     return design, attrition
-
-
-def _design(request: CohortRequest, source: Source) -> Design:
-    if request.labelled:
-        return request.task.design(source)
-    return request.task.design_unlabelled(source, request.at)
 
 
 def _make_cohort_table(db: DuckDBPyConnection, design: Design, subgroups: Sequence[str]) -> None:
@@ -170,7 +160,8 @@ def _summarise(
         )
         return dict(db.execute(query).fetchall())
 
-    positive = label_is_positive(design) if request.labelled else "false"
+    targets = Targets(tuple(design.targets))
+    positive = targets.positive_sql() if request.labelled else "false"
     tallies = {phrase: count(condition) for phrase, condition in design.tallies.items()}
     if request.labelled:
         tallies |= faulty_records(db, design)
@@ -183,7 +174,7 @@ def _summarise(
         question=design.question,
         source=source,
         synthetic=db.execute(query).fetchall()[0][0],
-        targets=Targets(tuple(design.targets)),
+        targets=targets,
         examples=count("true"),
         patients=attrition.steps[-1].patients,
         positives=count(positive),
@@ -193,6 +184,6 @@ def _summarise(
         caveats=[*design.caveats, *rejected_rows(db, source)],
         split_shares=design.split_shares,
         note_span=design.note_span,
-        frozen=dict(design.frozen),
+        frozen=frozen_rules(db, design),
         parquet=file.read_bytes(),
     )

@@ -8,6 +8,7 @@ from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.sql import identifier, literal
 from ehrkit.core.cohorts.follow_up import with_follow_up
 from ehrkit.core.cohorts.task import Design, Exclusion, Source
+from ehrkit.core.targets import Targets
 
 _SPLIT_NAMES = {
     "train": ("train", "training"),
@@ -59,26 +60,16 @@ def make_candidates(source: Source, design: Design, labelled: bool) -> None:
     )
 
 
-def label_is_missing(design: Design) -> str:
-    return "coalesce(list_count(label), 0) = 0" if len(design.targets) > 1 else "label IS NULL"
-
-
-def label_is_positive(design: Design) -> str:
-    return "list_max(label) > 0" if len(design.targets) > 1 else "label > 0"
-
-
-def check_examples(db: DuckDBPyConnection, design: Design) -> None:
+def check_examples(db: DuckDBPyConnection, targets: Targets) -> None:
     """Refuse labels, splits and repeats that would give a plausible but wrong score."""
-    several = len(design.targets) > 1
-    for position, target in enumerate(design.targets, start=1):
-        label = f"label[{position}]" if several else "label"
-        allowed = ", ".join(map(str, range(len(target.classes))))
-        if wrong := _first(db, label, f"WHERE {label} NOT IN ({allowed})"):
+    for target, label in targets.label_sql().items():
+        invalid, valid = target.invalid_sql(label)
+        if wrong := _first(db, label, f"WHERE {invalid}"):
             raise EhrkitError(
-                f"Labels of {target.name} must be one of {allowed}, not {wrong[0]:g}. Return true "
+                f"Labels of {target.name} must be {valid}, not {wrong[0]:g}. Return true "
                 "or false, or text that names a class."
             )
-    db.execute(f"ALTER TABLE candidates ALTER label TYPE {'INTEGER[]' if several else 'INTEGER'}")
+    db.execute(f"ALTER TABLE candidates ALTER label TYPE {targets.sql_type}")
     grouped = "GROUP BY source_id, cutoff, start HAVING count(*) > 1"
     if repeated := _first(db, "source_id", grouped):
         raise EhrkitError(

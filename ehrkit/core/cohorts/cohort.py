@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ehrkit.core.base.times import Moment, parse_moment
-from ehrkit.core.targets import MISSING, Targets
+from ehrkit.core.targets import Targets
 
 if TYPE_CHECKING:
     import numpy as np
@@ -97,10 +97,8 @@ class Cohort:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """Class indices of shape (examples, targets)."""
-        label = self.table["label"]
-        flat = label.explode() if label.dtype.is_nested() else label
-        return flat.fill_null(MISSING).to_numpy().astype("int64").reshape(self.examples, -1)
+        """Of shape (examples, targets)."""
+        return self.targets.read_labels(self.table["label"])
 
     def summary(self) -> dict[str, Any]:
         """Counts alone, as `--json` prints them."""

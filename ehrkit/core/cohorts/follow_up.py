@@ -2,7 +2,7 @@
 
 from ehrkit.core.base.sql import load_sql
 from ehrkit.core.cohorts.task import Design, Exclusion, FollowUp, Source
-from ehrkit.core.cohorts.timeline import timestamp
+from ehrkit.core.cohorts.timeline import LIVES, timestamp
 
 CENSORED = Exclusion(
     "censored: follow-up ends inside the window", "censored", "Try a shorter --window."
@@ -25,7 +25,7 @@ def with_follow_up(source: Source, candidates: str, follow_up: FollowUp) -> str:
     ).fetchall()
     return load_sql(__package__, "follow_up").format(
         candidates=candidates,
-        lives=load_sql(__package__, "lives"),
+        lives=LIVES,
         until=follow_up.until,
         outcome_time=follow_up.outcome_time,
         states_enrolment=states_enrolment,

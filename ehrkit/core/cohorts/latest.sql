@@ -9,9 +9,6 @@ WITH known AS (
     WHERE known_at <= coalesce({at}, 'infinity')
     GROUP BY patient_id
 )
-SELECT
-    patient_id,
-    cutoff,
-    -- An undated death may lie before any time that we are asked about.
-    coalesce(death_time <= coalesce({at}, 'infinity'), deceased, false) AS dead
-FROM latest JOIN patients USING (patient_id)
+-- An undated death may lie before any time that we are asked about.
+SELECT *, coalesce(died_by <= coalesce({at}, 'infinity'), death_undated, false) AS dead
+FROM latest JOIN ({lives}) USING (patient_id)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
+from ehrkit.core.cohorts.timeline import latest_records, timestamp
 from ehrkit.core.contracts.options import Options
 from ehrkit.core.contracts.plugin import Plugin
 from ehrkit.core.targets import Target
@@ -28,6 +29,10 @@ class Source:
     date_shifted: bool
     frozen: Mapping[str, Any] | None = None
     """When a finished run is applied: the `frozen` of the design that it was trained on."""
+    labelled: bool = True
+    """False in `predict`, where the source may hold no labels and `candidates` is not run."""
+    at: datetime | None = None
+    """In `predict`: the time of the prediction, if one was given."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,12 @@ class Exclusion:
 
     reason: str
     """Who is left out, as a short phrase: `under 18`."""
-    when: str
+    when: str = "false"
     """A SQL condition on the candidates' columns. Null keeps the candidate."""
     remedy: str = ""
     """An option that would help, should this step empty the cohort."""
+    applies: Literal["training", "predict", "both"] = "training"
+    """In `predict`, the condition is on the columns of `Design.moments`."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Design:
     `groups` (a list of names) and `split`. With several targets, `label` lists class indices, null
     where missing.
     """
-    entry: Exclusion = Exclusion("no prediction time", "")
+    entry: Exclusion = Exclusion("no prediction time")
     """Why a patient has no candidate row at all. Its condition is not used."""
     exclusions: Sequence[Exclusion] = ()
     targets: Sequence[Target] = (Target("label"),)
@@ -98,6 +105,10 @@ class Design:
     """Sentences that every report of this cohort must carry."""
     follow_up: FollowUp | None = None
     """With this, an example whose follow-up is lost before its label is settled is censored."""
+    moments: str | None = None
+    """A query for every `patient_id` and `cutoff` (and `start`) at which the question is asked, of
+    which `predict` scores each patient's latest. By default it can be asked at any time.
+    """
     note_span: str = "1h"
     """How close in time notes must be for a model to read them as one group."""
     frozen: Mapping[str, Any] = field(default_factory=dict)
@@ -124,8 +135,51 @@ class Task(Plugin, ABC):
     def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
         """Whom `ehrkit predict` scores as of `at`, or of each patient's latest record.
 
-        The candidates need no `label`. By default they are all living patients with a record.
+        This follows from `design`, so few tasks override it. The candidates need no `label`.
         """
-        from ehrkit.core.cohorts.latest import living_patients
+        frozen = source.frozen or {}
+        design = Design(self.name, "", whole_record=frozen.get("whole_record", False))
+        if frozen.get("needs_design", True):
+            design = self.design(replace(source, labelled=False, at=at))
+        latest = latest_records(at)
+        rules = [rule for rule in design.exclusions if rule.applies != "training"]
+        if design.moments:
+            end = f"end_of_day(greatest(latest.cutoff, {timestamp(source.data_until)}))"
+            rows = f"""
+                SELECT moments.*, latest.dead AS has_died
+                FROM ({design.moments}\n) AS moments JOIN ({latest}) AS latest USING (patient_id)
+                WHERE moments.cutoff <= coalesce({timestamp(at)}, {end})
+                QUALIFY 1 = row_number() OVER (
+                    PARTITION BY patient_id ORDER BY moments.cutoff DESC, moments
+                )"""
+            # Without `at`, the latest moment is scored however things went on.
+            rules += [Exclusion("has died since", "has_died")] if at else []
+        elif design.whole_record:
+            # Undated rows belong to the whole record, but not to the record as of some time.
+            recorded = "SELECT patient_id FROM events UNION SELECT patient_id FROM notes"
+            rows = latest if at else f"FROM ({recorded}) LEFT JOIN ({latest}) USING (patient_id)"
+        else:
+            history = f"to_seconds({frozen.get('history_seconds') or 'NULL'})"
+            rows = f"SELECT *, cutoff - {history} AS start FROM ({latest})"
+            rules = [Exclusion("dead", "dead", "give an earlier --at"), *rules]
+        return Design(
+            design.question,
+            rows,
+            Exclusion("no prediction time by then", remedy="give a later --at, or none"),
+            rules,
+            withheld=design.withheld,
+            whole_record=design.whole_record and at is None,
+        )
 
-        return living_patients(source, at)
+
+def frozen_rules(db: DuckDBPyConnection, design: Design) -> dict[str, Any]:
+    """What `design_unlabelled` needs to know of a labelled design and its table `candidates`."""
+    history = "SELECT epoch(quantile_disc(cutoff - start, 0.5)) FROM candidates"
+    has_rules = any(rule.applies != "training" for rule in design.exclusions)
+    return {
+        # `design` is called in `predict` only if it must be: it may read labels that are not there.
+        "needs_design": bool(design.moments or has_rules or design.withheld != Withheld()),
+        "whole_record": design.whole_record,
+        "history_seconds": None if design.moments else db.execute(history).fetchall()[0][0],
+        **design.frozen,
+    }

@@ -6,8 +6,8 @@ from ehrkit import hookimpl
 @hookimpl
 def ehrkit_tasks() -> list[type]:
     from ehrkit.plugins.tasks.custom.task import Custom
-    from ehrkit.plugins.tasks.depression.task import Depression
     from ehrkit.plugins.tasks.mortality.task import Mortality
+    from ehrkit.plugins.tasks.onset.depression import Depression
     from ehrkit.plugins.tasks.onset.task import Onset
     from ehrkit.plugins.tasks.phenotyping.task import Phenotyping
     from ehrkit.plugins.tasks.readmission.task import Readmission

@@ -1,8 +1,6 @@
 """The `custom` task."""
 
 import re
-from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,7 +8,7 @@ from pydantic import BeforeValidator
 
 from ehrkit import Design, EhrkitError, Exclusion, Source, Target, Task, TaskOptions
 from ehrkit.sql import identifier, literal, one_query
-from ehrkit.tasks import add_timeline_views, living_patients, read_edited, target_with
+from ehrkit.tasks import add_timeline_views, read_edited, target_with
 
 if TYPE_CHECKING:
     from ehrkit import Trial
@@ -43,7 +41,7 @@ class Custom(Task):
 
     def design(self, source: Source) -> Design:
         types = self._run_query(source)
-        add_timeline_views(source)
+        add_timeline_views(source.db)
         target, label = Target("label"), "label"
         if types["label"].startswith(("VARCHAR", "ENUM")):
             target, label = _named_classes(source)
@@ -56,32 +54,13 @@ class Custom(Task):
             candidates=f"""
                 SELECT {", ".join(kept)}, {label} AS label, died_by, birth_date
                 FROM custom_rows JOIN lives USING (patient_id)""",
-            entry=Exclusion("not returned by the query", "", "try the query with `ehrkit sql`"),
+            entry=Exclusion("not returned by the query", remedy="try the query with `ehrkit sql`"),
             exclusions=(Exclusion("start after the cutoff", "start > cutoff"),),
             targets=(target,),
             tallies={
                 "cutoff at or after death": "died_by <= cutoff",
                 "cutoff before birth": "cutoff < birth_date",
             },
-        )
-
-    def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
-        design = living_patients(source, at)
-        # The query is run only if it must be: new patients may lack the tables of its labels.
-        if not re.search(r"\bstart\b", self.options.query, re.IGNORECASE):
-            return design
-        if "start" not in self._run_query(source):
-            return design
-        history = "SELECT quantile_disc(cutoff::TIMESTAMP - start::TIMESTAMP, 0.5) FROM custom_rows"
-        if not source.db.execute("FROM custom_rows LIMIT 1").fetchone():
-            raise EhrkitError(
-                "This run's query sets `start` but returns no row here, so the length of its "
-                "history is unknown. Train on a query without `start` to score this source."
-            )
-        return replace(
-            design,
-            candidates=f"SELECT *, cutoff - ({history}) AS start FROM ({design.candidates})",
-            caveats=("Inputs reach back by the query's median time from start to cutoff.",),
         )
 
     def _run_query(self, source: Source) -> dict[str, str]:

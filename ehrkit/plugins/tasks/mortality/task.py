@@ -1,6 +1,5 @@
 """The `mortality` task."""
 
-from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
@@ -17,16 +16,7 @@ from ehrkit import (
     spell_duration,
     tidy_duration,
 )
-from ehrkit.sql import load_sql
-from ehrkit.tasks import (
-    FollowUp,
-    add_timeline_views,
-    eligibility,
-    interval,
-    latest_records,
-    timestamp,
-    whole_days,
-)
+from ehrkit.tasks import FollowUp, add_timeline_views, eligibility, interval, whole_days
 
 _DISCHARGE_SUMMARY = "category = 'discharge_summary'"
 _HINDSIGHT = (
@@ -69,85 +59,54 @@ class Mortality(Task):
     options: MortalityOptions
 
     def design(self, source: Source) -> Design:
-        add_timeline_views(source)
-        paper = self.options.protocol == "paper"
-        if self.options.window == "hospital":
-            window_end, label = "discharged", "died_in_stay"
-            unknown = "survival_unknown"
-            follow_up = None
-        else:
-            window_end = f"end_of_day(discharged + {interval(self.options.window)})"
+        add_timeline_views(source.db)
+        options, during_stay = self.options, self.options.during_stay
+        paper, in_hospital = options.protocol == "paper", options.window == "hospital"
+        window_end, label, unknown = "discharged", "died_in_stay", "survival_unknown"
+        if not in_hospital:
+            window_end = f"end_of_day(discharged + {interval(options.window)})"
             label = "died_in_stay OR coalesce(died_by <= window_end, false)"
             unknown = "death_undated"
-            follow_up = FollowUp(until="vital_status_until")
+        cutoff, not_at_risk = self._prediction_time()
+        reached = "AND least(discharged, died_by, 'infinity') > cutoff" if during_stay else ""
+        notes_alone = "true" if paper else "false"
         return Design(
             question=self._question(),
             candidates=f"""
-                SELECT *, {self._cutoff()} AS cutoff, {window_end} AS window_end, {label} AS label
+                SELECT *, {cutoff} AS cutoff, {window_end} AS window_end, {label} AS label
                 FROM first_stays""",
+            moments=f"SELECT *, {cutoff} AS cutoff FROM stays WHERE admitted <= cutoff {reached}",
             entry=eligibility.NO_STAY,
             exclusions=(
                 *eligibility.FAULTY_STAYS,
                 *eligibility.adults("admitted"),
                 *([eligibility.SEVERAL_ADMISSIONS] if paper else []),
                 eligibility.OPEN_STAY,
-                *self._not_at_risk(),
+                *not_at_risk,
                 Exclusion("death has no date", unknown),
             ),
+            follow_up=None if in_hospital else FollowUp(until="vital_status_until"),
             targets=(Target("death"),),
-            withheld=self._withheld(),
+            withheld=Withheld(events=notes_alone, visits=notes_alone, notes=_DISCHARGE_SUMMARY),
             split_shares=(0.8, 0.1, 0.1) if paper else Design.split_shares,
             tallies=eligibility.UNKNOWN_AGE,
             caveats=(_HINDSIGHT,) if paper else (),
-            follow_up=follow_up,
-            note_span="15h" if self.options.window == "1y" else Design.note_span,
+            note_span="15h" if options.window == "1y" else Design.note_span,
         )
 
-    def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
-        add_timeline_views(source)
-        in_hospital = "least(discharged, died_by, 'infinity') > timed.cutoff"
-        return Design(
-            question=self._question(),
-            candidates=load_sql(__package__, "latest_stays").format(
-                cutoff=self._cutoff(),
-                reached=in_hospital if self.options.during_stay else "true",
-                latest=latest_records(at),
-                at=timestamp(at),
-                data_until=timestamp(source.data_until),
-            ),
-            entry=Exclusion("no inpatient stay has reached the prediction time", ""),
-            exclusions=(
-                *eligibility.adults("admitted"),
-                *self._not_at_risk(),
-                *eligibility.dead_by(at),
-            ),
-            withheld=self._withheld(),
-        )
-
-    def _cutoff(self) -> str:
+    def _prediction_time(self) -> tuple[str, list[Exclusion]]:
+        """A stay's cutoff, and who is not at risk then."""
         if self.options.protocol == "paper":
-            return "least(discharged, if(died_in_stay, died_by, NULL))"
-        if self.options.during_stay:
-            return f"admitted + {interval(self.options.observe)}"
-        return "discharged"
-
-    def _not_at_risk(self) -> tuple[Exclusion, ...]:
-        if self.options.protocol == "paper":
-            return ()
+            return "least(discharged, if(died_in_stay, died_by, NULL))", []
         if not self.options.during_stay:
-            return (eligibility.DIED_IN_STAY,)
-        return (
-            Exclusion(
-                f"died or left within {spell_duration(self.options.observe)} of admission",
-                "least(discharged, died_by) <= cutoff",
-                "Try a shorter --observe.",
-            ),
+            died = "died_in_stay OR died_by < cutoff"
+            return "discharged", [Exclusion("died in hospital", died, applies="both")]
+        gone = Exclusion(
+            f"died or left within {spell_duration(self.options.observe)} of admission",
+            "least(discharged, died_by) <= cutoff",
+            "Try a shorter --observe.",
         )
-
-    def _withheld(self) -> Withheld:
-        if self.options.protocol == "paper":
-            return Withheld(events="true", visits="true", notes=_DISCHARGE_SUMMARY)
-        return Withheld(notes=_DISCHARGE_SUMMARY)
+        return f"admitted + {interval(self.options.observe)}", [gone]
 
     def _question(self) -> str:
         if self.options.during_stay:

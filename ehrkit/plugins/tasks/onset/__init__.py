@@ -1,1 +1,1 @@
-"""The first record of a condition: the design that `depression` and `onset` share."""
+"""The first record of a condition: the tasks `onset` and `depression`."""

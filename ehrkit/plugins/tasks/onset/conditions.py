@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from ehrkit import Source
 from ehrkit.sql import literal
-from ehrkit.tasks import Code, by_group, code_condition, read_codes, typed_entries
+from ehrkit.tasks import Code, by_group, code_condition, read_codes, timestamp, typed_entries
 
 PAPER_CONDITIONS = ("myocardial_infarction", "breast_cancer", "cirrhosis")
 ANY = "any"
@@ -36,10 +36,9 @@ def _conditions(value: object) -> tuple[str, ...]:
 Conditions = Annotated[tuple[str, ...], BeforeValidator(_conditions)]
 
 
-def find_primary_diagnoses(
-    source: Source, conditions: tuple[str, ...], known: str = "true"
-) -> None:
-    """Make `primary_diagnoses`: when each patient first had each, among the `known` events."""
+def find_primary_diagnoses(source: Source, conditions: tuple[str, ...]) -> None:
+    """Make `primary_diagnoses`: when each patient first had each."""
+    known = f"known_at <= {timestamp(source.at)}" if source.at else "true"
     built_in = by_group(read_codes(files(__package__) / "conditions.csv"))
     entries = [code for item in conditions if item != ANY for code in built_in.get(item, [item])]
     tests = {name: code_condition(codes) for name, codes in by_group(entries).items()}

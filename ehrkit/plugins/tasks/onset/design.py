@@ -2,8 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
@@ -63,59 +62,48 @@ class OnsetDesign(Task):
 
     def design(self, source: Source) -> Design:
         definition = self.definition()
-        add_timeline_views(source)
-        common = {
-            "targets": (Target(self.name),),
-            "details": ("onset", "criterion", "drug"),
-            "breakdowns": ("criterion", "drug"),
-            "withheld": find_evidence(source, definition),
-            "tallies": {
+        add_timeline_views(source.db)
+        make = self._case_control if self.options.protocol == "paper" else self._landmarks
+        design = make(source, definition.name)
+        before_scoring = (
+            Exclusion("dead", "dead", "give an earlier --at", "predict"),
+            Exclusion(
+                f"{definition.name} already recorded",
+                "first_known <= cutoff OR undated",
+                applies="predict",
+            ),
+            Exclusion(
+                f"no record in the last {spell_duration(self.options.history)}",
+                "has_data IS NULL",
+                "leave out --at to score each patient at their latest record",
+                "predict",
+            ),
+        )
+        return replace(
+            design,
+            exclusions=(*design.exclusions, *before_scoring),
+            targets=(Target(self.name),),
+            details=("onset", "criterion", "drug"),
+            breakdowns=("criterion", "drug"),
+            withheld=find_evidence(source, definition),
+            tallies={
                 **eligibility.UNKNOWN_AGE,
                 "onset dated after death": "label AND onset > end_of_day(died_by)",
             },
-        }
-        make = self._case_control if self.options.protocol == "paper" else self._landmarks
-        design = make(source, definition.name, **common)
-        return replace(design, caveats=(*design.caveats, *blind_spots(source, definition)))
-
-    def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
-        definition = self.definition()
-        add_timeline_views(source)
-        diagnosed = "SELECT patient_id, NULL::TIMESTAMP AS diagnosed FROM patients"
-        undiagnosed = []
-        if self.options.protocol == "paper":
-            known = f"known_at <= coalesce({timestamp(at)}, known_at)"
-            find_primary_diagnoses(source, self.options.conditions, known)
-            diagnosed = (
-                "SELECT patient_id, min(time) AS diagnosed FROM primary_diagnoses GROUP BY 1"
-            )
-            undiagnosed = [Exclusion("no primary diagnosis", "diagnosed IS NULL")]
-        return Design(
-            question=self._question(definition.name),
-            candidates=self._query("current", latest=latest_records(at), diagnosed=diagnosed),
-            entry=Exclusion("no dated record by then", "", "give a later --at"),
-            exclusions=(
-                Exclusion("dead", "dead OR died_by <= cutoff", "give an earlier --at"),
-                *eligibility.adults(),
-                *undiagnosed,
-                Exclusion(
-                    f"{definition.name} already recorded", "first_known <= cutoff OR undated"
-                ),
-                Exclusion(
-                    f"no record in the last {spell_duration(self.options.history)}",
-                    "has_data IS NULL",
-                    "leave out --at to score each patient at their latest record",
-                ),
+            caveats=(
+                *design.caveats,
+                *(blind_spots(source, definition) if source.labelled else ()),
             ),
-            withheld=find_evidence(source, definition),
         )
 
-    def _landmarks(self, source: Source, condition: str, **common: Any) -> Design:
-        every = interval(self.options.every or self.options.window)
+    def _landmarks(self, source: Source, condition: str) -> Design:
+        window = self.options.window
+        diagnosed = "SELECT patient_id, NULL::TIMESTAMP AS diagnosed FROM patients"
         return Design(
-            question=self._question(condition),
-            candidates=self._query("landmarks", every=every),
-            entry=Exclusion("no finished visit", "", "this task predicts at the ends of visits"),
+            question=f"Will {condition} first be recorded within {spell_duration(window)}?",
+            candidates=self._query("landmarks", every=interval(self.options.every or window)),
+            moments=self._query("current", latest=latest_records(source.at), diagnosed=diagnosed),
+            entry=Exclusion("no finished visit", remedy="this task predicts at the ends of visits"),
             exclusions=(
                 Exclusion("visit ends before it starts", "reversed"),
                 Exclusion("visit dated after death", "end_of_day(died_by) < cutoff"),
@@ -127,10 +115,9 @@ class OnsetDesign(Task):
                 Exclusion(f"{condition} recorded without a date", "undated"),
             ),
             follow_up=FollowUp("onset"),
-            **common,
         )
 
-    def _case_control(self, source: Source, condition: str, **common: Any) -> Design:
+    def _case_control(self, source: Source, condition: str) -> Design:
         options = self.options
         find_primary_diagnoses(source, options.conditions)
         windows, lacking = [options.window], "no data in the window"
@@ -143,15 +130,22 @@ class OnsetDesign(Task):
             f"BETWEEN window_end - {interval(options.history)} AND window_end)"
             for window in dict.fromkeys(windows)
         )
+        diagnosed = "SELECT patient_id, min(time) AS diagnosed FROM primary_diagnoses GROUP BY 1"
+        undiagnosed = Exclusion(
+            "no primary diagnosis",
+            "diagnosed IS NULL",
+            "try other --conditions, or --protocol prospective",
+            "predict",
+        )
         return Design(
             question=f"Did {condition} begin {spell_duration(options.window)} after the cutoff?",
             candidates=self._query(
                 "case_control", windows_have_data=have_data, data_until=timestamp(source.data_until)
             ),
-            entry=Exclusion(
-                "no primary diagnosis", "", "try other --conditions, or --protocol prospective"
-            ),
+            moments=self._query("current", latest=latest_records(source.at), diagnosed=diagnosed),
+            entry=undiagnosed,
             exclusions=(
+                undiagnosed,
                 Exclusion(f"{condition} recorded without a date", "undated"),
                 Exclusion(f"{condition} not after the primary diagnosis", "onset <= diagnosed"),
                 Exclusion(lacking, "has_data IS NOT true", remedy),
@@ -159,13 +153,9 @@ class OnsetDesign(Task):
                 Exclusion("dead by the cutoff", "died_by <= cutoff"),
             ),
             caveats=(_HINDSIGHT,),
-            **common,
         )
 
     def _query(self, name: str, **parts: str) -> str:
         return load_sql(__package__, name).format(
             window=interval(self.options.window), history=interval(self.options.history), **parts
         )
-
-    def _question(self, condition: str) -> str:
-        return f"Will {condition} first be recorded within {spell_duration(self.options.window)}?"

@@ -1,6 +1,6 @@
 """The `phenotyping` task."""
 
-from datetime import datetime
+from dataclasses import replace
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -46,55 +46,32 @@ class Phenotyping(Task):
     options: PhenotypingOptions
 
     def design(self, source: Source) -> Design:
-        add_timeline_views(source)
+        add_timeline_views(source.db)
         from_codes = self.options.labels == ICD
         pretraining = from_codes and self.options.protocol == "paper"
-        targets, labelled = _icd_groups() if from_codes else _label_set(source, self.options.labels)
+        targets, labelled = _icd_groups()
+        if source.labelled and not from_codes:
+            targets, labelled = _label_set(source, self.options.labels)
+        latest = f"SELECT patient_id, cutoff FROM ({latest_records(None)})"
         stays = "LEFT JOIN first_stays USING (patient_id)" if pretraining else ""
         single_admission_adults = (
-            Exclusion(eligibility.NO_STAY.reason, "admissions IS NULL", eligibility.NO_STAY.remedy),
+            eligibility.NO_STAY,
             *eligibility.FAULTY_STAYS,
-            *eligibility.adults("admitted"),
+            *(replace(rule, applies="training") for rule in eligibility.adults("admitted")),
             eligibility.SEVERAL_ADMISSIONS,
         )
         return Design(
-            question=self._question(),
-            candidates=f"""
-                SELECT * FROM ({labelled}) LEFT JOIN ({latest_records(None)}) USING (patient_id)
-                {stays}""",
-            entry=Exclusion("no ICD diagnosis" if from_codes else "not in the label set", ""),
+            question=f"Which {self.options.labels} labels does the patient's record show?",
+            candidates=f"FROM ({labelled}) LEFT JOIN ({latest}) USING (patient_id) {stays}",
+            entry=Exclusion("no ICD diagnosis" if from_codes else "not in the label set"),
             exclusions=single_admission_adults if pretraining else (),
             targets=targets,
-            withheld=self._withheld(),
+            withheld=Withheld(f"kind = 'diagnosis' OR {_ICD_SYSTEMS}" if from_codes else "false"),
             whole_record=True,
             split_shares=(0.9, 0.1, 0.0) if pretraining else Design.split_shares,
             tallies={} if from_codes else {"a label masked, since judgments conflict": "conflict"},
             caveats=(_WHOLE_RECORD,),
         )
-
-    def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
-        add_timeline_views(source)
-        # Undated rows belong to the whole record, but not to the record as of some time.
-        recorded = latest_records(at)
-        if at is None:
-            recorded = f"""
-                FROM (SELECT DISTINCT patient_id FROM entries)
-                LEFT JOIN ({recorded}) USING (patient_id)"""
-        return Design(
-            question=self._question(),
-            candidates=recorded,
-            entry=Exclusion("no record", "", "leave out --at to read undated records too"),
-            withheld=self._withheld(),
-            whole_record=at is None,
-        )
-
-    def _withheld(self) -> Withheld:
-        if self.options.labels == ICD:
-            return Withheld(events=f"kind = 'diagnosis' OR {_ICD_SYSTEMS}")
-        return Withheld()
-
-    def _question(self) -> str:
-        return f"Which {self.options.labels} labels does the patient's record show?"
 
     @classmethod
     def check_options(cls, trial: "Trial") -> dict[str, Any]:

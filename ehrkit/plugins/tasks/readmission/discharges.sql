@@ -5,7 +5,7 @@ WITH dated AS (
         coalesce(is_sound(admitted, discharged, died_by) AND admitted IS NOT NULL, false) AS sound,
         end_of_day(coalesce(discharged, admitted)) AS cutoff
     FROM stays
-    WHERE {known}
+    WHERE admitted <= {now} IS NOT false
 ), marked AS (
     SELECT *, admitted > max(cutoff) OVER earlier IS NOT false AS opens_spell
     FROM dated

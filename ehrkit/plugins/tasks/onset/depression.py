@@ -41,7 +41,7 @@ class Depression(OnsetDesign):
 
     def definition(self) -> Definition:
         criteria = self.options.criteria
-        codes = self.options.codes or read_codes(files(__package__) / "codes.csv")
+        codes = self.options.codes or read_codes(files(__package__) / "depression_codes.csv")
         drugs = self.options.drug_list or self._antidepressants()
         return Definition(
             "depression",

@@ -1,1 +1,0 @@
-"""The onset of depression, with its code and drug lists."""
