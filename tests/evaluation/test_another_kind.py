@@ -12,7 +12,7 @@ from ehrkit.core.evaluation.comparison import paired_differences
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
 from ehrkit.core.experiments.splits import Split
 from ehrkit.core.reports.run import run_report
-from ehrkit.core.statistics.bootstrap import Estimate, ratio
+from ehrkit.core.statistics.bootstrap import Estimate
 from ehrkit.core.targets import BaseTarget, Targets
 from tests.evaluation.frames import cohort_of, simulated
 from tests.reports.pages import Page, metrics_of, record_of
@@ -59,8 +59,7 @@ class Number(BaseTarget):
 
     def headline_metrics(self, outcomes, bootstrap):
         errors = np.abs(outcomes.probability - outcomes.truth)[:, 0]
-        sums = bootstrap.sums(np.stack([errors, np.ones_like(errors)]), outcomes.patient)
-        return {"mae": Estimate(ratio(*sums))}
+        return {"mae": Estimate(outcomes.mean(errors, bootstrap))}
 
 
 def test_a_number_is_learned_calibrated_scored_compared_and_reported(tmp_path):

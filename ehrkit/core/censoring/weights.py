@@ -9,6 +9,7 @@ import polars as pl
 from ehrkit.core.censoring.kaplan_meier import FollowUp, Strata, still_followed
 from ehrkit.core.cohorts.cohort import Cohort
 from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.statistics.outcomes import effective_size
 
 CAP = 50
 """The most examples that one may stand for."""
@@ -47,7 +48,7 @@ def censoring_weights(
         "test_method": test_method,
         "labelled": cohort.examples,
         "censored": cohort.censored.height,
-        "effective_size": float(values.sum() ** 2 / (values @ values)),
+        "effective_size": effective_size(values),
         "largest_weight": float(values.max()),
         "cap": CAP,
         "capped_share": float((followed[1] < 1 / CAP).mean()),

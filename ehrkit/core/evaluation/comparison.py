@@ -32,6 +32,10 @@ def paired_differences(
     first, *others = rows
     for name in others:
         _require_same_test(first, name, rows)
+    # A run of format 1 has no censoring weights, and a difference needs the same on both sides.
+    weights = [table["weight"] for table in rows.values()]
+    shared = next((column for column in weights if (column != 1).any()), weights[0])
+    rows = {name: table.with_columns(shared) for name, table in rows.items()}
     bootstrap = Bootstrap(rows[first]["patient"].n_unique(), seed)
     scored = {name: read_outcomes(table, targets) for name, table in rows.items()}
     metrics = {name: measure(each, bootstrap)[0] for name, each in scored.items()}

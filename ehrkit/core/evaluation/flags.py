@@ -9,17 +9,31 @@ from ehrkit.core.evaluation.outcomes import Scored
 
 SUSPICIOUS_AUROC = 0.95
 ENOUGH_EVENTS = 100
+NOTABLE_SHARE = 0.01
 
 
-def flags(scored: Scored, metrics: Mapping[str, Any], split: str) -> list[str]:
+def flags(
+    scored: Scored, metrics: Mapping[str, Any], split: str, censoring: Mapping[str, Any] | None
+) -> list[str]:
     found = [
         _scored_on_validation(split),
         _score(metrics["auroc"]) if "auroc" in metrics else "",
         _few_events(scored, split),
         _unranked_splits(scored),
         _uncalibrated(scored),
+        _seldom_followed(censoring) if censoring else "",
     ]
     return [sentence for sentence in found if sentence]
+
+
+def _seldom_followed(censoring: Mapping[str, Any]) -> str:
+    if censoring["capped_share"] < NOTABLE_SHARE:
+        return ""
+    return (
+        f"For {censoring['capped_share']:.0%} of the examples, fewer than 1 in {censoring['cap']} "
+        "like them is followed to the window's end. The risks and scores say little about such "
+        "patients. A shorter window would include them."
+    )
 
 
 def _uncalibrated(scored: Scored) -> str:

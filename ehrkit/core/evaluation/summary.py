@@ -12,6 +12,7 @@ from ehrkit.core.evaluation.flags import flags
 from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered, read_outcomes
 from ehrkit.core.evaluation.strata import Stratum, strata
 from ehrkit.core.statistics.bootstrap import Bootstrap, Metrics, mean_of
+from ehrkit.core.statistics.outcomes import effective_size
 from ehrkit.core.targets import Targets
 
 
@@ -28,6 +29,7 @@ def summarise(
     """Score the test rows, or the validation rows of a run that has none.
 
     Each split's decision threshold is chosen on its validation rows, unless `thresholds` gives one.
+    `censoring` says how the rows' weights were made.
     """
     scored_on = held_out(predictions)
     rows = numbered(predictions, scored_on)
@@ -59,8 +61,8 @@ def summarise(
     return summary | {
         "scored_on": scored_on,
         "counts": _counts(scored),
-        "censoring": censoring,
-        "flags": flags(scored, summary["metrics"], scored_on),
+        "censoring": censoring and {**censoring, "effective_size_scored": _effective_size(rows)},
+        "flags": flags(scored, summary["metrics"], scored_on, censoring),
         "splits": [
             {"repeat": repeat, "fold": fold} | {name: mean[name].value for name in mean}
             for (_, repeat, fold), (mean, _) in zip(fits, by_split, strict=True)
@@ -115,9 +117,15 @@ def _within(stratum: Stratum, scored: Scored, bootstrap: Bootstrap) -> dict[str,
     return result | {"metrics": _intervals(metrics)}
 
 
+def _effective_size(rows: pl.DataFrame) -> float:
+    """An example counts once, at its mean weight over the splits that hold it."""
+    examples = rows.group_by("example_id", maintain_order=True).agg(pl.mean("weight"))
+    return effective_size(examples["weight"].to_numpy())
+
+
 def _counts(scored: Scored) -> dict[str, Any]:
     """An example counts once, however many splits hold it."""
-    counts = {
+    counts: dict[str, Any] = {
         "examples": len(np.unique(np.concatenate([one.example for _, one in scored]))),
         "patients": len(np.unique(np.concatenate([one.patient for _, one in scored]))),
     }
@@ -125,4 +133,6 @@ def _counts(scored: Scored) -> dict[str, Any]:
     if target.kind == "binary" and not others:
         counts["positives"] = len(np.unique(only.example[only.truth[:, 0]]))
         counts["positive_patients"] = only.count_patients(only.truth[:, 0])
+        total = only.weight.sum()
+        counts["prevalence"] = float(only.weight @ only.truth[:, 0] / total) if total else None
     return counts

@@ -93,7 +93,12 @@ def subgroup_table(metrics: Mapping[str, Any]) -> Table | None:
         rows=rows,
         caption=f"Among {metrics['scored_on']} patients, with 95% intervals. Fewer than "
         f"{MIN_PATIENTS} patients are not scored here. AUPRC and the Brier score move with "
-        "prevalence, so groups can differ in them under an equally good model.",
+        "prevalence, so groups can differ in them under an equally good model."
+        + (
+            " Percentages and scores are weighted for loss to follow-up."
+            if metrics.get("censoring")
+            else ""
+        ),
     )
 
 
@@ -102,7 +107,10 @@ def _subgroup_cells(group: Mapping[str, Any], binary: bool, hidden: bool) -> lis
         return [_FEW, *[""] * (len(group["metrics"]) + (2 if binary else 1))]
     cells = [group["patients"], group["examples"]]
     if binary:
-        positives = _WITHHELD if hidden else _with_share(group["positives"], group["examples"])
+        share = group.get(
+            "prevalence", group["positives"] / group["examples"]
+        )  # Format 1 has none.
+        positives = _WITHHELD if hidden else f"{group['positives']:,} ({percent(share)})"
         cells.append(_FEW if _is_small(group["positive_patients"]) else positives)
     return cells + list(map(with_interval, group["metrics"].values()))
 

@@ -7,7 +7,7 @@ from typing import Any
 from ehrkit.core.base.sections import Table
 from ehrkit.core.reports.figures import standard_plots
 from ehrkit.core.reports.page import render
-from ehrkit.core.reports.run import leading_metrics
+from ehrkit.core.reports.run import leading_metrics, scored_prevalence
 from ehrkit.core.reports.wording import metric_name, with_interval
 from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.targets import Targets
@@ -32,6 +32,7 @@ def comparison_report(
         title=f"{len(runs)} runs side by side",
         synthetic=any(record.synthetic for record in records),
         runs=named,
+        scored_prevalence=scored_prevalence,
         questions=list(dict.fromkeys(record.question for record in records)),
         caveats=list(
             dict.fromkeys(text for record in records for text in record.cohort["caveats"])

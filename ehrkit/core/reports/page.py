@@ -51,6 +51,7 @@ def _environment() -> Environment:
         bounds=wording.bounds,
         percent=wording.percent,
         counted=wording.counted,
+        censoring_sentence=wording.censoring_sentence,
         numeric_columns=_numeric_columns,
     )
     environment.globals.update(charts=charts, version=__version__)

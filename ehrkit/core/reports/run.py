@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ehrkit.core.base.sections import Confusions, Rows, Section, Table
 from ehrkit.core.reports import cohort_tables
+from ehrkit.core.reports.censoring import censoring_section
 from ehrkit.core.reports.charts import Plot
 from ehrkit.core.reports.figures import standard_plots
 from ehrkit.core.reports.page import render
@@ -46,6 +47,7 @@ def run_report(record: RunRecord, metrics: Mapping[str, Any], sections: Sequence
             for target in record.targets
             if metrics["details"][target.name]
         ],
+        censoring=censoring_section(metrics, record.cohort["positives"]),
         splits=_split_table(record, metrics),
         subgroups=cohort_tables.subgroup_table(metrics),
         characteristics=cohort_tables.characteristics_table(described),
@@ -66,6 +68,14 @@ def leading_metrics(targets: Sequence[Target], measured: Mapping[str, Any]) -> l
     return [name for name in ("macro_f1", *overall, *headlines[:2]) if name in measured]
 
 
+def scored_prevalence(metrics: Mapping[str, Any]) -> float | None:
+    """The weighted share of positives among the scored examples, for one binary target."""
+    counts = metrics["counts"]
+    if not counts.get("positives"):
+        return None
+    return counts.get("prevalence", counts["positives"] / counts["examples"])  # Format 1 has none.
+
+
 def _headlines(record: RunRecord, metrics: Mapping[str, Any]) -> list[Headline]:
     hints = {
         "auroc": "Chance gives 0.5",
@@ -73,9 +83,7 @@ def _headlines(record: RunRecord, metrics: Mapping[str, Any]) -> list[Headline]:
         "calibration_slope": "Ideally 1",
         "calibration_intercept": "Ideally 0",
     }
-    counts = metrics["counts"]
-    if counts.get("positives"):
-        prevalence = counts["positives"] / counts["examples"]
+    if prevalence := scored_prevalence(metrics):
         hints["auprc"] = f"Chance gives {prevalence:.3f}"
         hints["brier"] = f"A constant risk gives {prevalence * (1 - prevalence):.3f}"
     return [
@@ -124,10 +132,12 @@ def _view(target: Target, record: RunRecord, metrics: Mapping[str, Any]) -> Targ
         chosen = f"Risk of {percent(details['threshold'])} or more, chosen on validation"
         matrices[chosen] = details["confusion_at_threshold"]
     several = len(metrics["splits"]) > 1
-    caption = "Examples, summed over the splits; the threshold is their mean." if several else ""
+    caption = "Examples, summed over the splits; the threshold is their mean. " if several else ""
+    if metrics.get("censoring"):
+        caption += "The counts are weighted, so they include the examples lost to follow-up."
     classes = ["no", "yes"] if target.classes == ("0", "1") else list(target.classes)
     decisions: list[Table | Confusions] = [
-        Confusions(classes=classes, matrices=matrices, caption=caption)
+        Confusions(classes=classes, matrices=matrices, caption=caption.strip())
     ]
     if target.is_binary:
         rows: Rows = [

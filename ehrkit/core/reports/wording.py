@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 UNDEFINED = "undefined"
 
@@ -18,6 +19,7 @@ METRIC_NAMES = {
     "pooled_macro_f1": "Macro-F1, targets pooled by class",
     "pooled_micro_f1": "Micro-F1, targets pooled",
 }
+CENSORING_METHODS = {"kaplan-meier": "Kaplan-Meier", "hazard": "a hazard model on the inputs"}
 
 
 def metric_name(metric: str, targets: int = 1) -> str:
@@ -57,3 +59,14 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def censoring_sentence(censoring: Mapping[str, Any]) -> str:
+    """For the `censoring` of `metrics.json`."""
+    methods = dict.fromkeys(filter(None, (censoring["method"], censoring["test_method"])))
+    return (
+        f"Lost to follow-up inside the window: {counted(censoring['censored'], 'example')}. The "
+        f"other {censoring['labelled']:,} are weighted to stand in for them "
+        f"({' and '.join(CENSORING_METHODS[method] for method in methods)}), which leaves an "
+        f"effective sample size of {censoring['effective_size']:,.0f}."
+    )

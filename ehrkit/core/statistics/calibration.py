@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ehrkit.core.statistics.logistic import fit_logistic, log_loss, short_of_certain
+from ehrkit.core.statistics.outcomes import effective_size
 
 ISOTONIC_EVENTS = 100
 """Isotonic regression overfits with fewer events, or non-events, than this."""
@@ -39,7 +40,7 @@ class Curve:
         order = np.lexsort((weights, events, scores))
         scores, events, weights = scores[order], events[order], weights[order]
         # As counts, the weights must add up to the effective sample size.
-        weights = weights * weights.sum() / (weights @ weights)
+        weights = weights * (effective_size(weights) / weights.sum())
         # Platt's outcomes, a little short of 0 and 1, keep a curve finite on separated classes.
         positives, negatives = weights @ events, weights @ ~events
         softened = np.where(events, (positives + 1) / (positives + 2), 1 / (negatives + 2))

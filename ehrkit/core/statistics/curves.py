@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate, ratio
+from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate
 from ehrkit.core.statistics.outcomes import Outcomes
 
 GRID = np.linspace(0, 1, 101)
@@ -20,29 +20,31 @@ def curves(outcomes: Outcomes, names: Sequence[str], bootstrap: Bootstrap) -> di
     for column, name in enumerate(names):
         events, probability = outcomes.truth[:, column], outcomes.probability[:, column]
         ranked = [
-            _ranking_curves(rows.score[:, column], rows.truth[:, column])
+            _ranking_curves(rows.score[:, column], rows.truth[:, column], rows.weight)
             for rows in splits
             if 0 < rows.truth[:, column].mean() < 1
         ]
         if ranked:
             sensitivity, precision = np.mean(ranked, axis=0)
             found[name] = {
-                "prevalence": float(events.mean()),
+                "prevalence": float(np.average(events, weights=outcomes.weight)),
                 "roc": _listed(false_positive_rate=GRID, sensitivity=sensitivity),
                 "precision_recall": _listed(recall=GRID, precision=precision),
                 "calibration": _calibration_bins(outcomes, probability, events, bootstrap),
-                "net_benefit": _net_benefit(probability, events),
+                "net_benefit": _net_benefit(probability, events, outcomes.weight),
             }
     return found
 
 
-def _ranking_curves(score: np.ndarray, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ranking_curves(
+    score: np.ndarray, events: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Sensitivity at each false positive rate of the grid, and precision at each recall."""
     _, level = np.unique(-score, return_inverse=True)
-    true, false = np.bincount(level, events).cumsum(), np.bincount(level, ~events).cumsum()
+    true, false = (np.bincount(level, weights * side).cumsum() for side in (events, ~events))
     recall = true / true[-1]
     sensitivity = np.interp(GRID, np.append(0, false / false[-1]), np.append(0, recall))
-    first_reaching = np.searchsorted(recall, np.maximum(GRID, 1 / true[-1]) - 1e-12)
+    first_reaching = np.searchsorted(recall, (GRID - 1e-12).clip(1e-15))
     return sensitivity, (true / (true + false))[first_reaching]
 
 
@@ -55,23 +57,28 @@ def _calibration_bins(
     bins = []
     for index in np.unique(placed):
         rows = placed == index
-        counted = np.stack([events[rows], np.ones(rows.sum())])
-        rate = ratio(*bootstrap.sums(counted, outcomes.patient[rows]))
-        observed = Estimate.bounded(rate, outcomes.count_patients(rows)).interval()
-        bins.append({"predicted": float(probability[rows].mean()), **observed})
+        inside = outcomes.take(rows)
+        observed = Estimate.bounded(inside.mean(events[rows], bootstrap), inside.count_patients())
+        predicted = float(np.average(probability[rows], weights=inside.weight))
+        bins.append({"predicted": predicted, **observed.interval()})
     return bins
 
 
-def _net_benefit(probability: np.ndarray, events: np.ndarray) -> dict[str, list[float]]:
+def _net_benefit(
+    probability: np.ndarray, events: np.ndarray, weights: np.ndarray
+) -> dict[str, list[float]]:
     """Over the thresholds at which the model still singles somebody out."""
-    reach = min(max(np.quantile(probability, 0.99), 2 * events.mean()), 1)
+    prevalence = np.average(events, weights=weights)
+    reach = min(max(np.quantile(probability, 0.99), 2 * prevalence), 1)
     thresholds = GRID[1:-1] * THRESHOLD_RANGES[np.searchsorted(THRESHOLD_RANGES, reach)]
+    reached = np.searchsorted(thresholds, probability, side="right")
     true, false = (
-        (len(risks) - np.searchsorted(np.sort(risks), thresholds)) / len(events)
-        for risks in (probability[events], probability[~events])
+        np.bincount(reached, weights * side, len(thresholds) + 1)[:0:-1].cumsum()[::-1]
+        / weights.sum()
+        for side in (events, ~events)
     )
     odds = thresholds / (1 - thresholds)
-    treat_all = events.mean() - (1 - events.mean()) * odds
+    treat_all = prevalence - (1 - prevalence) * odds
     return _listed(threshold=thresholds, model=true - false * odds, treat_all=treat_all)
 
 

@@ -53,9 +53,9 @@ def _decided(outcomes: Outcomes, at_threshold: bool) -> tuple[np.ndarray, np.nda
 
 
 def confusion(outcomes: Outcomes, at_threshold: bool = False) -> list[list[int]]:
-    """Counts with a row for each true class and a column for each decided one."""
+    """Weighted counts, rounded: a row for each true class and a column for each decided one."""
     has, given = _decided(outcomes, at_threshold)
-    return ((has * 1.0) @ given.T).round().astype(int).tolist()
+    return ((has * outcomes.weight) @ given.T).round().astype(int).tolist()
 
 
 def confusions(outcomes: Outcomes) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def confusions(outcomes: Outcomes) -> dict[str, Any]:
 def tally(outcomes: Outcomes, bootstrap: Bootstrap, at_threshold: bool = False) -> list[Tally]:
     """The counts of each class."""
     has, given = _decided(outcomes, at_threshold)
-    sums = bootstrap.sums(np.stack([has & given, has, given]), outcomes.patient)
+    sums = bootstrap.sums(np.stack([has & given, has, given]) * outcomes.weight, outcomes.patient)
     patients = (map(outcomes.count_patients, rows) for rows in (has, given))
     return [Tally(*counts) for counts in zip(*sums, *patients, strict=True)]
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logit
 
 from ehrkit.core.statistics import decisions
-from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate, Metrics, mean_of, ratio
+from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate, Metrics, mean_of
 from ehrkit.core.statistics.logistic import fit_logistic, short_of_certain
 from ehrkit.core.statistics.outcomes import Outcomes
 from ehrkit.core.statistics.ranking import areas
@@ -88,4 +88,4 @@ def _brier(outcomes: Outcomes, bootstrap: Bootstrap) -> np.ndarray:
     errors = ((outcomes.probability - outcomes.truth) ** 2).sum(axis=1)
     if outcomes.truth.shape[1] > 1:
         errors /= 2  # Every error counts twice, as a missed class and as a false one.
-    return ratio(*bootstrap.sums(np.stack([errors, np.ones_like(errors)]), outcomes.patient))
+    return outcomes.mean(errors, bootstrap)

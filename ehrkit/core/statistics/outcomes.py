@@ -5,6 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from ehrkit.core.statistics.bootstrap import Bootstrap, ratio
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's: the number of equally weighted examples that would give a mean as precisely."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if len(weights) else 0.0
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -20,6 +27,7 @@ class Outcomes:
     truth: np.ndarray
     """What each score column should have predicted."""
     weight: np.ndarray
+    """How many examples the row stands for: more than 1 where others like it were censored."""
     threshold: np.ndarray
     """The decision threshold of the row's split; NaN where it has none."""
 
@@ -28,6 +36,10 @@ class Outcomes:
 
     def by_split(self) -> list[Self]:
         return [self.take(self.split == split) for split in np.unique(self.split)]
+
+    def mean(self, values: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
+        """The rounds of the weighted mean of one value per row."""
+        return ratio(*bootstrap.sums(np.stack([values * self.weight, self.weight]), self.patient))
 
     def count_patients(self, rows: np.ndarray | slice = slice(None)) -> int:
         return int(np.count_nonzero(np.bincount(self.patient[rows])))

@@ -28,8 +28,11 @@ def areas(
     starts = np.append(0, ends[:-1])
     found, above, reached = np.searchsorted(ends, [found, above, reached])
 
+    weights = weights[order, None]
+    weighted = np.ptp(weights) > 0  # Equal weights change no area, and would cost a pass.
+
     def both(drawn: np.ndarray) -> np.ndarray:
-        totals = np.add.reduceat(drawn, starts).cumsum(axis=0)
+        totals = np.add.reduceat(drawn * weights if weighted else drawn, starts).cumsum(axis=0)
         true = totals[found]
         all_true = true[-1]
         all_false = totals[-1] - all_true
