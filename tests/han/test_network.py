@@ -79,7 +79,7 @@ def test_the_token_budget_does_not_change_the_gradient_even_with_dropout(network
         schedule = training.Schedule(steps=1, learning_rate=0, budget=budget)
         trainer = training.Trainer(network, labelled, labelled, schedule, seed=0)
         trainer.step()
-        gradients.append(trainer.optimiser.gradient.clone())
+        gradients.append(torch.cat([p.grad.flatten() for p in trainer.optimiser.parameters]))
     whole, divided = gradients
     assert (whole - divided).norm() < (0.05 if whole.is_cuda else 1e-4) * whole.norm()
 
@@ -97,5 +97,5 @@ def test_learns_one_word_among_many(network, tmp_path):
     if not hasattr(network.encoders[0], "attend"):
         network.centre_filters(train.inputs)
     schedule = training.Schedule(steps=120, learning_rate=3e-3, check_every=120)
-    training.fit(network, train, test, schedule, seed=0, scratch=tmp_path)
+    training.fit_network(network, train, test, schedule, seed=0, scratch=tmp_path)
     assert ((batches.predict(network, test.inputs) > 0) == test.labels).mean() > 0.85

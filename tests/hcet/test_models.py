@@ -74,7 +74,7 @@ def test_an_interrupted_run_resumes_to_the_same_predictions(clinic, monkeypatch)
         return clinic.run("mime", "custom", query=QUERY, options=SMALL | {"steps": 12})
 
     def step(trainer):
-        steps.append(trainer.at.step)
+        steps.append(trainer.counters.step)
         if len(steps) == 12 + 8:
             raise KeyboardInterrupt
         real_step(trainer)

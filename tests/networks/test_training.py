@@ -77,7 +77,7 @@ def test_an_example_beyond_the_budget_comes_alone():
 
 
 def test_training_stops_early_and_keeps_the_best_weights(tmp_path):
-    inputs, labels = points(41, 2)
+    inputs, labels, _ = points(41, 2)
     labels[::3, 0] = np.arange(14) % 2
     validation = Labelled(inputs, labels)
     network, history = fit_toy(tmp_path, validation=validation, steps=999, patience=21)
@@ -120,7 +120,7 @@ def test_a_foreign_or_damaged_checkpoint_is_not_resumed(tmp_path, frequent_check
 
 
 def test_a_diverged_fit_is_an_error(tmp_path):
-    inputs, labels = points(20, 1)
+    inputs, labels, _ = points(20, 1)
     with pytest.raises(EhrkitError, match=r"diverged.*learning_rate"):
         fit_toy(tmp_path, train=Labelled(Points(inputs.values * np.nan), labels))
 

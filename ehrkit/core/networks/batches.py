@@ -17,7 +17,7 @@ _MOST_SCORED_AT_ONCE = 256
 
 
 def within_budget(rows: np.ndarray, costs: np.ndarray, budget: float) -> Iterator[np.ndarray]:
-    """Runs of `rows` that each cost at most `budget`. A dearer example comes alone."""
+    """Runs of `rows` that each cost at most `budget`. An example that costs more comes alone."""
     spent = np.ceil(costs[rows]).astype(np.int64)
     return (rows[block] for block in blocks(spent, int(min(budget, spent.sum()))))
 
@@ -41,16 +41,14 @@ def map_batches(
 
 
 def predict(network: Network, inputs: Inputs, budget: float = math.inf) -> np.ndarray:
-    """Log-odds, a row per example. Those of a class are against the rest of its target's."""
+    """Log-odds, a row per example. Those of one class of several are one-versus-rest."""
     scores = _stacked(map_batches(network, inputs, network, budget), network.head.out_features)
-    for columns in network.targets.columns:
-        # A softmax logit means nothing without its rivals, and each column is judged alone.
-        if (classes := columns.stop - columns.start) > 1:
-            own = scores[:, columns]
-            rivals = [
-                np.logaddexp.reduce(np.delete(own, k, axis=1), axis=1) for k in range(classes)
-            ]
-            own -= np.column_stack(rivals)
+    for target, columns in zip(network.targets, network.targets.columns, strict=True):
+        # A softmax logit means nothing without the others, and each column is evaluated alone.
+        if target.kind == "multi-class":
+            logits = scores[:, columns]
+            others = [np.delete(logits, column, axis=1) for column in range(target.width)]
+            logits -= np.logaddexp.reduce(others, axis=2).T
     return scores
 
 

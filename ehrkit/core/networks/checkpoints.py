@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ehrkit.core.base.files import built_aside
-from ehrkit.core.networks.devices import Team
+from ehrkit.core.networks.devices import ProcessGroup
 
 SECONDS_BETWEEN_SAVES = 5.0
 _MOST_TIME_SPENT_SAVING = 0.02
@@ -26,20 +26,20 @@ def copy_of(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 class Checkpoint:
-    """Groups of tensors, and facts as JSON. Only the team's leader touches the file."""
+    """Groups of tensors, and facts as JSON. Only the first process touches the file."""
 
-    def __init__(self, path: Path, fit: str, team: Team) -> None:
-        """`fit` names everything that decides the result. Another fit's file is ignored."""
-        self._path, self._fit, self._team = path, fit, team
+    def __init__(self, path: Path, fit: str, processes: ProcessGroup) -> None:
+        """`fit` is a fingerprint of all that decides the result. Another fit's file is ignored."""
+        self._path, self._fit, self._processes = path, fit, processes
         self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
 
     @property
     def due(self) -> bool:
-        return self._team.leads and time.monotonic() >= self._next_save
+        return self._processes.rank == 0 and time.monotonic() >= self._next_save
 
     @property
     def exists(self) -> bool:
-        return self._team.leads and self._path.exists()
+        return self._processes.rank == 0 and self._path.exists()
 
     def save(self, groups: dict[str, dict[str, Tensor]], facts: dict[str, Any]) -> None:
         began = time.monotonic()
@@ -58,7 +58,7 @@ class Checkpoint:
 
     def load(self) -> tuple[dict[str, dict[str, Tensor]], dict[str, Any]] | None:
         """What this fit last saved, if anything."""
-        data = self._team.from_leader(self._path.read_bytes() if self.exists else b"")
+        data = self._processes.broadcast(self._path.read_bytes() if self.exists else b"")
         try:
             tensors = safetensors.torch.load(data)
         except SafetensorError:  # Absent, or cut short by a power failure: start afresh.

@@ -4,8 +4,6 @@ import atexit
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Self
 
 import torch
 from torch import Tensor, distributed
@@ -17,7 +15,7 @@ from ehrkit.core.networks.buffers import release_buffers
 
 
 def current_device() -> torch.device:
-    """The device that the user asked for. Under torchrun, `cuda` is this process's own GPU."""
+    """The device that the user asked for. Under torchrun, `cuda` is this process's GPU."""
     name = current_resources().device
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
@@ -61,11 +59,9 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Draw torch's random numbers from `seed` inside the block; the caller's are left alone."""
     gpus = [device.index] if device and device.type == "cuda" else []
     with torch.random.fork_rng(gpus, device_type="cuda"):
-        for generator in (
-            torch.default_generator,
-            *(torch.cuda.default_generators[i] for i in gpus),
-        ):
-            generator.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
         yield
 
 
@@ -76,41 +72,24 @@ def initialising(seed: int) -> Iterator[None]:
         yield
 
 
-@dataclass(frozen=True)
-class Team:
-    """The processes that share one fit. Without torchrun there is just this one."""
+class ProcessGroup:
+    """The processes that share one data-parallel fit. Without torchrun there is just this one."""
 
-    device: torch.device
-    rank: int = 0
-    size: int = 1
-
-    @classmethod
-    def join(cls, device: torch.device) -> Self:
-        rank, size = torchrun_place()
-        if size > 1 and not distributed.is_initialized():
+    def __init__(self, device: torch.device) -> None:
+        self.rank, self.size = torchrun_place()
+        if self.size > 1 and not distributed.is_initialized():
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
             atexit.register(distributed.destroy_process_group)
-        return cls(device, rank, size)
 
-    @property
-    def leads(self) -> bool:
-        return self.rank == 0
-
-    def add_up(self, tensor: Tensor) -> Tensor:
-        """Replace a tensor by its sum over the processes."""
+    def all_reduce(self, *tensors: Tensor) -> None:
+        """Replace each tensor by its sum over the processes."""
         if self.size > 1:
-            distributed.all_reduce(tensor)
-        return tensor
+            for tensor in tensors:
+                distributed.all_reduce(tensor)
 
-    def from_leader(self, data: bytes) -> bytes:
+    def broadcast(self, data: bytes) -> bytes:
         """The first process's `data`."""
-        if self.size == 1:
-            return data
-        length = torch.tensor(len(data), device=self.device)
-        distributed.broadcast(length, 0)
-        if not length:
-            return b""
-        buffer = bytearray(data if self.leads else int(length))
-        shared = torch.frombuffer(buffer, dtype=torch.uint8).to(self.device)
-        distributed.broadcast(shared, 0)
-        return shared.cpu().numpy().tobytes()
+        holder = [data]
+        if self.size > 1:
+            distributed.broadcast_object_list(holder, 0)
+        return holder[0]

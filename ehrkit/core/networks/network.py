@@ -8,9 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from ehrkit.core.targets import MISSING, Targets
+from ehrkit.core.targets import Targets
 
 
 class Inputs(Protocol):
@@ -62,34 +61,13 @@ class Network(nn.Module):
         return [parameter for parameter in self.parameters() if parameter.ndim < 2]
 
     def loss(self, batch: Any, labels: Tensor) -> Tensor:
-        """Cross-entropy, summed over the labels that are present."""
-        scores = self(batch).float()
-        if self.targets.kind != "multi-class":
-            return _binary_loss(scores, labels)
-        losses = [
-            _binary_loss(scores[:, columns.start], classes)
-            if target.is_binary
-            else F.cross_entropy(scores[:, columns], classes, ignore_index=MISSING, reduction="sum")
-            for target, columns, classes in zip(
-                self.targets, self.targets.columns, labels.T, strict=True
-            )
-        ]
-        return torch.stack(losses).sum()
+        """The targets' loss, such as cross-entropy, summed over the labels that are present."""
+        return self.targets.loss(self(batch).float(), labels, labels.new_ones(len(labels)))
 
     @torch.no_grad()
     def start_at_prevalence(self, labels: np.ndarray) -> None:
-        """Spare the first steps the work of learning that an outcome is rare."""
-        for target, columns, classes in zip(
-            self.targets, self.targets.columns, labels.T, strict=True
-        ):
-            counts = np.bincount(classes[classes != MISSING], minlength=len(target.classes)) + 1
-            log_odds = np.log(counts / counts[0])[target.scored_classes]
-            self.head.bias[columns] = torch.from_numpy(log_odds)
-
-
-def _binary_loss(scores: Tensor, labels: Tensor) -> Tensor:
-    present = (labels != MISSING).float()
-    return F.binary_cross_entropy_with_logits(scores, present * labels, present, reduction="sum")
+        """Set the output bias to the prior, so that no steps go on learning how rare it is."""
+        self.head.bias[:] = torch.from_numpy(self.targets.prior(labels, np.ones(len(labels))))
 
 
 def as_tensors(value: Any, device: torch.device) -> Any:

@@ -1,7 +1,8 @@
-"""Adam, with all gradients in one buffer."""
+"""Torch's fused Adam, without the class around it.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+Making any `torch.optim.Optimizer` imports torch's compiler, which takes as long as a small fit.
+`benchmarks/training_optimiser.py` compares the two.
+"""
 
 import torch
 from torch import Tensor
@@ -9,99 +10,47 @@ from torch.optim.adam import adam
 
 from ehrkit.core.networks.network import Network
 
-_SWEEP_EVERY = 100
+_FLUSH_EVERY = 100
 
 
-class Optimiser:
-    """Adam with an L2 penalty, and an optional moving average of the weights.
+class Adam:
+    """Adam with an L2 penalty. It has as much of an optimiser's interface as `GradScaler` uses."""
 
-    One buffer is cleared, measured and summed over processes in one call each, and a sparse
-    gradient is added into it without being made dense first. `torch.optim.Adam` is passed over for
-    the function beneath it, since the class takes seconds to import torch's compiler.
-    """
-
-    def __init__(self, network: Network, weight_decay: float, averaging: float) -> None:
+    def __init__(self, network: Network, weight_decay: float) -> None:
         self.parameters = [p for p in network.parameters() if p.requires_grad]
+        self.param_groups = [{"params": self.parameters}]
         undecayed = set(network.undecayed())
-        self._groups: dict[float, list[int]] = {}
+        self._decays = [0.0 if p in undecayed else weight_decay for p in self.parameters]
+        self.state: dict[str, Tensor] = {}
         for index, parameter in enumerate(self.parameters):
-            self._groups.setdefault(0.0 if parameter in undecayed else weight_decay, []).append(
-                index
-            )
-
-        sizes = [parameter.numel() for parameter in self.parameters]
-        self.gradient = network.head.weight.new_zeros(sum(sizes))
-        self.state = {
-            "mean": torch.zeros_like(self.gradient),
-            "square": torch.zeros_like(self.gradient),
-            "updates": torch.zeros(len(sizes), device=network.device),
-        }
-        self._averaging = averaging
-        if averaging:
-            self.state["average"] = torch.zeros_like(self.gradient)
-        self._averages = self._views(self.state["average"]) if averaging else []
-        self._per_parameter = (
-            self.parameters,
-            self._views(self.gradient),
-            self._views(self.state["mean"]),
-            self._views(self.state["square"]),
-            self.state["updates"].unbind(),
-        )
-        for parameter, gradient in zip(self.parameters, self._views(self.gradient), strict=True):
-            parameter.grad = gradient
-
-    def _views(self, buffer: Tensor) -> list[Tensor]:
-        parts = buffer.split([parameter.numel() for parameter in self.parameters])
-        return [
-            part.as_strided(parameter.shape, parameter.stride())
-            for part, parameter in zip(parts, self.parameters, strict=True)
-        ]
+            # The fused kernel takes no sparse gradient, so autograd adds any to a dense one.
+            parameter.grad = torch.zeros_like(parameter)
+            self.state[f"mean.{index}"] = torch.zeros_like(parameter)
+            self.state[f"square.{index}"] = torch.zeros_like(parameter)
+            self.state[f"steps.{index}"] = torch.zeros((), device=parameter.device)
 
     @torch.no_grad()
-    def update(self, learning_rate: float, step: int) -> None:
-        for weight_decay, members in self._groups.items():
-            weights, gradients, means, squares, updates = (
-                [tensors[index] for index in members] for tensors in self._per_parameter
+    def step(self, learning_rate: float, step: int) -> None:
+        for decay in set(self._decays):
+            members = [index for index, each in enumerate(self._decays) if each == decay]
+            parameters = [self.parameters[index] for index in members]
+            means, squares, steps = (
+                [self.state[f"{name}.{index}"] for index in members]
+                for name in ("mean", "square", "steps")
             )
             adam(
-                *(weights, gradients, means, squares, [], updates),
+                *(parameters, [p.grad for p in parameters], means, squares, [], steps),
                 fused=True,
                 lr=learning_rate,
-                weight_decay=weight_decay,
+                weight_decay=decay,
                 beta1=0.9,
                 beta2=0.999,
                 eps=1e-8,
                 amsgrad=False,
                 maximize=False,
             )
-        if self._averaging:
-            # The weight of the past starts at nothing, so that the random start is soon forgotten.
-            updated = float(self.state["updates"][0])
-            past = (updated - 1) / (updated + 8)
-            for average, parameter in zip(self._averages, self.parameters, strict=True):
-                average.lerp_(parameter, 1 - min(past, self._averaging))
-        if step % _SWEEP_EVERY == _SWEEP_EVERY - 1:
-            self._sweep()
-
-    @contextmanager
-    def averaged(self) -> Iterator[None]:
-        """Give the network its averaged weights for as long as the block runs."""
-        self._swap()
-        yield
-        self._swap()
-
-    @torch.no_grad()
-    def _swap(self) -> None:
-        for average, parameter in zip(self._averages, self.parameters, strict=False):
-            latest = parameter.clone()
-            parameter.copy_(average)
-            average.copy_(latest)
-
-    def _sweep(self) -> None:
-        """Zero what has all but decayed away, as the embeddings of rare codes do.
-
-        Left alone it would sink into subnormal numbers, which many CPUs handle very slowly.
-        """
-        floors = [(self.state["mean"], 1e-16), (self.state["square"], 1e-32)]
-        for tensor, floor in floors + [(parameter, 1e-12) for parameter in self.parameters]:
-            torch.ops.aten.hardshrink.out(tensor, floor, out=tensor)
+            if (step + 1) % _FLUSH_EVERY == 0:
+                # Rare codes' embeddings decay into subnormal numbers, on which CPUs are very slow.
+                for tensors, floor in ((means, 1e-16), (squares, 1e-32), (parameters, 1e-12)):
+                    for tensor in tensors:
+                        torch.ops.aten.hardshrink.out(tensor, floor, out=tensor)

@@ -4,7 +4,7 @@ Torch sends them to MKL, which leaves AVX-512 unused on AMD processors. It also 
 does not, and is twice as fast there. Every other device, type and processor takes the usual route.
 """
 
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import torch
@@ -14,20 +14,32 @@ from torch.nn import functional as F
 
 from ehrkit.core.networks.buffers import buffer
 
-_HAS_ONEDNN = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-)
 _FEWEST_MULTIPLICATIONS = 700_000
 """Below this, calling oneDNN takes longer than it saves."""
 _MOST_ROWS = 2048
 _FEWEST_ROWS_PER_SUM, _MOST_ROWS_PER_SUM = 16, 1024
 
 
+def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
+
+
+@cache
+def _has_onednn() -> bool:
+    """The call is private to torch, so it is tried out: any release may drop or change it."""
+    inputs, weight, bias = torch.arange(48.0, device="cpu").view(3, 4, 4).cos()
+    layouts = [(inputs, weight, bias[0]), (inputs.T, weight.T, None)]
+    try:
+        with torch.autocast("cpu", enabled=False):
+            agrees = all(_onednn_linear(*a).allclose(F.linear(*a), atol=1e-5) for a in layouts)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return agrees and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 def _suits_onednn(left: Tensor, columns: int) -> bool:
     large = left.numel() * columns >= _FEWEST_MULTIPLICATIONS
-    return large and _HAS_ONEDNN and left.is_cpu and left.dtype == torch.float32
+    return large and left.is_cpu and left.dtype == torch.float32 and _has_onednn()
 
 
 def _padded(matrix: Tensor, multiple: int) -> Tensor:
@@ -47,10 +59,11 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
         for block, part in zip(left.split(_MOST_ROWS), whole.split(_MOST_ROWS), strict=True):
             part.copy_(product(_padded(block, 256), right, bias)[: len(part)])
         return whole
-    weight, padded = right.t(), left if rows <= 64 else _padded(left, 1 << rows.bit_length() - 4)
+    weight = right.T
+    padded = left if rows <= 64 else _padded(left, 2 ** (rows.bit_length() - 4))
     if not (right.is_contiguous() or weight.is_contiguous()):
         weight = weight.contiguous()  # With gaps between its rows, oneDNN crawls.
-    result = torch.ops.mkldnn._linear_pointwise.default(padded, weight, bias, "none", [], "")
+    result = _onednn_linear(padded, weight, bias)
     return result if padded is left else result[:rows]
 
 

@@ -5,27 +5,23 @@ import math
 import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import digest
 from ehrkit.core.base.progress import progress
 from ehrkit.core.networks.batches import scoring_batches, within_budget
 from ehrkit.core.networks.checkpoints import Checkpoint, copy_of
-from ehrkit.core.networks.devices import Team, current_device, running_on, seeded
-from ehrkit.core.networks.network import Inputs, Network
-from ehrkit.core.networks.optimiser import Optimiser
-from ehrkit.core.targets import MISSING
+from ehrkit.core.networks.devices import ProcessGroup, current_device, running_on, seeded
+from ehrkit.core.networks.network import Inputs, Network, as_tensors
+from ehrkit.core.networks.optimiser import Adam
 
 log = logging.getLogger(__name__)
-
-# Half precision loses small gradients, so the loss is magnified until they would overflow.
-_FIRST_LOSS_SCALE = 2.0**14
-_DOUBLE_LOSS_SCALE_EVERY = 1000
 
 
 class Labelled(NamedTuple):
@@ -72,13 +68,12 @@ class History:
 
 
 @dataclass
-class _Position:
-    """All that a fit must remember besides its tensors. Random numbers follow from `step`."""
+class _Counters:
+    """How far a fit has come. Its random numbers follow from `step`."""
 
     step: int = 0
     loss_since_check: float = 0.0
     labels_since_check: int = 0
-    loss_scale: float = 1.0
 
 
 def fit_network(
@@ -100,16 +95,16 @@ def fit_network(
         trainer = Trainer(network.to(device), train, validation, schedule, seed)
         name = f"checkpoint-{digest(type(network).__name__, description)}.safetensors"
         fingerprint = trainer.fingerprint()
-        if trainer.team.from_leader(fingerprint.encode()).decode() != fingerprint:
+        if trainer.processes.broadcast(fingerprint.encode()).decode() != fingerprint:
             raise EhrkitError(
                 "The processes under torchrun do not start from the same examples and weights. "
                 "Give them all the same store, options and version of ehrkit."
             )
-        checkpoint = Checkpoint(scratch / name, fingerprint, trainer.team)
+        checkpoint = Checkpoint(scratch / name, fingerprint, trainer.processes)
         if trainer.restore(checkpoint):
-            log.info("Resuming training from step %d.", trainer.at.step)
+            log.info("Resuming training from step %d.", trainer.counters.step)
         with progress(description, schedule.steps) as advance:
-            advance(trainer.at.step)
+            advance(trainer.counters.step)
             while not trainer.finished:
                 trainer.step()
                 if trainer.check_due:
@@ -126,33 +121,42 @@ def fit_network(
 fit = fit_network
 
 
+def _uses_mixed_precision(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
 class Trainer:
     """One fit, a step at a time."""
 
     def __init__(
         self, network: Network, train: Labelled, validation: Labelled, schedule: Schedule, seed: int
     ) -> None:
-        self.network, self.schedule, self.seed = network, schedule, seed
+        self.network, self.schedule, self.seed = network.train(), schedule, seed
         self.train, self.validation = train, validation
-        self.team = Team.join(network.device)
-        self.optimiser = Optimiser(network, schedule.weight_decay, schedule.averaging)
-        self.mixed_precision = network.device.type == "cuda"
-        self.at = _Position(loss_scale=_FIRST_LOSS_SCALE if self.mixed_precision else 1.0)
-        self.history = History()
+        device = network.device
+        self.processes = ProcessGroup(device)
+        self.optimiser = Adam(network, schedule.weight_decay)
+        self.mixed_precision = _uses_mixed_precision(device)
+        self.scaler = torch.amp.GradScaler(device.type, 2.0**14, enabled=self.mixed_precision)
+        self.average = None
+        if schedule.averaging:
+            self.average = AveragedModel(network, device, multi_avg_fn=self._update_average)
+        self.counters, self.history = _Counters(), History()
         self.best_weights: dict[str, Tensor] = {}
         self._costs = network.costs(train.inputs)
-        network.train()
+        self._labels_per_example = network.targets.known(train.labels).sum(axis=1)
         self._epoch, self._order = -1, np.arange(0)
 
     @property
     def check_due(self) -> bool:
-        return self.at.step % self.schedule.check_every == 0 or self.at.step == self.schedule.steps
+        step = self.counters.step
+        return step % self.schedule.check_every == 0 or step == self.schedule.steps
 
     @property
     def finished(self) -> bool:
         checked = self.history.steps[-1] if self.history.steps else 0
         waited = checked - self.history.best_step
-        return self.at.step >= self.schedule.steps or waited >= self.schedule.patience
+        return self.counters.step >= self.schedule.steps or waited >= self.schedule.patience
 
     @property
     def status(self) -> str:
@@ -162,26 +166,21 @@ class Trainer:
     def step(self) -> None:
         """Update the weights from the next batch."""
         rows = self._next_rows()
-        labels = int((self.train.labels[rows] != MISSING).sum())
-        if labels:
+        if labels := int(self._labels_per_example[rows].sum()):
             loss = self._backpropagate(rows, labels)
-            # Overflow is routine in half precision: the same batch is tried at a smaller scale.
-            while self.mixed_precision and not self.optimiser.gradient.sum().isfinite():
-                self.at.loss_scale /= 2
-                if self.at.loss_scale < 1:
-                    raise self._diverged()
+            # Overflow is routine in half precision: the batch is tried again at a smaller scale.
+            while not self._update():
                 loss = self._backpropagate(rows, labels)
-            self._update()
-            self.at.loss_since_check += loss
-            self.at.labels_since_check += labels
-        self.at.step += 1
-        if self.mixed_precision and self.at.step % _DOUBLE_LOSS_SCALE_EVERY == 0:
-            self.at.loss_scale *= 2
+            if self.average:
+                self.average.update_parameters(self.network)
+            self.counters.loss_since_check += loss
+            self.counters.labels_since_check += labels
+        self.counters.step += 1
 
     def _next_rows(self) -> np.ndarray:
         examples = len(self.train.labels)
         batches = math.ceil(examples / self.schedule.batch_size)
-        epoch, batch = divmod(self.at.step, batches)
+        epoch, batch = divmod(self.counters.step, batches)
         if epoch != self._epoch:
             self._epoch = epoch
             self._order = np.random.default_rng([self.seed, epoch]).permutation(examples)
@@ -189,65 +188,72 @@ class Trainer:
         return np.sort(self._order[batch * examples // batches : (batch + 1) * examples // batches])
 
     def _backpropagate(self, rows: np.ndarray, labels: int) -> float:
-        """Fill the gradient of the batch's mean loss, and return its summed loss."""
-        device, team = self.network.device, self.team
-        self.optimiser.gradient.zero_()
+        """Accumulate the gradient of the batch's mean loss, and return its summed loss."""
+        device = self.network.device
+        gradients = [p.grad.zero_() for p in self.optimiser.parameters if p.grad is not None]
         total = torch.zeros((), device=device)
-        seed = zlib.crc32(f"{self.seed} {self.at.step} {team.rank}".encode())
+        scale = self.scaler.scale(total + 1 / labels)
+        seed = zlib.crc32(f"{self.seed} {self.counters.step} {self.processes.rank}".encode())
         with seeded(seed, device):
-            for part in within_budget(self._share(rows), self._costs, self.schedule.budget):
+            for part in within_budget(self._shard(rows), self._costs, self.schedule.budget):
                 with torch.autocast(device.type, torch.float16, enabled=self.mixed_precision):
-                    loss = self._loss(self.train, part)
-                (loss * (self.at.loss_scale / labels)).backward()
+                    loss = _loss(self.network, self.train.take(part))
+                (loss * scale).backward()
                 total += loss.detach()
-        team.add_up(self.optimiser.gradient)
-        return self._finite(team.add_up(total))
+        self.processes.all_reduce(total, *gradients)
+        return self._finite(total)
 
-    def _update(self) -> None:
-        gradient, schedule = self.optimiser.gradient, self.schedule
-        if self.mixed_precision:
-            gradient /= self.at.loss_scale
+    def _update(self) -> bool:
+        """Take Adam's step, unless the scaled gradient overflowed."""
+        schedule, scale = self.schedule, self.scaler.get_scale()
+        optimiser: Any = self.optimiser
+        self.scaler.unscale_(optimiser)
         if schedule.max_gradient_norm:
-            gradient *= (schedule.max_gradient_norm / gradient.dot(gradient).sqrt()).clamp(max=1)
+            torch.nn.utils.clip_grad_norm_(optimiser.parameters, schedule.max_gradient_norm)
         learning_rate = schedule.learning_rate * schedule.learning_rate_decay**self._epoch
-        self.optimiser.update(learning_rate, self.at.step)
+        self.scaler.step(optimiser, learning_rate, self.counters.step)
+        self.scaler.update()
+        if self.scaler.get_scale() < 1:
+            raise self._diverged()
+        return self.scaler.get_scale() >= scale
+
+    def _update_average(self, average: Any, latest: Any, updates: Tensor | int) -> None:
+        """An exponential moving average whose decay warms up, to forget the random start soon."""
+        decay = min(int(updates) / (int(updates) + 9), self.schedule.averaging)
+        get_ema_multi_avg_fn(decay)(average, latest, updates)
 
     def check(self) -> None:
         """Measure the validation loss, and keep the weights if it is the lowest so far."""
-        at, history = self.at, self.history
+        counters, history = self.counters, self.history
         self._finite(torch.stack([p.detach().sum() for p in self.optimiser.parameters]).sum())
-        with self.optimiser.averaged():
-            loss = self._validation_loss()
-            if loss is None or all(loss < (earlier or 0.0) for earlier in history.validation_loss):
-                history.best_step = at.step
-                self.best_weights = copy_of(self.network.state_dict())
-        history.steps.append(at.step)
-        history.training_loss.append(at.loss_since_check / max(at.labels_since_check, 1))
+        network: Any = self.average.module if self.average else self.network
+        loss = self._validation_loss(network)
+        if loss is None or all(loss < (earlier or 0.0) for earlier in history.validation_loss):
+            history.best_step = counters.step
+            self.best_weights = copy_of(network.state_dict())
+        history.steps.append(counters.step)
+        history.training_loss.append(counters.loss_since_check / (counters.labels_since_check or 1))
         history.validation_loss.append(loss)
-        at.loss_since_check, at.labels_since_check = 0.0, 0
+        self.counters = _Counters(counters.step)
 
     @torch.no_grad()
-    def _validation_loss(self) -> float | None:
-        labels = int((self.validation.labels != MISSING).sum())
+    def _validation_loss(self, network: Network) -> float | None:
+        labels = int(network.targets.known(self.validation.labels).sum())
         if not labels:
             return None
-        self.network.eval()
-        rows = self._share(np.arange(len(self.validation.labels)))
-        costs = self.network.costs(self.validation.inputs)
-        total = torch.zeros((), device=self.network.device)
-        with seeded(self.seed, self.network.device):
+        network.eval()
+        rows = self._shard(np.arange(len(self.validation.labels)))
+        costs = network.costs(self.validation.inputs)
+        total = torch.zeros((), device=network.device)
+        with seeded(self.seed, network.device):
             for part in scoring_batches(rows, costs, self.schedule.budget):
-                total += self._loss(self.validation, part)
-        self.network.train()
-        return self._finite(self.team.add_up(total)) / labels
+                total += _loss(network, self.validation.take(part))
+        network.train()
+        self.processes.all_reduce(total)
+        return self._finite(total) / labels
 
-    def _share(self, rows: np.ndarray) -> np.ndarray:
-        return rows[self.team.rank :: self.team.size]
-
-    def _loss(self, examples: Labelled, rows: np.ndarray) -> Tensor:
-        batch = self.network.collate(examples.inputs.take(rows))
-        labels = torch.from_numpy(examples.labels[rows]).to(self.network.device, torch.int64)
-        return self.network.loss(batch, labels)
+    def _shard(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self.processes.rank :: self.processes.size]
 
     def _finite(self, value: Tensor) -> float:
         if not math.isfinite(number := float(value)):
@@ -256,8 +262,8 @@ class Trainer:
 
     def _diverged(self) -> EhrkitError:
         return EhrkitError(
-            f"Training diverged at step {self.at.step + 1}: the loss or its gradient is not a "
-            f"finite number. Try -o learning_rate={self.schedule.learning_rate / 10:g}."
+            f"Training diverged at step {self.counters.step + 1}: the loss or its gradient is not "
+            f"a finite number. Try -o learning_rate={self.schedule.learning_rate / 10:g}."
         )
 
     def fingerprint(self) -> str:
@@ -270,18 +276,27 @@ class Trainer:
     def save(self, checkpoint: Checkpoint) -> None:
         tensors = {
             "weights": self.network.state_dict(),
+            "average": self.average.state_dict() if self.average else {},
             "best": self.best_weights,
             "adam": self.optimiser.state,
         }
-        checkpoint.save(tensors, {"at": asdict(self.at), "history": asdict(self.history)})
+        facts = {"counters": asdict(self.counters), "history": asdict(self.history)}
+        checkpoint.save(tensors, facts | {"scaler": self.scaler.state_dict()})
 
     def restore(self, checkpoint: Checkpoint) -> bool:
         if (saved := checkpoint.load()) is None:
             return False
         tensors, facts = saved
         self.network.load_state_dict(tensors["weights"])
+        if self.average:
+            self.average.load_state_dict(tensors["average"])
         self.best_weights = tensors.get("best", {})
         for name, tensor in self.optimiser.state.items():
             tensor.copy_(tensors["adam"][name])
-        self.at, self.history = _Position(**facts["at"]), History(**facts["history"])
+        self.scaler.load_state_dict(facts["scaler"])
+        self.counters, self.history = _Counters(**facts["counters"]), History(**facts["history"])
         return True
+
+
+def _loss(network: Network, batch: Labelled) -> Tensor:
+    return network.loss(network.collate(batch.inputs), as_tensors(batch.labels, network.device))

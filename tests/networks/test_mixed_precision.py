@@ -1,0 +1,65 @@
+"""A GPU's float16 steps and loss scaling, run on the CPU."""
+
+import numpy as np
+import pytest
+import torch
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.resources import Resources, using
+from ehrkit.core.networks import training
+from ehrkit.core.networks.checkpoints import Checkpoint
+from tests.networks.toys import Interrupted, Toy, fit_toy, weights
+
+
+@pytest.fixture
+def in_float32(tmp_path, monkeypatch):
+    """The history of a plain fit. Later fits are in mixed precision."""
+    with using(Resources(device="cpu")):
+        _, history = fit_toy(tmp_path / "float32")
+        monkeypatch.setattr(training, "_uses_mixed_precision", lambda _: True)
+        yield history
+
+
+class Steep(Interrupted):
+    def loss(self, batch, labels):
+        return 1000 * super().loss(batch, labels)
+
+
+def test_only_training_steps_are_in_float16_and_they_follow_float32(tmp_path, in_float32):
+    network, types = Toy(), set()
+    network.register_forward_hook(lambda net, _, out: types.add((net.training, out.dtype)))
+    _, history = fit_toy(tmp_path, network, budget=4)
+    assert types == {(True, torch.float16), (False, torch.float32)}
+    np.testing.assert_allclose(history.validation_loss, in_float32.validation_loss, atol=5e-3)
+
+
+def test_the_gradient_is_clipped_at_its_true_size(tmp_path, in_float32):
+    """No true gradient here is as long as 100, and every scaled one is."""
+    _, history = fit_toy(tmp_path, max_gradient_norm=100, weight_decay=0.1)
+    assert history == fit_toy(tmp_path / "unclipped", weight_decay=0.1)[1]
+
+
+def test_a_batch_that_overflows_is_tried_again_at_a_smaller_scale(tmp_path, in_float32):
+    network, steep = fit_toy(tmp_path / "steep", Steep())
+    _, plain = fit_toy(tmp_path / "plain", Interrupted())
+    assert network.steps > 30
+    np.testing.assert_allclose(
+        np.divide(steep.validation_loss, 1000), plain.validation_loss, atol=5e-3
+    )
+
+
+def test_a_gradient_that_overflows_at_any_scale_is_an_error(tmp_path, in_float32):
+    network = Toy()
+    network.head.bias.register_hook(lambda gradient: gradient * torch.inf)
+    with pytest.raises(EhrkitError, match="diverged at step 1:"):
+        fit_toy(tmp_path, network)
+
+
+def test_a_resumed_fit_keeps_its_loss_scale(tmp_path, in_float32, monkeypatch):
+    monkeypatch.setattr(Checkpoint, "due", True)
+    whole, _ = fit_toy(tmp_path / "whole", Steep(), averaging=0.5)
+    with pytest.raises(KeyboardInterrupt):
+        fit_toy(tmp_path, Steep(at=25), averaging=0.5)
+    resumed, _ = fit_toy(tmp_path, Steep(), averaging=0.5)
+    assert resumed.steps == whole.steps - 24
+    assert torch.equal(weights(resumed), weights(whole))
