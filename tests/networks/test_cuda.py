@@ -75,8 +75,8 @@ def test_mixed_precision_follows_the_cpu(tmp_path):
 
 def test_an_overflowing_gradient_is_retried_at_a_smaller_scale(tmp_path):
     class Steep(Toy):
-        def loss(self, batch, labels):
-            return 1000 * super().loss(batch, labels)
+        def loss(self, batch, labels, weights):
+            return 1000 * super().loss(batch, labels, weights)
 
     _, steep = fit_toy(tmp_path / "steep", Steep())
     _, plain = fit_toy(tmp_path / "plain")

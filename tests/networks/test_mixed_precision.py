@@ -21,8 +21,8 @@ def in_float32(tmp_path, monkeypatch):
 
 
 class Steep(Interrupted):
-    def loss(self, batch, labels):
-        return 1000 * super().loss(batch, labels)
+    def loss(self, batch, labels, weights):
+        return 1000 * super().loss(batch, labels, weights)
 
 
 def test_only_training_steps_are_in_float16_and_they_follow_float32(tmp_path, in_float32):

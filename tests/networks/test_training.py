@@ -39,16 +39,14 @@ def test_steps_equal_those_of_a_plain_loop(tmp_path):
     decay = torch.optim.lr_scheduler.ExponentialLR(adam, 0.5)
     for _ in range(5):
         scores = twin(twin.collate(train.inputs))
-        losses = [
-            -F.logsigmoid(row[0] if label else -row[0])
-            if target == 0
-            else -row[1:].log_softmax(0)[label]
-            for row, labels in zip(scores, train.labels, strict=True)
-            for target, label in enumerate(labels)
-            if label != MISSING
-        ]
+        loss = total = 0
+        for row, (sign, largest), weight in zip(scores, train.labels, train.weights, strict=True):
+            if sign != MISSING:
+                loss, total = loss - weight * F.logsigmoid(row[0] * (2 * sign - 1)), total + weight
+            if largest != MISSING:
+                loss, total = loss - weight * row[1:].log_softmax(0)[largest], total + weight
         adam.zero_grad()
-        torch.stack(losses).mean().backward()
+        (loss / total).backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), 0.2)
         adam.step()
         decay.step()
@@ -61,6 +59,33 @@ def test_missing_labels_of_a_multi_label_task_count_for_nothing():
     scores = network(batch)
     loss = network.loss(batch, torch.tensor([[1, MISSING], [MISSING, 0]]))
     torch.testing.assert_close(loss, F.softplus(-scores[0, 0]) + F.softplus(scores[1, 1]))
+
+
+def test_a_weight_counts_as_that_many_copies_of_an_example(tmp_path):
+    weighted, copied = [], []
+    for examples in (points(20, 1), points(15, 2)):
+        copies = examples.weights.astype(int)
+        weighted.append(examples._replace(weights=copies))
+        copied.append(
+            examples.take(np.repeat(np.arange(len(copies)), copies))._replace(weights=None)
+        )
+    settings = {"batch_size": 100, "weight_decay": 0.1, "budget": 7}
+    (first, one), (second, other) = (
+        fit_toy(tmp_path, None, *pair, **settings) for pair in (weighted, copied)
+    )
+    torch.testing.assert_close(weights(first), weights(second))
+    np.testing.assert_allclose(one.training_loss, other.training_loss, rtol=1e-5)
+    np.testing.assert_allclose(one.validation_loss, other.validation_loss, rtol=1e-5)
+
+
+def test_weights_count_in_full_however_small_the_batch(tmp_path):
+    """A fifth of the examples are positive, and have half of the weight."""
+    labels = (np.arange(100) % 5 == 0).astype(int)[:, None]
+    train = Labelled(Points(np.zeros((100, 4))), labels, 1.0 + 3 * labels[:, 0])
+    network = Toy(targets=Targets((Target("a"),)))
+    settings = {"batch_size": 2, "steps": 500, "learning_rate_decay": 0.6, "check_every": 500}
+    fit_toy(tmp_path, network, train, train, **settings)
+    assert abs(batches.predict(network, train.inputs)[0, 0]) < 0.1
 
 
 def test_a_budget_changes_no_weight(tmp_path):
@@ -114,6 +139,9 @@ def test_a_foreign_or_damaged_checkpoint_is_not_resumed(tmp_path, frequent_check
     fit_toy(tmp_path, Interrupted(), steps=3, learning_rate=0.1)
     assert fit_toy(tmp_path, Interrupted(), steps=3)[0].steps == 3
     assert fit_toy(tmp_path, Interrupted(), steps=3)[0].steps == 0
+    unweighted = points(100, 1)._replace(weights=None)
+    assert fit_toy(tmp_path, Interrupted(), unweighted, steps=3)[0].steps == 3
+    fit_toy(tmp_path, Interrupted(), steps=3)
     [file] = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-10])
     assert fit_toy(tmp_path, Interrupted(), steps=3)[0].steps == 3

@@ -54,7 +54,7 @@ def points(count, seed):
     values = random.normal(size=(count, 4))
     labels = np.stack([values[:, 0] > 0, values[:, 1:].argmax(axis=1)], axis=1)
     labels[random.random(labels.shape) < 0.2] = MISSING
-    return Labelled(Points(values), labels)
+    return Labelled(Points(values), labels, random.uniform(1, 5, count))
 
 
 def fit_toy(scratch, network=None, train=None, validation=None, **settings):

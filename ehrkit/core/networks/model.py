@@ -45,7 +45,7 @@ class NetworkModel(Model):
 
     def initialise(self, train: Examples, inputs: Any, context: FitContext) -> None:
         """Set first weights from the training examples. Unlike `make_network`, `load` skips it."""
-        self.network.start_at_prevalence(train.labels)
+        self.network.start_at_prevalence(train.labels, train.weights)
 
     def schedule(self, examples: int) -> Schedule:
         """How to train on this many examples."""
@@ -88,7 +88,7 @@ class NetworkModel(Model):
         self.targets = targets
         with initialising(context.seed):
             self.network.replace_head(targets)
-        self.network.start_at_prevalence(train.labels)
+        self.network.start_at_prevalence(train.labels, train.weights)
         self._train(self.features.transform(train), train, validation, context)
 
     def _train(
@@ -96,10 +96,15 @@ class NetworkModel(Model):
     ) -> None:
         from ehrkit.core.networks.training import Labelled, fit_network
 
+        if not self.network.takes_weights and (train.weights != 1).any():
+            context.remark(
+                f"{self.name} was trained without the weights that correct for lost follow-up, "
+                "because its network's `loss` has no parameter `weights`."
+            )
         self.history = fit_network(
             self.network,
-            Labelled(inputs, train.labels),
-            Labelled(self.features.transform(validation), validation.labels),
+            Labelled(inputs, train.labels, train.weights),
+            Labelled(self.features.transform(validation), validation.labels, validation.weights),
             self.schedule(len(train)),
             seed=context.seed,
             scratch=context.scratch,

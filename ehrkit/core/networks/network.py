@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import inspect
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,14 +62,21 @@ class Network(nn.Module):
         """The parameters that weight decay leaves alone: biases, gains and other vectors."""
         return [parameter for parameter in self.parameters() if parameter.ndim < 2]
 
-    def loss(self, batch: Any, labels: Tensor) -> Tensor:
-        """The targets' loss, such as cross-entropy, summed over the labels that are present."""
-        return self.targets.loss(self(batch).float(), labels, labels.new_ones(len(labels)))
+    def loss(self, batch: Any, labels: Tensor, weights: Tensor | None = None) -> Tensor:
+        """The targets' loss, summed over the labels present, each times its example's weight."""
+        weights = labels.new_ones(len(labels)) if weights is None else weights
+        return self.targets.loss(self(batch).float(), labels, weights)
+
+    @cached_property
+    def takes_weights(self) -> bool:
+        """A subclass's `loss` may have no such parameter. All its examples then count alike."""
+        return "weights" in inspect.signature(self.loss).parameters
 
     @torch.no_grad()
-    def start_at_prevalence(self, labels: np.ndarray) -> None:
+    def start_at_prevalence(self, labels: np.ndarray, weights: np.ndarray | None = None) -> None:
         """Set the output bias to the prior, so that no steps go on learning how rare it is."""
-        self.head.bias[:] = torch.from_numpy(self.targets.prior(labels, np.ones(len(labels))))
+        prior = self.targets.prior(labels, np.ones(len(labels)) if weights is None else weights)
+        self.head.bias[:] = torch.from_numpy(prior)
 
 
 def as_tensors(value: Any, device: torch.device) -> Any:

@@ -132,7 +132,8 @@ class Trainer:
         self, network: Network, train: Labelled, validation: Labelled, schedule: Schedule, seed: int
     ) -> None:
         self.network, self.schedule, self.seed = network.train(), schedule, seed
-        self.train, self.validation = train, validation
+        self.train = _with_mean_weight_one(train, network)
+        self.validation = _with_mean_weight_one(validation, network)
         device = network.device
         self.processes = ProcessGroup(device)
         self.optimiser = Adam(network, schedule.weight_decay)
@@ -267,8 +268,8 @@ class Trainer:
         )
 
     def fingerprint(self) -> str:
-        """Changes with the settings, the labels and the first weights. Call it before any step."""
-        arrays = [self.train.labels, self.validation.labels, self._costs]
+        """A hash of the settings, labels, weights and parameters. Take it before any step."""
+        arrays: list[Any] = [*self.train[1:], *self.validation[1:], self._costs]
         arrays += [parameter.detach().cpu().numpy() for parameter in self.network.parameters()]
         checksums = [zlib.crc32(array.tobytes()) for array in arrays]
         return digest(asdict(self.schedule), self.seed, self.mixed_precision, checksums)
@@ -298,5 +299,19 @@ class Trainer:
         return True
 
 
-def _loss(network: Network, batch: Labelled) -> Tensor:
-    return network.loss(network.collate(batch.inputs), as_tensors(batch.labels, network.device))
+def _with_mean_weight_one(examples: Labelled, network: Network) -> Labelled:
+    """Then a batch's loss over its number of labels is an unbiased estimate of the weighted mean.
+
+    Dividing by each batch's own total weight would shrink the weights that matter most.
+    """
+    labels = network.targets.known(examples.labels).sum(axis=1)
+    weights = np.ones(len(labels)) if examples.weights is None else examples.weights
+    total = weights @ labels
+    return examples._replace(weights=weights * (labels.sum() / total if total else 1))
+
+
+def _loss(network: Network, examples: Labelled) -> Tensor:
+    batch, labels = network.collate(examples.inputs), as_tensors(examples.labels, network.device)
+    if not network.takes_weights:
+        return network.loss(batch, labels)
+    return network.loss(batch, labels, weights=as_tensors(examples.weights, network.device))
