@@ -20,7 +20,8 @@ from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features.notes_arrays import Notes
 from ehrkit.core.networks import batches
 from ehrkit.core.networks.devices import current_device, running_on
-from ehrkit.core.networks.training import Labelled, Schedule, Trainer
+from ehrkit.core.networks.schedule import Schedule
+from ehrkit.core.networks.training import Labelled, Trainer
 from ehrkit.core.targets import Target, Targets
 from ehrkit.core.text.ragged import Ragged, offsets_of, ranges
 from ehrkit.plugins.models.han.network import (

@@ -21,7 +21,8 @@ from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features.arrays import Visits
 from ehrkit.core.networks.devices import current_device, running_on
 from ehrkit.core.networks.network import as_tensors
-from ehrkit.core.networks.training import Labelled, Schedule, Trainer
+from ehrkit.core.networks.schedule import Schedule
+from ehrkit.core.networks.training import Labelled, Trainer
 from ehrkit.core.targets import Target, Targets
 from ehrkit.core.text.ragged import offsets_of
 from ehrkit.plugins.models.hcet.network import HCETNetwork

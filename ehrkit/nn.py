@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from ehrkit.core.networks.network import as_tensors as as_tensors
     from ehrkit.core.networks.products import FastLinear as FastLinear
     from ehrkit.core.networks.products import Linear as Linear
-    from ehrkit.core.networks.training import History as History
+    from ehrkit.core.networks.schedule import History as History
+    from ehrkit.core.networks.schedule import Schedule as Schedule
     from ehrkit.core.networks.training import Labelled as Labelled
-    from ehrkit.core.networks.training import Schedule as Schedule
     from ehrkit.core.networks.training import fit_network as fit_network
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -9,6 +9,7 @@ from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features.notes_arrays import Notes
 from ehrkit.core.networks import batches, training
 from ehrkit.core.networks.devices import running_on
+from ehrkit.core.networks.schedule import Schedule
 from ehrkit.core.targets import Target, Targets
 from ehrkit.core.text.ragged import Ragged, offsets_of
 from ehrkit.plugins.models.han.network import (
@@ -76,7 +77,7 @@ def test_the_token_budget_does_not_change_the_gradient_even_with_dropout(network
     gradients = []
     for budget in (10**6, 12):
         network.token_budget = budget
-        schedule = training.Schedule(steps=1, learning_rate=0, budget=budget)
+        schedule = Schedule(steps=1, learning_rate=0, budget=budget)
         trainer = training.Trainer(network, labelled, labelled, schedule, seed=0)
         trainer.step()
         gradients.append(torch.cat([p.grad.flatten() for p in trainer.optimiser.parameters]))
@@ -96,6 +97,6 @@ def test_learns_one_word_among_many(network, tmp_path):
     )
     if not hasattr(network.encoders[0], "attend"):
         network.centre_filters(train.inputs)
-    schedule = training.Schedule(steps=120, learning_rate=3e-3, check_every=120)
+    schedule = Schedule(steps=120, learning_rate=3e-3, check_every=120)
     training.fit_network(network, train, test, schedule, seed=0, scratch=tmp_path)
     assert ((batches.predict(network, test.inputs) > 0) == test.labels).mean() > 0.85

@@ -8,7 +8,8 @@ from torch import nn
 
 from ehrkit.core.networks.devices import seeded
 from ehrkit.core.networks.network import Network
-from ehrkit.core.networks.training import Labelled, Schedule, fit_network
+from ehrkit.core.networks.schedule import Schedule
+from ehrkit.core.networks.training import Labelled, fit_network
 from ehrkit.core.targets import MISSING, Target, Targets
 
 TARGETS = Targets((Target("sign"), Target("largest", ("a", "b", "c"))))

@@ -16,7 +16,7 @@ from ehrkit.core.features import topics_lda
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.vocabulary import WordVocabulary, distinct_notes, one_each, sample_notes
+from ehrkit.core.text.vocabulary import WordVocabulary, distinct_notes, sample_notes, singletons
 
 _MOST_WORDS = 20_000
 _WORDS_SHOWN = 5
@@ -57,7 +57,7 @@ class Topics:
         self.vocabulary = WordVocabulary(
             table.with_columns(topical=topical & (topical.cum_sum() <= _MOST_WORDS))
         )
-        notes = one_each(sample_notes(train, self.options.sample, context.seed))
+        notes = singletons(sample_notes(train, self.options.sample, context.seed))
         parts = self._topical.count_blocks(Corpus.of(train), notes)
         filled = [part[np.diff(part.indptr) > 0] for part in parts if part.nnz]
         if filled:
@@ -90,7 +90,7 @@ class Topics:
             (folder / "shares").open("wb") as file,
             progress("Finding each note's topics", len(corpus)) as advance,
         ):
-            for counts in self._topical.count_blocks(corpus, one_each(np.arange(len(corpus)))):
+            for counts in self._topical.count_blocks(corpus, singletons(np.arange(len(corpus)))):
                 topics_lda.infer(counts, self.topic_words).tofile(file)
                 advance(counts.shape[0])
 

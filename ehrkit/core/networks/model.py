@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from ehrkit.core.base.sections import Lines, Section
 from ehrkit.core.models.model import Coverage, Featuriser, FitContext, Model
 from ehrkit.core.networks.options import EPOCHS, TrainingOptions
+from ehrkit.core.networks.schedule import History, Schedule
 
 if TYPE_CHECKING:
     import numpy as np
 
     from ehrkit.core.examples.examples import Examples
     from ehrkit.core.networks.network import Network
-    from ehrkit.core.networks.training import History, Schedule
     from ehrkit.core.targets import Targets
 
 
@@ -49,23 +49,25 @@ class NetworkModel(Model):
 
     def schedule(self, examples: int) -> Schedule:
         """How to train on this many examples."""
-        from ehrkit.core.networks.training import Schedule
-
         options = self.options
         epoch = math.ceil(examples / options.batch_size)
-        check_every = options.check_every or epoch
+        check_every = options.check_every or self.steps_between_checks(examples)
         return Schedule(
             steps=options.steps or (options.epochs or EPOCHS) * epoch,
+            check_every=min(check_every, epoch),
+            patience=options.patience * check_every,
+            budget=self.budget,
             batch_size=options.batch_size,
             learning_rate=options.learning_rate,
             learning_rate_decay=options.learning_rate_decay,
             weight_decay=options.weight_decay,
             max_gradient_norm=options.max_gradient_norm,
             averaging=options.averaging,
-            check_every=min(check_every, epoch),
-            patience=options.patience * check_every,
-            budget=self.budget,
         )
+
+    def steps_between_checks(self, examples: int) -> int:
+        """The default of the option `check_every`: an epoch."""
+        return math.ceil(examples / self.options.batch_size)
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         from ehrkit.core.networks.devices import current_device, initialising
@@ -155,7 +157,7 @@ class NetworkModel(Model):
     def load(self, folder: Path) -> None:
         from safetensors.torch import load_file
 
-        from ehrkit.core.networks import devices, training
+        from ehrkit.core.networks import devices
 
         self.features = self.make_features()
         self.features.load(folder)
@@ -163,4 +165,4 @@ class NetworkModel(Model):
             self.network = self.make_network()
         self.network.load_state_dict(load_file(folder / "weights.safetensors"))
         self.network.to(devices.current_device()).eval()
-        self.history = training.History(**json.loads((folder / "history.json").read_text()))
+        self.history = History(**json.loads((folder / "history.json").read_text()))

@@ -3,7 +3,7 @@
 import logging
 import math
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from ehrkit.core.networks.checkpoints import Checkpoint, copy_of
 from ehrkit.core.networks.devices import ProcessGroup, current_device, running_on, seeded
 from ehrkit.core.networks.network import Inputs, Network, as_tensors
 from ehrkit.core.networks.optimiser import Adam
+from ehrkit.core.networks.schedule import History, Schedule
 
 log = logging.getLogger(__name__)
 
@@ -35,36 +36,6 @@ class Labelled(NamedTuple):
         """The examples at these ascending positions."""
         weights = None if self.weights is None else self.weights[rows]
         return Labelled(self.inputs.take(rows), self.labels[rows], weights)
-
-
-@dataclass(frozen=True)
-class Schedule:
-    steps: int
-    """The most steps to take."""
-    batch_size: int = 32
-    learning_rate: float = 1e-3
-    learning_rate_decay: float = 1.0
-    """The factor applied after each epoch."""
-    weight_decay: float = 0.0
-    max_gradient_norm: float | None = None
-    averaging: float = 0.0
-    """The decay per step of the moving average of weights that is validated and kept. 0 is none."""
-    check_every: int = 100
-    """Steps between measurements of the validation loss."""
-    patience: float = math.inf
-    """Steps after the best check at which to stop."""
-    budget: float = math.inf
-    """The most of `Network.costs` to hold in memory at once. It does not change the gradient."""
-
-
-@dataclass
-class History:
-    """The mean loss at each check, and which check's weights were kept."""
-
-    steps: list[int] = field(default_factory=list)
-    training_loss: list[float] = field(default_factory=list)
-    validation_loss: list[float | None] = field(default_factory=list)
-    best_step: int = 0
 
 
 @dataclass

@@ -23,6 +23,8 @@ _FILE = "vocabulary.parquet"
 
 @dataclass(frozen=True, eq=False)
 class WordVocabulary:
+    """The words that enough training patients' notes have."""
+
     table: pl.DataFrame
     """`word`, and its `count` and `patients` in training, commonest first. A row is a word's id."""
 
@@ -31,8 +33,8 @@ class WordVocabulary:
         cls, train: Examples, context: FitContext, min_patients: int = 2, size: int = 50_000
     ) -> Self:
         """The `size` words that most training patients have, if at least `min_patients` do."""
-        every = cls.load(context.cached("words", None, partial(_count_words, train), train))
-        return cls(every.table.filter(pl.col("patients") >= min_patients).head(size))
+        seen = cls.load(context.cached("words", None, partial(_count_words, train), train))
+        return cls(seen.table.filter(pl.col("patients") >= min_patients).head(size))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -54,7 +56,7 @@ class WordVocabulary:
         return self.table["patients"].to_numpy() >= MIN_PATIENTS
 
     def lookup(self, corpus: Corpus) -> np.ndarray:
-        """Our id, or `UNKNOWN`, for each of a corpus's word ids."""
+        """The id here, or `UNKNOWN`, for each of a corpus's word ids."""
         return positions(corpus.words, self.words, missing=UNKNOWN)
 
     def count_blocks(self, corpus: Corpus, lists: Ragged) -> Iterator[sparse.csr_array]:
@@ -62,7 +64,7 @@ class WordVocabulary:
         ids = self.lookup(corpus)
         for text in corpus.in_blocks(lists):
             words = ids[text.values]
-            counts = _bags(Ragged(words, text.offsets).keep(words != UNKNOWN), len(self))
+            counts = _bags_of_words(Ragged(words, text.offsets).keep(words != UNKNOWN), len(self))
             counts.sort_indices()
             yield counts
 
@@ -76,20 +78,21 @@ class WordVocabulary:
         corpus = Corpus.of(examples)
         is_known = self.lookup(corpus) != UNKNOWN
         notes = distinct_notes(examples)
-        known = sum(is_known[text.values].sum() for text in corpus.in_blocks(one_each(notes)))
+        known = sum(is_known[text.values].sum() for text in corpus.in_blocks(singletons(notes)))
         return Coverage(int(known), int(corpus.notes.lengths_of(notes).sum()))
 
 
 Vocabulary = WordVocabulary
 
 
-def one_each(notes: np.ndarray) -> Ragged:
+def singletons(notes: np.ndarray) -> Ragged:
     """Each note as a list of its own, for a note-by-word matrix."""
     return Ragged(notes, np.arange(len(notes) + 1))
 
 
 def distinct_notes(examples: Examples) -> np.ndarray:
-    return examples.notes().select(pl.col("note").unique().sort()).collect()["note"].to_numpy()
+    """The notes that any of these examples has, ascending."""
+    return np.unique(examples.timeline("notes").select("note").collect()["note"].to_numpy())
 
 
 def sample_notes(examples: Examples, tokens: int, seed: int) -> np.ndarray:
@@ -100,21 +103,13 @@ def sample_notes(examples: Examples, tokens: int, seed: int) -> np.ndarray:
 
 
 def notes_by_example(examples: Examples) -> Ragged:
+    """Each example's notes, as indices into the corpus."""
     notes = examples.notes().select("row", "note").collect()
     offsets = np.searchsorted(notes["row"].to_numpy(), np.arange(len(examples) + 1))
     return Ragged(notes["note"].to_numpy(), offsets)
 
 
-def _notes_by_patient(examples: Examples) -> Ragged:
-    """A note that serves several of a patient's examples is listed once."""
-    patients = examples.table.lazy().select("row", "patient")
-    pairs = examples.notes().join(patients, on="row").select("patient", "note")
-    notes = pairs.unique().sort("patient", "note").collect()
-    lengths = notes["patient"].rle().struct.field("len").to_numpy()
-    return Ragged(notes["note"].to_numpy(), offsets_of(lengths))
-
-
-def _bags(text: Ragged, width: int) -> sparse.csr_array:
+def _bags_of_words(text: Ragged, width: int) -> sparse.csr_array:
     ones = np.ones(len(text.values), np.float32)
     shape = (len(text.offsets) - 1, width)
     repeated = sparse.csr_array((ones, text.values, text.offsets.astype(np.int32)), shape=shape)
@@ -123,14 +118,15 @@ def _bags(text: Ragged, width: int) -> sparse.csr_array:
 
 
 def _count_words(train: Examples, folder: Path) -> None:
+    """Term and document frequencies, where a patient's notes together are one document."""
+    notes = train.timeline("notes").select("patient", "note").collect()
+    lengths = notes["patient"].rle().struct.field("len").to_numpy()
     corpus = Corpus.of(train)
     width = len(corpus.words)
     count, patients = np.zeros((2, width), np.int64)
-    for text in corpus.in_blocks(_notes_by_patient(train)):
+    for text in corpus.in_blocks(Ragged(notes["note"].to_numpy(), offsets_of(lengths))):
         count += np.bincount(text.values, minlength=width)
-        patients += np.bincount(_bags(text, width).indices, minlength=width)
+        patients += np.bincount(_bags_of_words(text, width).indices, minlength=width)
     table = pl.DataFrame({"word": corpus.words, "count": count, "patients": patients})
-    seen = table.filter(pl.col("count") > 0)
-    WordVocabulary(seen.sort("patients", "count", "word", descending=[True, True, False])).save(
-        folder
-    )
+    table = table.filter(pl.col("count") > 0).sort(-pl.col("patients"), -pl.col("count"), "word")
+    WordVocabulary(table).save(folder)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ehrkit import FitContext, NetworkModel, Section
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ehrkit import Examples, NoteFeatures, Notes, Trial
-    from ehrkit.nn import Schedule
     from ehrkit.plugins.models.han.network import Encoder, HierarchicalNetwork
 
 _FEWEST_STEPS_BETWEEN_CHECKS = 20
@@ -65,16 +63,10 @@ class HierarchicalModel(NetworkModel):
 
         return self.options.step_tokens or token_budget(current_device())
 
-    def schedule(self, examples: int) -> Schedule:
+    def steps_between_checks(self, examples: int) -> int:
         """These networks peak within a few epochs, and a large cohort's epoch takes hours."""
-        schedule = super().schedule(examples)
-        if self.options.check_every:
-            return schedule
-        epoch = math.ceil(examples / schedule.batch_size)
-        every = max(math.ceil(epoch / 4), _FEWEST_STEPS_BETWEEN_CHECKS)
-        return replace(
-            schedule, check_every=min(every, epoch), patience=self.options.patience * every
-        )
+        epoch = super().steps_between_checks(examples)
+        return max(math.ceil(epoch / 4), _FEWEST_STEPS_BETWEEN_CHECKS)
 
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:

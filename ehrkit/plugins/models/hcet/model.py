@@ -1,4 +1,4 @@
-"""`hcet`, and the baseline `mime`, which is the same network with less to go on."""
+"""`hcet`, and the baseline `mime`, which is the same network with fewer inputs."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ PAPER_TRAINING_PATIENTS = 7_104
 PAPER_STEPS = 2_000
 PAPER_CHECK_EVERY = 100
 VISITS_IN_MEMORY = 30_000
+
+
+def _scaled(steps: int, examples: int) -> int:
+    """The paper's steps, or more, so that a larger cohort is seen as many times."""
+    return math.ceil(steps * max(1.0, examples / PAPER_TRAINING_PATIENTS))
 
 
 class HCETOptions(TrainingOptions, FeatureOptions):
@@ -65,26 +70,18 @@ class HCET(NetworkModel):
         return VISITS_IN_MEMORY
 
     def schedule(self, examples: int) -> Schedule:
-        """The paper's schedule, stretched so that a larger cohort is seen as many times."""
-        options, schedule = self.options, super().schedule(examples)
-        growth = max(1.0, examples / PAPER_TRAINING_PATIENTS)
-        check_every = options.check_every or math.ceil(PAPER_CHECK_EVERY * growth)
-        return replace(
-            schedule,
-            steps=schedule.steps
-            if options.steps or options.epochs
-            else math.ceil(PAPER_STEPS * growth),
-            check_every=min(schedule.check_every, check_every),
-            patience=options.patience * check_every,
-        )
+        schedule = super().schedule(examples)
+        if self.options.steps or self.options.epochs:
+            return schedule
+        return replace(schedule, steps=_scaled(PAPER_STEPS, examples))
+
+    def steps_between_checks(self, examples: int) -> int:
+        return _scaled(PAPER_CHECK_EVERY, examples)
 
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         from ehrkit.plugins.models.hcet.report import modality_section
 
-        modalities = modality_section(
-            self.network, self.features.transform(test), test, self.budget
-        )
-        return [modalities, *super().sections(train, test)]
+        return [modality_section(self, test), *super().sections(train, test)]
 
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:

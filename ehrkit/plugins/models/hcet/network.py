@@ -12,7 +12,7 @@ from ehrkit.nn import FastLinear
 
 
 class HCETNetwork(Network):
-    _heard: Tensor
+    modality_mask: Tensor
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class HCETNetwork(Network):
         self.visit = FastLinear(embedding_size, embedding_size, bias=False)  # W_e
         self.gru = GRU(embedding_size, hidden_size)
         self.logits = nn.Parameter(torch.zeros(len(modalities))) if attention else None
-        self.register_buffer("_heard", torch.ones(len(modalities)), persistent=False)
+        self.register_buffer("modality_mask", torch.ones(len(modalities)), persistent=False)
 
         # Glorot's scale, modality by modality. With torch's N(0, 1), rare codes would stay noise.
         sizes = torch.from_numpy(np.bincount(feature_modality)[feature_modality])
@@ -43,7 +43,9 @@ class HCETNetwork(Network):
 
     def modality_weights(self) -> Tensor:
         """Lambda, which sums to one (6). Without attention it is all ones, and (7) becomes (5)."""
-        return self._heard if self.logits is None else self._heard * self.logits.softmax(0)
+        if self.logits is None:
+            return self.modality_mask
+        return self.modality_mask * self.logits.softmax(0)
 
     def embed(self, visits: Visits) -> Tensor:
         f = self._weighted_sum(visits)  # (7)
@@ -65,12 +67,12 @@ class HCETNetwork(Network):
 
     @contextmanager
     def without(self, modality: str) -> Iterator[None]:
-        """Drop one modality's term from the sum, to measure what it adds."""
-        self._heard[self.modalities.index(modality)] = 0
+        """Ablation: drop one modality's term from the sum, to measure what it adds."""
+        self.modality_mask[self.modalities.index(modality)] = 0
         try:
             yield
         finally:
-            self._heard.fill_(1)
+            self.modality_mask.fill_(1)
 
     def collate(self, inputs: Visits) -> Visits:
         """The arrays stay with numpy, since they are only used to work out indices."""

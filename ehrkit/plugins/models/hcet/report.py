@@ -1,11 +1,10 @@
-"""What each modality is given by attention, beside what it is worth."""
+"""Each modality's attention weight, beside the AUROC that is lost without it (ablation)."""
 
 import numpy as np
 
-from ehrkit import MISSING, Bars, Examples, Section, Table, Targets, Visits
+from ehrkit import MISSING, Bars, Examples, NetworkModel, Section, Table, Targets
 from ehrkit.metrics import Bootstrap, Estimate, areas
 from ehrkit.nn import predict
-from ehrkit.plugins.models.hcet.network import HCETNetwork
 
 _DROP = (
     "The drop is the AUROC that this model loses on held-out patients when one modality is set to "
@@ -17,10 +16,9 @@ _ATTENTION = (
 )
 
 
-def modality_section(
-    network: HCETNetwork, visits: Visits, test: Examples, budget: float
-) -> Section:
-    drops = [drop.interval() for drop in _auroc_drops(network, visits, test, budget)]
+def modality_section(model: NetworkModel, test: Examples) -> Section:
+    network = model.network
+    drops = [drop.interval() for drop in _auroc_drops(model, test)]
     labels = network.modalities
     bars = Bars(
         labels=labels,
@@ -43,14 +41,13 @@ def modality_section(
     return Section(title="Modality attention", text=text, blocks=[attention, bars, table])
 
 
-def _auroc_drops(
-    network: HCETNetwork, visits: Visits, test: Examples, budget: float
-) -> list[Estimate]:
+def _auroc_drops(model: NetworkModel, test: Examples) -> list[Estimate]:
+    network, visits = model.network, model.features.transform(test)
     distinct, patients = np.unique(test.table["patient"].to_numpy(), return_inverse=True)
     bootstrap = Bootstrap(len(distinct), seed=0, rounds=400)
 
     def auroc() -> np.ndarray:
-        scores = predict(network, visits, budget)
+        scores = predict(network, visits, model.budget)
         return _mean_auroc(scores, test.labels, network.targets, patients, bootstrap)
 
     whole, drops = auroc(), []

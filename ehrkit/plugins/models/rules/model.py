@@ -34,16 +34,17 @@ class Rules(Model):
     """Those in use, each under the exact name of its target."""
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
-        own = read_rules(self.options.file.expanduser()) if self.options.file else []
+        custom = read_rules(self.options.file.expanduser()) if self.options.file else []
         built_in = read_rules(files(__package__) / _FILE)
         self.rules = []
         for target in self.targets:
-            rules = _about(target.name, own) or _about(target.name, built_in)
+            given = _rules_naming(target.name, custom)
+            rules = given or _rules_naming(target.name, built_in)
             self.rules += [replace(rule, target=target.name) for rule in rules]
-            for rule in _about(target.name, own):
-                if rule.shows and not any(is_among(name, rule.shows) for name in target.classes):
-                    context.remark(f"{target.name} has no class {rule.shows}: that rule is unused.")
-        if lacking := [target.name for target in self.targets if not self._of(target.name)]:
+            for wanted in (rule.class_name for rule in given if rule.class_name):
+                if not any(is_among(name, wanted) for name in target.classes):
+                    context.remark(f"{target.name} has no class {wanted}: that rule is unused.")
+        if lacking := [target.name for target in self.targets if not self._rules_for(target.name)]:
             raise EhrkitError(
                 f"The rules model has no rules for {', '.join(lacking)}. Write them in a CSV file "
                 "with the columns target, keywords and drugs, and give it as -o rules.file=FILE."
@@ -52,7 +53,7 @@ class Rules(Model):
     def predict(self, examples: Examples) -> np.ndarray:
         from ehrkit.plugins.models.rules.scoring import score
 
-        return score(examples, [(target, self._of(target.name)) for target in self.targets])
+        return score(examples, [(target, self._rules_for(target.name)) for target in self.targets])
 
     def save(self, folder: Path) -> None:
         write_rules(folder / _FILE, self.rules)
@@ -64,16 +65,16 @@ class Rules(Model):
         table = Table(
             columns=["target", "class", "keywords", "drugs"],
             rows=[
-                [text.replace("|", ", ") for text in (r.target, r.shows, r.keywords, r.drugs)]
+                [text.replace("|", ", ") for text in (r.target, r.class_name, r.keywords, r.drugs)]
                 for r in self.rules
             ],
         )
         text = "The model counts these phrases in the notes. It learned none of them from the data."
         return [Section(title="Rules", text=text, blocks=[table])]
 
-    def _of(self, target: str) -> list[Rule]:
+    def _rules_for(self, target: str) -> list[Rule]:
         return [rule for rule in self.rules if rule.target == target]
 
 
-def _about(target: str, rules: list[Rule]) -> list[Rule]:
+def _rules_naming(target: str, rules: list[Rule]) -> list[Rule]:
     return [rule for rule in rules if is_among(target, rule.target)]

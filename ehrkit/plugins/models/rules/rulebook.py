@@ -1,4 +1,4 @@
-"""Rules as rows of a CSV file, and which of them speak of a target."""
+"""Rules as rows of a CSV file, and the patterns that their phrases become."""
 
 import csv
 import re
@@ -27,7 +27,7 @@ class Rule:
     """Each field lists alternatives between bars."""
 
     target: str
-    shows: str
+    class_name: str
     """The class that an affirmed keyword shows. If empty, the rule is for the condition itself."""
     keywords: str
     drugs: str

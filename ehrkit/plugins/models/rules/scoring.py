@@ -36,22 +36,22 @@ def score(examples: Examples, targets: Sequence[tuple[Target, list[Rule]]]) -> n
 
 def _findings(target: Target, rules: list[Rule]) -> list[Finding]:
     """What may be found, strongest first."""
-    general = [rule for rule in rules if not rule.shows]
+    general = [rule for rule in rules if not rule.class_name]
     yes = _class(target, "y|yes|smoker|ever", otherwise=len(target.classes) - 1)
     no = _class(target, "n|no|non-smoker|never", otherwise=0)
     # A label set that tells the unmentioned apart asks what the text says, not what drugs imply.
     implied = yes if _class(target, _UNMENTIONED) is None else None
     return [
         *(
-            (_mentions("certain", [rule], field), _class(target, rule.shows))
+            (_mentions("certain", [rule], field), _class(target, rule.class_name))
             for rule in rules
-            if rule.shows
+            if rule.class_name
             for field in ("keywords", "drugs")
         ),
         (_mentions("certain", general, "keywords"), yes),
         (_mentions("certain", general, "drugs"), implied),
         (_mentions("undenied", general, "keywords"), _class(target, "q|questionable")),
-        (_mentions("own", general, "keywords") - _mentions("undenied", general, "keywords"), no),
+        (_mentions("all", general, "keywords") - _mentions("undenied", general, "keywords"), no),
     ]
 
 
@@ -77,8 +77,8 @@ def _count(examples: Examples, counts: list[pl.Expr]) -> np.ndarray:
         for texts in examples.texts().collect_batches(chunk_size=_NOTES_AT_ONCE):
             found = (
                 texts.lazy()
-                .select("note", own=polars_without(pl.col("text").str.to_lowercase(), OTHERS))
-                .with_columns(undenied=polars_without(pl.col("own"), DENIED))
+                .select("note", all=polars_without(pl.col("text").str.to_lowercase(), OTHERS))
+                .with_columns(undenied=polars_without(pl.col("all"), DENIED))
                 .with_columns(certain=polars_without(pl.col("undenied"), DOUBTED))
                 .select("note", *(count.alias(str(i)) for i, count in enumerate(counts)))
                 .join(links.lazy(), on="note")

@@ -57,36 +57,39 @@ class MortalityPart:
             window: self.bench.run(design.HORIZONS[window], task, self.models)
             for window, task in self.tasks.items()
         }
-        validation = {
-            window: {span: _validation_auprc(own[span]) for span in self.spans}
-            for window, own in runs.items()
-        }
-        best = {window: _best_span(scores) for window, scores in validation.items()}
-        chosen = {window: runs[window][span] for window, span in best.items()}
+        validation = self._auprc_by_span(runs, "validation")
+        best = {window: _best_span(by_span) for window, by_span in validation.items()}
+        for window, by_model in runs.items():
+            by_model[design.UNSEGMENTED] = by_model["none"]
+            by_model[design.SEGMENTED] = by_model[best[window]]
+        chosen = {window: by_model[design.SEGMENTED] for window, by_model in runs.items()}
         return {
             "mortality-cohort": self.cohort_section,
             "table-1": _score_table(runs, best),
-            "figure-3": self._sweep(runs, validation),
+            "figure-3": self._sweep(runs),
             "table-2": _from_reports(chosen, Table, "Table 2. The words with most attention"),
-            "figure-4": _from_reports(chosen, Bars | Lines, "Figure 4. Attention by fifths"),
+            "figure-4": _from_reports(chosen, Bars, "Figure 4. Attention by fifths"),
         }
 
-    def _sweep(self, runs: Runs, validation: Mapping[str, Mapping[str, float | None]]) -> Section:
-        test = {
-            window: {span: own[span].metrics["auprc"]["value"] for span in self.spans}
-            for window, own in runs.items()
-        }
+    def _auprc_by_span(self, runs: Runs, split: str) -> dict[str, dict[str, float | None]]:
+        def auprc(run: Run) -> float | None:
+            return next(iter(scores_by_split(run.predictions.filter(split=split))["auprc"]), None)
+
+        return {window: {span: auprc(runs[window][span]) for span in self.spans} for window in runs}
+
+    def _sweep(self, runs: Runs) -> Section:
         figures: list[Any] = [
             Lines(
                 x=list(self.spans),
                 series={
-                    design.HORIZONS[window]: list(own.values()) for window, own in scores.items()
+                    design.HORIZONS[window]: list(by_span.values())
+                    for window, by_span in self._auprc_by_span(runs, split).items()
                 },
                 x_axis="Longest span of a group",
                 y_axis="AUPRC",
-                caption=f"{part} patients",
+                caption=f"{split.capitalize()} patients",
             )
-            for part, scores in (("Test", test), ("Validation", validation))
+            for split in ("test", "validation")
         ]
         return Section(
             title="Figure 3. The span of note groups",
@@ -94,10 +97,6 @@ class MortalityPart:
             "the test curve would flatter the model.",
             blocks=figures,
         )
-
-
-def _validation_auprc(run: Run) -> float | None:
-    return next(iter(scores_by_split(run.predictions.filter(split="validation"))["auprc"]), None)
 
 
 def _best_span(scores: Mapping[str, float | None]) -> str:
@@ -108,19 +107,12 @@ def _best_span(scores: Mapping[str, float | None]) -> str:
 
 
 def _score_table(runs: Runs, best: Mapping[str, str]) -> Section:
-    def run_of(label: str, window: str) -> Run:
-        return runs[window][
-            {design.UNSEGMENTED: "none", design.SEGMENTED: best[window]}.get(label, label)
-        ]
-
-    def percent(value: float | None) -> str | None:
-        return None if value is None else f"{100 * value:.2f}"
-
     cells = list(product(design.HORIZONS, METRICS))
     rows: list[list[Any]] = []
     for label, published in design.PUBLISHED_MORTALITY.items():
-        own = [percent(run_of(label, window).metrics[metric]["value"]) for window, metric in cells]
-        rows += [[label, "your data", *own], [label, "published", *(f"{n:.2f}" for n in published)]]
+        found = [runs[window][label].metrics[metric]["value"] for window, metric in cells]
+        rows.append([label, "your data", *(n if n is None else f"{100 * n:.2f}" for n in found)])
+        rows.append([label, "published", *(f"{n:.2f}" for n in published)])
     headings = [f"{design.HORIZONS[window]} {metric.upper()}" for window, metric in cells]
     spans: list[list[Any]] = [
         [name, best[window], design.PUBLISHED_SPANS[window]]

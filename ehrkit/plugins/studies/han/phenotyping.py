@@ -50,12 +50,12 @@ class PhenotypingPart:
 
 def _score_table(runs: Mapping[str, Run]) -> Section:
     def row(name: str, metric: str, target: str | None, published: tuple | None) -> list[Any]:
-        own = [
+        found = [
             run.results.get("targets", {}).get(target, run.metrics).get(metric, {}).get("value")
             for run in runs.values()
         ]
         beside = published or ("",) * len(runs)
-        return [name, *(cell for pair in zip(own, beside, strict=True) for cell in pair)]
+        return [name, *(cell for pair in zip(found, beside, strict=True) for cell in pair)]
 
     rows = [
         row(target.name, "macro_f1", target.name, design.PUBLISHED_PHENOTYPES.get(target.name))

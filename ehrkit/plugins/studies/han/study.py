@@ -46,14 +46,13 @@ class HanStudy(Study):
         sizes = [size for part in parts for size in part.characters_per_fit]
         bench.estimate(len(sizes), fixed * len(sizes) + per_million * sum(sizes) / 1e6)
 
-        sections = {stem: own for part in parts for stem, own in part.conduct().items()}
+        sections = {stem: section for part in parts for stem, section in part.conduct().items()}
         introduction = [
             f"Under the {options.protocol} protocol.",
             "Figures labelled published are those of the HAN paper, measured on the full "
             "MIMIC-III and on the i2b2 records. They are context: other data gives other scores.",
-            *["This is the quick version: small networks, shortened notes and few spans."]
-            * options.quick,
-            *left_out,
-            *dict.fromkeys(text for run in bench.runs for text in run.record.cohort["caveats"]),
         ]
-        return Findings("The HAN study", introduction, sections)
+        if options.quick:
+            introduction.append("A quick version: small networks, shortened notes and few spans.")
+        caveats = dict.fromkeys(text for run in bench.runs for text in run.record.cohort["caveats"])
+        return Findings("The HAN study", [*introduction, *left_out, *caveats], sections)

@@ -17,14 +17,14 @@ def confusions(runs: Mapping[str, Run]) -> Section:
     blocks: list[Any] = [
         Confusions(
             classes=["not depressed", "depressed"],
-            matrices={f"{label}, {group}": own[group] for label, own in by_model.items()},
+            matrices={f"{label}, {group}": by_group[group] for label, by_group in by_model.items()},
             caption=group.capitalize(),
         )
         for group in groups
     ]
     rows: list[list[Any]] = [
-        [label, "your data", *_precision_and_recall(np.array(list(own.values())))]
-        for label, own in by_model.items()
+        [label, "your data", *_precision_and_recall(np.array(list(by_group.values())))]
+        for label, by_group in by_model.items()
     ]
     rows.append([design.ATTENTION, "published", 0.88, 0.76])
     summary = Table(
@@ -41,9 +41,9 @@ def confusions(runs: Mapping[str, Run]) -> Section:
 
 
 def _matrices(run: Run) -> dict[str, list[list[int]]]:
-    groups = [own for own in run.results["subgroups"] if own["by"] == "group"]
+    groups = [group for group in run.results["subgroups"] if group["by"] == "group"]
     [overall] = run.results["details"].values()
-    found = {own["name"].replace("_", " "): own["confusion"] for own in groups}
+    found = {group["name"].replace("_", " "): group["confusion"] for group in groups}
     return found or {"all patients": overall["confusion"]}
 
 
@@ -57,8 +57,8 @@ def attention(runs: Runs) -> Section:
     weights = pl.DataFrame(
         [
             {"window": window, "modality": modality, "weight": weight}
-            for window, own in runs.items()
-            for sections in own[design.ATTENTION].sections
+            for window, by_model in runs.items()
+            for sections in by_model[design.ATTENTION].sections
             for bars in sections[0].blocks[:1]
             if isinstance(bars, Bars)
             for modality, weight in zip(bars.labels, bars.series["attention"], strict=True)

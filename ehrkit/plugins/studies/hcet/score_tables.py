@@ -38,8 +38,8 @@ def window_scores(runs: Runs) -> Scores:
     for window, label in product(runs, design.MODELS):
         marks = _marks(runs[window], label)
         for metric in METRICS:
-            own = runs[window][label].metrics[metric]
-            scores[label, window, None, metric] = _Score(own["value"], own["sd"], marks.get(metric))
+            value, sd = (runs[window][label].metrics[metric][key] for key in ("value", "sd"))
+            scores[label, window, None, metric] = _Score(value, sd, marks.get(metric))
     return scores
 
 
@@ -83,10 +83,10 @@ def by_group(scores: Scores) -> Section:
 
 def as_numbers(scores: Scores) -> Table:
     rows: list[list[Any]] = [
-        [origin, *key, *own[key]]
-        for origin, own in (("your data", scores), ("published", _published()))
+        [origin, *key, *figures[key]]
+        for origin, figures in (("your data", scores), ("published", _published()))
         for key in scores
-        if key in own
+        if key in figures
     ]
     return Table(
         columns=["figures", "model", "window", "group", "metric", *_Score._fields],
@@ -110,9 +110,9 @@ def _table(scores: Scores, labels: Sequence[str], settings: list[tuple[str, str 
     """A row for each model, with the published row beneath it."""
     cells = [(window, group, metric) for window, group in settings for metric in METRICS]
     rows: list[list[Any]] = [
-        [label, origin, *(str(own.get((label, *cell), "")) for cell in cells)]
+        [label, origin, *(str(figures.get((label, *cell), "")) for cell in cells)]
         for label in labels
-        for origin, own in (("your data", scores), ("published", _published()))
+        for origin, figures in (("your data", scores), ("published", _published()))
     ]
     headings = [
         " ".join(filter(None, [window, group, metric.upper()])).replace("_", " ")

@@ -76,10 +76,9 @@ class HcetStudy(Study):
             f"{repeats} random splits.",
             "Figures labelled published are those of the HCET paper, measured on its authors' "
             "private data. They are context: other data gives other scores.",
-            *["This is the quick version: untuned, briefly trained and on few splits."]
-            * options.quick,
-            *cohort.caveats,
         ]
+        if options.quick:
+            introduction.append("A quick version: untuned, briefly trained and on few splits.")
         scores = {
             "table-4": score_tables.window_scores(runs),
             "table-5": score_tables.group_scores(runs),
@@ -92,8 +91,8 @@ class HcetStudy(Study):
             "figure-3": figures.confusions(pooled),
             "figure-4": figures.attention(runs),
         }
-        numbers = {stem: score_tables.as_numbers(own) for stem, own in scores.items() if own}
-        return Findings("The HCET study", introduction, sections, numbers)
+        numbers = {stem: score_tables.as_numbers(table) for stem, table in scores.items() if table}
+        return Findings("The HCET study", [*introduction, *cohort.caveats], sections, numbers)
 
     def _task(self, bench: Workbench, window: str) -> Task:
         chosen: dict[str, Any] = {"window": window, "protocol": self.options.protocol}
