@@ -26,7 +26,6 @@ import pyarrow.parquet as pq
 from benchmarks.real_text import abstracts, visit_notes
 from ehrkit.core.base.resources import Resources, current_resources, using
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.features.notes import NoteFeatures
 from ehrkit.core.features.notes_options import NoteOptions
 from ehrkit.core.models.model import FitContext
@@ -41,20 +40,17 @@ def write_examples(folder, copies):
     texts = texts.str.replace_all(r"\bpatient\b", "[**Known lastname 1**]")
     note = np.arange(copies * len(texts))
     ids = np.unique(note // NOTES_PER_PATIENT)
-    snapshot = Snapshot.from_frames(
-        folder,
-        examples=pl.DataFrame({"example_id": ids, "patient": ids}),
-        notes=pl.DataFrame(
-            {"example_id": note // NOTES_PER_PATIENT, "note": note, "time": note * 10**9}
-        ),
-    )
+    notes = pl.DataFrame({"patient": note // NOTES_PER_PATIENT, "note": note, "time": note * 10**9})
+    people = pl.DataFrame({"patient": ids})
+    examples = Examples.from_frames(people, notes=notes, whole_record=True, scratch=folder)
+    snapshot = examples.snapshot
     with pq.ParquetWriter(
         snapshot.path("texts"), snapshot.scan("texts").collect().to_arrow().schema
     ) as file:
         for copy, numbers in enumerate(np.split(note, copies)):
             changed = texts.str.replace_all("[0-9]+", f"${{0}}{copy}")
             file.write_table(pl.DataFrame({"note": numbers, "text": changed}).to_arrow())
-    return Examples(snapshot, ids)
+    return examples
 
 
 def regex_loop(snapshot):

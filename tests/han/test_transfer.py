@@ -10,10 +10,10 @@ from ehrkit.core.base.errors import EhrkitError
 from tests.text.notes import examples_with
 
 EMBED_ALONE = """
-import pathlib, sys, numpy, ehrkit
-from ehrkit.core.examples.examples import Examples, Snapshot
+import pathlib, sys, numpy, polars, ehrkit
 run, folder = map(pathlib.Path, sys.argv[1:])
-examples = Examples(Snapshot(folder), numpy.array([1]))
+notes = polars.read_parquet(folder / "notes.parquet")
+examples = ehrkit.Examples.from_frames(notes.select("patient")[0], notes=notes, whole_record=True)
 numpy.save(folder / "vector.npy", ehrkit.load_run(run).model.embed(examples))
 """
 
@@ -43,7 +43,9 @@ def test_a_transfer_run_stands_without_its_encoder(store, han_run, tmp_path, fin
 def test_a_record_has_the_same_vector_alone_in_a_new_process(store, han_run, tmp_path):
     run = transfer(store, han_run.folder)
     record = ["Family here. Septic overnight.", "Stable"]
-    examples_with(tmp_path / "alone", [[], record])
+    alone = examples_with(tmp_path / "alone", [record])
+    notes = alone.timeline("notes").join(alone.texts(), on="note").sort("note")
+    notes.sink_parquet(tmp_path / "alone" / "notes.parquet", mkdir=True)
     subprocess.run([sys.executable, "-c", EMBED_ALONE, run.folder, tmp_path / "alone"], check=True)
     crowd = examples_with(tmp_path / "crowd", [["wheeze " * 200], ["stable"], record])
     expected = run.model.embed(crowd)[2:]

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.models.model import FitContext
 
 START = datetime(2020, 1, 1)
@@ -21,18 +20,14 @@ def examples_with(folder, records, labels=None):
         for day, note in enumerate(record):
             minute, text = note if isinstance(note, tuple) else (day * 24 * 60, note)
             time = None if minute is None else START + timedelta(minutes=int(minute))
-            rows.append((example, len(rows), time, text))
-    schema = {"example_id": pl.Int64, "note": pl.Int64, "time": pl.Datetime, "text": pl.String}
-    notes = pl.DataFrame(rows, schema=schema, orient="row")
-    ids = np.arange(len(records))
-    snapshot = Snapshot.from_frames(
-        folder,
-        examples=pl.DataFrame({"example_id": ids, "patient": ids}),
-        notes=notes.drop("text"),
-        texts=notes.select("note", "text"),
-    )
-    return Examples(
-        snapshot, ids, None if labels is None else np.array(labels).reshape(len(ids), -1)
+            rows.append((example, time, text))
+    schema = {"patient": pl.Int64, "time": pl.Datetime, "text": pl.String}
+    return Examples.from_frames(
+        pl.DataFrame({"patient": np.arange(len(records))}),
+        notes=pl.DataFrame(rows, schema=schema, orient="row"),
+        labels=None if labels is None else np.array(labels).reshape(len(records), -1),
+        whole_record=True,
+        scratch=folder,
     )
 
 

@@ -12,7 +12,7 @@ from tests.text.notes import context_in, examples_with, obvious_sentences
 
 
 def read_back(folder, texts):
-    corpus = Corpus.of(examples_with(folder, [texts]).snapshot)
+    corpus = Corpus.of(examples_with(folder, [texts]))
     words = corpus.words.to_numpy()[corpus.sentences.values]
     sentences = [part.tolist() for part in np.split(words, corpus.sentences.offsets[1:-1])]
     starts = corpus.first_sentences
