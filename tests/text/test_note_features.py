@@ -39,26 +39,26 @@ def test_segments_thousands_of_evenly_spaced_notes():
     assert np.flatnonzero(begins).tolist() == list(range(0, 5000, 8))
 
 
-def fitted(folder, records, span="1h", task=("", {}), **options):
+def fitted(folder, records, span="1h", suggested="1h", **options):
     examples = examples_with(folder, records)
-    context = context_in(folder, task=task[0], task_options=task[1])
+    context = context_in(folder, note_span=suggested)
     features = NoteFeatures(NoteOptions(dimensions=4, **options), span).fit(examples, context)
     return features, features.transform(examples), context
 
 
 @pytest.mark.parametrize(
-    ("span", "task", "groups"),
+    ("span", "suggested", "groups"),
     [
-        ("auto", ("mortality", {"window": "30d"}), [[4], [5], [1], [0, 2], [3]]),
-        ("auto", ("mortality", {"window": "1y"}), [[4], [5], [1, 0, 2, 3]]),
-        ("auto", ("depression", {"window": "1y"}), [[4], [5], [1], [0, 2], [3]]),
-        ("none", ("", {}), [[4], [5], [1], [0], [2], [3]]),
-        ("all", ("", {}), [[4, 5, 1, 0, 2, 3]]),
+        ("auto", "1h", [[4], [5], [1], [0, 2], [3]]),
+        ("auto", "15h", [[4], [5], [1, 0, 2, 3]]),
+        ("1h", "15h", [[4], [5], [1], [0, 2], [3]]),
+        ("none", "1h", [[4], [5], [1], [0], [2], [3]]),
+        ("all", "1h", [[4, 5, 1, 0, 2, 3]]),
     ],
 )
-def test_groups_follow_time_and_undated_notes_come_first(tmp_path, span, task, groups):
+def test_groups_follow_time_and_undated_notes_come_first(tmp_path, span, suggested, groups):
     record = [(minute, "ache") for minute in (50, 0, 70, 120, None, None)] + [(60, "...")]
-    _, notes, context = fitted(tmp_path, [record, [], ["ache"]], span, task)
+    _, notes, context = fitted(tmp_path, [record, [], ["ache"]], span, suggested)
     assert notes.groups_per_example.tolist() == [len(groups), 0, 1]
     first = notes.take(np.array([0]))
     assert [g.tolist() for g in np.split(first.notes[:, 0], first.group_offsets[1:-1])] == groups

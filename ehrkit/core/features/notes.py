@@ -37,8 +37,7 @@ class NoteFeatures:
 
     def fit(self, train: Examples, context: FitContext) -> Self:
         if self.span == "auto":
-            window = context.task_options.get("window")
-            self.span = "15h" if (context.task, window) == ("mortality", "1y") else "1h"
+            self.span = context.note_span
         self.vocabulary = WordVocabulary.learn(train, context)
         if not len(self.vocabulary):
             raise EhrkitError(

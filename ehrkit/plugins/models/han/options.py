@@ -26,7 +26,7 @@ class HierarchyOptions(TrainingOptions, NoteOptions):
 class ThreeLevelOptions(HierarchyOptions):
     span: Span = "auto"
     """The longest time that a group of notes covers. none keeps notes apart and all joins them.
-    auto is 1h, or 15h for one-year mortality."""
+    auto takes the task's suggestion: 1h, or 15h for one-year mortality."""
 
 
 class Han2Options(HierarchyOptions):

@@ -1,9 +1,7 @@
 """Each modality's attention weight, beside the AUROC that is lost without it (ablation)."""
 
-import numpy as np
-
-from ehrkit import MISSING, Bars, Examples, NetworkModel, Section, Table, Targets
-from ehrkit.metrics import Bootstrap, Estimate, areas
+from ehrkit import Bars, Examples, NetworkModel, Section, Table
+from ehrkit.metrics import Estimate, mean_auroc
 from ehrkit.nn import predict
 
 _DROP = (
@@ -43,37 +41,12 @@ def modality_section(model: NetworkModel, test: Examples) -> Section:
 
 def _auroc_drops(model: NetworkModel, test: Examples) -> list[Estimate]:
     network, visits = model.network, model.features.transform(test)
-    distinct, patients = np.unique(test.table["patient"].to_numpy(), return_inverse=True)
-    bootstrap = Bootstrap(len(distinct), seed=0, rounds=400)
 
-    def auroc() -> np.ndarray:
-        scores = predict(network, visits, model.budget)
-        return _mean_auroc(scores, test.labels, network.targets, patients, bootstrap)
+    def auroc() -> Estimate:
+        return mean_auroc(predict(network, visits, model.budget), test, model.targets)
 
     whole, drops = auroc(), []
     for modality in network.modalities:
         with network.without(modality):
-            drops.append(Estimate(whole - auroc()))
+            drops.append(whole - auroc())
     return drops
-
-
-def _mean_auroc(
-    scores: np.ndarray,
-    labels: np.ndarray,
-    targets: Targets,
-    patients: np.ndarray,
-    bootstrap: Bootstrap,
-) -> np.ndarray:
-    """The rounds of AUROC, averaged over each target's classes and then over the targets."""
-    means = []
-    for target, columns, label in zip(targets, targets.columns, labels.T, strict=True):
-        known = label != MISSING
-        own = scores[known, columns]
-        classes = [
-            areas(score, events, patients[known], bootstrap)[0]
-            for score, index in zip(own.T, target.scored_classes, strict=True)
-            if (events := label[known] == index).any() and not events.all()
-        ]
-        if classes:
-            means.append(np.mean(classes, axis=0))
-    return np.mean(means, axis=0) if means else np.full(1 + bootstrap.rounds, np.nan)

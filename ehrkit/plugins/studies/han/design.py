@@ -1,5 +1,6 @@
 """The paper's horizons, models and spans, and the figures that it published."""
 
+METRICS = ("auroc", "auprc")
 HORIZONS = {"hospital": "In hospital", "30d": "30 days", "1y": "One year"}
 SPANS = (
     "none", "30min", "1h", "3h", "6h", "9h", "12h", "15h", "18h", "21h", "24h", "30h", "36h", "all",

@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from ehrkit import Bars, Lines, Run, Section, Table, Workbench
-from ehrkit.metrics import METRICS, scores_by_split
+from ehrkit.metrics import scores_by_split
 from ehrkit.plugins.studies.han import design
 from ehrkit.plugins.studies.han.notes import with_notes
 from ehrkit.plugins.studies.han.options import HanStudyOptions
@@ -107,7 +107,7 @@ def _best_span(scores: Mapping[str, float | None]) -> str:
 
 
 def _score_table(runs: Runs, best: Mapping[str, str]) -> Section:
-    cells = list(product(design.HORIZONS, METRICS))
+    cells = list(product(design.HORIZONS, design.METRICS))
     rows: list[list[Any]] = []
     for label, published in design.PUBLISHED_MORTALITY.items():
         found = [runs[window][label].metrics[metric]["value"] for window, metric in cells]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+METRICS = ("auroc", "auprc")
 PAPER_SPLITS = 10
 WINDOWS = ("2w", "3m", "6m", "1y")
 SHORTEST = WINDOWS[0]

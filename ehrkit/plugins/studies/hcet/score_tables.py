@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ehrkit import Run, Section, Table, compare
-from ehrkit.metrics import METRICS, scores_by_split
+from ehrkit.metrics import scores_by_split
 from ehrkit.plugins.studies.hcet import design
 
 Runs = Mapping[str, Mapping[str, Run]]
@@ -37,7 +37,7 @@ def window_scores(runs: Runs) -> Scores:
     scores: Scores = {}
     for window, label in product(runs, design.MODELS):
         marks = _marks(runs[window], label)
-        for metric in METRICS:
+        for metric in design.METRICS:
             value, sd = (runs[window][label].metrics[metric][key] for key in ("value", "sd"))
             scores[label, window, None, metric] = _Score(value, sd, marks.get(metric))
     return scores
@@ -108,7 +108,7 @@ def _marks(runs: Mapping[str, Run], label: str) -> dict[str, str]:
 
 def _table(scores: Scores, labels: Sequence[str], settings: list[tuple[str, str | None]]) -> Table:
     """A row for each model, with the published row beneath it."""
-    cells = [(window, group, metric) for window, group in settings for metric in METRICS]
+    cells = [(window, group, metric) for window, group in settings for metric in design.METRICS]
     rows: list[list[Any]] = [
         [label, origin, *(str(figures.get((label, *cell), "")) for cell in cells)]
         for label in labels
