@@ -10,7 +10,6 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
-from ehrkit.api.cohort import StoreCohort
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.resources import resources_from, using
 from ehrkit.core.base.times import Moment, parse_moment
@@ -23,6 +22,7 @@ from ehrkit.core.store.scratch import scratch_folder
 if TYPE_CHECKING:
     import polars as pl
 
+    from ehrkit.api.cohort import StoreCohort
     from ehrkit.core.experiments.model_options import ModelChoice
     from ehrkit.core.experiments.run import Run
     from ehrkit.core.ingest.summary import IngestSummary
@@ -114,12 +114,11 @@ class Store(StoreFile):
     @contextmanager
     def sql_batches(self, query: str) -> Iterator[Iterator[pl.DataFrame]]:
         """As `sql`, for a result too large to hold. The store stays open inside the block."""
-        from ehrkit.core.runs.folder import runs_folder
         from ehrkit.core.runs.views import add_run_views
         from ehrkit.core.store.batches import result_batches
 
         with using(self.resources), reading(self.path) as db:
-            add_run_views(db, runs_folder(self.path), query)
+            add_run_views(db, self.path, query)
             yield result_batches(db, query)
 
     @_within_limits
@@ -137,6 +136,7 @@ class Store(StoreFile):
         **task_options: Any,
     ) -> StoreCohort:
         """A task's examples and attrition. `save` keeps them as the table `cohorts.NAME`."""
+        from ehrkit.api.cohort import StoreCohort, estimated_risk
         from ehrkit.core.cohorts.build import CohortRequest, build_cohort
         from ehrkit.core.cohorts.cohort import Selection
         from ehrkit.core.cohorts.saved import save_cohort
@@ -155,10 +155,12 @@ class Store(StoreFile):
         )
         connect = writing if save is not None and self.path.exists() else reading
         with connect(self.path) as db, scratch_folder(self.path) as scratch:
-            cohort, _ = build_cohort(db, request, scratch)
+            cohort, design = build_cohort(db, request, scratch)
+            prevalence = estimated_risk(db, cohort, design, scratch)
             if save is not None:
                 save_cohort(db, save, chosen, cohort)
-        return StoreCohort(**{field.name: getattr(cohort, field.name) for field in fields(cohort)})
+        counts = {field.name: getattr(cohort, field.name) for field in fields(cohort)}
+        return StoreCohort(**counts, prevalence=prevalence, store=self, request=request)
 
     @overload
     def run(self, model: ModelChoice, task: str | type, **settings: Any) -> Run: ...  # type: ignore[overload-overlap]

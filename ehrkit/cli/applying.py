@@ -18,7 +18,7 @@ _ONE_PATIENT = (flags.source, flags.store, flags.limits, flags.device)
 _PATIENTS = (flags.population, *_ONE_PATIENT)
 
 
-@app.command(cls=command_with(*_PATIENTS, flags.workers))
+@app.command(cls=command_with(*_PATIENTS, flags.short_histories, flags.workers))
 def predict(
     ctx: typer.Context,
     run: flags.RunArgument,
@@ -32,7 +32,7 @@ def predict(
     destination.emit([store.load_run(run).predict(store, at=at, **selection_of(ctx))])
 
 
-@app.command(cls=command_with(flags.subgroups, *_PATIENTS, flags.workers))
+@app.command(cls=command_with(flags.subgroups, *_PATIENTS, flags.labelling, flags.workers))
 def evaluate(ctx: typer.Context, run: flags.RunArgument, as_json: flags.Json = False) -> None:
     """Validate a run's model on another source."""
     store = store_of(ctx)
@@ -59,7 +59,7 @@ def explain(
     show_result(as_json, {"page": file}, displays.Display([sentence]))
 
 
-@app.command(cls=command_with(*_PATIENTS))
+@app.command(cls=command_with(*_PATIENTS, flags.short_histories))
 def embed(
     ctx: typer.Context,
     run: flags.RunArgument,

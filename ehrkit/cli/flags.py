@@ -12,6 +12,7 @@ from ehrkit.core.base.errors import EhrkitError
 
 SELECTION = (
     "source", "population", "test_after", "subgroups", "hindsight", "allow_gaps", "allow_unmatched",
+    "allow_short_histories",
 )  # fmt: skip
 
 
@@ -87,6 +88,16 @@ def labelling(
     allow_unmatched: Annotated[
         bool | None,
         typer.Option("--allow-unmatched", help="Go on although a list of yours matches nothing."),
+    ] = None,
+) -> None: ...
+
+
+def short_histories(
+    allow_short_histories: Annotated[
+        bool | None,
+        typer.Option(
+            "--allow-short-histories", help="Go on although records start later than in training."
+        ),
     ] = None,
 ) -> None: ...
 

@@ -80,7 +80,7 @@ def test_a_model_without_vectors_says_so(run, cli):
 
 def test_evaluate_says_so_when_it_must_drop_a_class(tmp_path):
     def judged(folder, prefix, questionable):
-        tables = clinic_tables(60, prefix=prefix)
+        tables = clinic_tables(60, seed=questionable, prefix=prefix)
         judgment = pl.col("value").replace_strict({0: "N", 1: "Y"})
         tables["labels"] = tables["labels"].with_columns(
             value=pl.when(pl.int_range(pl.len()) < questionable)

@@ -17,6 +17,7 @@ from ehrkit.core.cohorts.attrition import EmptyCohort
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.examples.examples import Examples
+from ehrkit.core.experiments.histories import shortfall
 from ehrkit.core.experiments.predictions import prediction_rows
 from ehrkit.core.experiments.preparation import Prepared, prepare, require_inputs
 from ehrkit.core.experiments.workers import run_all
@@ -30,23 +31,27 @@ LEAST_KNOWN_SHARE = 0.1
 _EXAMPLES_PER_WORKER_BATCH = 10_000
 
 
-def predict(run: SavedRun, store: Path, selection: Selection, at: datetime | None) -> pl.DataFrame:
-    with _eligible(run, store, selection, at) as prepared:
+def predict(
+    run: SavedRun, store: Path, selection: Selection, at: datetime | None, allow_short: bool
+) -> pl.DataFrame:
+    with _eligible(run, store, selection, at, allow_short) as prepared:
         scores = score(run, prepared.examples)
     probabilities = run.calibration.apply(scores)
     rows = prediction_rows(prepared.cohort.table, run.targets, scores, probabilities)
     seen = run.seen_patients.among(prepared.identities)
-    if seen.height:
-        log.info(f"The model has learned from {seen.height:,} of these patients (`trained_on`).")
-    return rows.drop("example_id").with_columns(
-        trained_on=pl.col("patient_id").is_in(seen["patient_id"].implode())
+    if len(seen):
+        log.info(f"The model has learned from {len(seen):,} of these patients (`trained_on`).")
+    return rows.select("source_id", pl.exclude("source_id", "example_id")).with_columns(
+        trained_on=pl.col("patient_id").is_in(seen.implode())
     )
 
 
-def embed(run: SavedRun, store: Path, selection: Selection, at: datetime | None) -> pl.DataFrame:
-    with _eligible(run, store, selection, at) as prepared:
+def embed(
+    run: SavedRun, store: Path, selection: Selection, at: datetime | None, allow_short: bool
+) -> pl.DataFrame:
+    with _eligible(run, store, selection, at, allow_short) as prepared:
         vectors = run.model.embed(prepared.examples)
-    patients = prepared.cohort.table.select("patient_id", "source_id", "cutoff")
+    patients = prepared.cohort.table.select("source_id", "patient_id", "cutoff")
     return patients.with_columns(vector=pl.Series(np.asarray(vectors, np.float32)))
 
 
@@ -60,7 +65,9 @@ def explain(
     reason = None
     for labelled in (False, True) if at is None else (False,):
         try:
-            with prepare(store, CohortRequest(run.task, selection, labelled, at)) as prepared:
+            with prepare(
+                store, CohortRequest(run.task, selection, labelled, at, frozen=run.frozen)
+            ) as prepared:
                 check_coverage(run, prepared, f"the record of patient {patient}")
                 return page(run, prepared.examples.unlabelled().take([-1]), patient)
         except EmptyCohort as error:
@@ -112,22 +119,29 @@ def check_coverage(run: SavedRun, prepared: Prepared, data: str = "") -> list[st
 
 @contextmanager
 def _eligible(
-    run: SavedRun, store: Path, selection: Selection, at: datetime | None
+    run: SavedRun, store: Path, selection: Selection, at: datetime | None, allow_short: bool
 ) -> Iterator[Prepared]:
-    with prepare(store, CohortRequest(run.task, selection, labelled=False, at=at)) as prepared:
+    request = CohortRequest(run.task, selection, labelled=False, at=at, frozen=run.frozen)
+    with prepare(store, request) as prepared:
         cohort = prepared.cohort
         left_out = [
             f"{step.step} ({step.excluded:,})" for step in cohort.attrition if step.excluded
         ]
         log.info(
-            f"Scoring {cohort.patients:,} patients of source {cohort.source} "
-            f"({cohort.protocol} protocol). Left out: {'; '.join(left_out) or 'nobody'}."
+            f"Scoring {cohort.patients:,} patients of source {cohort.source} with the run "
+            f"{run.record.id} ({cohort.protocol} protocol). "
+            f"Left out: {'; '.join(left_out) or 'nobody'}."
         )
         if run.record.synthetic:
             log.warning(
                 "This model was trained on synthetic data: it says nothing of real patients."
             )
         check_coverage(run, prepared)
+        if not allow_short and (short := shortfall(prepared.examples, run.record.history_reach)):
+            raise EhrkitError(
+                f"{short} The model would take what is missing for health. Ingest the earlier "
+                "records too or, if these patients really have none, give --allow-short-histories."
+            )
         yield prepared
 
 

@@ -16,6 +16,7 @@ from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Task
 from ehrkit.core.experiments.fitting import Fit, Fitted
+from ehrkit.core.experiments.histories import usual_reach
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
 from ehrkit.core.experiments.preparation import (
     Prepared,
@@ -25,7 +26,7 @@ from ehrkit.core.experiments.preparation import (
 )
 from ehrkit.core.experiments.publishing import publish
 from ehrkit.core.experiments.run import Run, load_run
-from ehrkit.core.experiments.splits import PARTS, TEST, Split, make_splits
+from ehrkit.core.experiments.splits import PARTS, TEST, TRAIN, Split, make_splits
 from ehrkit.core.experiments.workers import run_all
 from ehrkit.core.models.model import FitContext, Model
 from ehrkit.core.runs import provenance
@@ -102,6 +103,8 @@ class _Work:
             current_resources().device,
             provenance.versions(),
         )
+        train = prepared.examples.take(self.splits[0].parts == TRAIN)
+        self.history_reach = [] if prepared.whole_record else usual_reach(train)
         self.keys = [self._key(model) for model in experiment.models]
         self.models = dict(zip(self.keys, experiment.models, strict=True))
         self.inherited = {key: self._inherited(model) for key, model in self.models.items()}
@@ -123,6 +126,8 @@ class _Work:
         """Each model's fits, in the order of the splits."""
         if not models:
             return {}
+        snapshot = self.prepared.examples.snapshot
+        self.splits = [split.weighted(self.cohort, snapshot) for split in self.splits]
         if any(folder.iterdir()):
             log.info("Resuming from where the same work was interrupted.")
         log.info(
@@ -149,6 +154,7 @@ class _Work:
             seed=self.experiment.seed + number,
             scratch=own / str(number) / "scratch",
             shared=shared / str(number),
+            note_span=self.cohort.note_span,
             task=task.name,
             task_options=dict(task.options),
         )
@@ -166,10 +172,11 @@ class _Work:
 
     def _inherited(self, model: Model) -> SeenPatients:
         """Those whom the model knows before it is fitted. None of them may be tested on."""
-        inherited = SeenPatients({})
+        inherited = SeenPatients()
         for folder in model.earlier_runs():
             seen = load_run(folder).seen_patients
-            overlaps = (seen.among(self._patients(split, [TEST])).height for split in self.splits)
+            known = seen.among(self.prepared.identities).implode()
+            overlaps = (self._patients(split, [TEST]).is_in(known).sum() for split in self.splits)
             if overlap := max(overlaps):
                 raise EhrkitError(
                     f"{overlap:,} of the test patients were used to train {folder}, so the score "
@@ -179,9 +186,8 @@ class _Work:
             inherited |= seen
         return inherited
 
-    def _patients(self, split: Split, parts: Sequence[int]) -> pl.DataFrame:
-        chosen = self.cohort.table.filter(pl.Series(split.parts).is_in(parts))
-        return self.prepared.identities.join(chosen, on="patient_id", how="semi")
+    def _patients(self, split: Split, parts: Sequence[int]) -> pl.Series:
+        return self.cohort.table["patient_id"].filter(pl.Series(split.parts).is_in(parts)).unique()
 
     def publish(self, key: str, model: Model, fitted: Sequence[Fitted]) -> Path:
         cohort, first = self.cohort, self.splits[0]
@@ -194,7 +200,7 @@ class _Work:
             )
             for fit, split in zip(fitted, self.splits, strict=True)
         ]
-        seen = SeenPatients.of(self._patients(first, range(TEST))["identity"])
+        seen = SeenPatients.of(self.prepared.identities, self._patients(first, range(TEST)))
         (seen | self.inherited[key]).save(fitted[0].model_folder)
         return publish(
             runs_folder(self.store),
@@ -203,6 +209,8 @@ class _Work:
             predictions=pl.concat(predictions),
             model_folder=fitted[0].model_folder,
             task_files=provenance.option_files(self.experiment.task),
+            censoring=first.censoring,
+            leaks=self.prepared.leaks(model, self.experiment.seed),
             sections=[sections for fit in fitted if (sections := fit.account().sections)],
         )
 
@@ -236,7 +244,7 @@ class _Work:
             repeats=experiment.repeats,
             cohort=cohort.summary(),
             split_patients={
-                name: self._patients(self.splits[0], [part]).height
+                name: self._patients(self.splits[0], [part]).len()
                 for part, name in enumerate(PARTS)
             },
             calibration=accounts[0].calibration,
@@ -245,5 +253,9 @@ class _Work:
             versions=provenance.versions(),
             data_fingerprint=self.prepared.fingerprint,
             key=key,
+            store=self.store.name,
+            ingested_at=self.prepared.ingested_at,
+            frozen=cohort.frozen,
+            history_reach=self.history_reach,
             **settings,
         )

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.build import CohortRequest, build_cohort
 from ehrkit.core.cohorts.cohort import Cohort
+from ehrkit.core.evaluation.leaks import find_leaks
 from ehrkit.core.examples.cutoff import cut_examples, fingerprint
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.models.model import Model
-from ehrkit.core.runs.identity import identities
+from ehrkit.core.runs.identity import Identities
+from ehrkit.core.runs.origin import ingest_times
 from ehrkit.core.store.connection import reading
 from ehrkit.core.store.scratch import scratch_folder
 
@@ -23,8 +25,20 @@ from ehrkit.core.store.scratch import scratch_folder
 class Prepared:
     cohort: Cohort
     examples: Examples
-    identities: pl.DataFrame
+    identities: Identities
     fingerprint: str
+    ingested_at: datetime
+    whole_record: bool
+    _leaks: dict[str, list[str]] = field(default_factory=dict)
+
+    def leaks(self, model: Model, seed: int) -> list[str]:
+        """A task that reads the whole record predicts nothing: its inputs should show the label."""
+        if self.whole_record:
+            return []
+        if model.reads not in self._leaks:
+            targets = self.cohort.targets
+            self._leaks[model.reads] = find_leaks(self.examples, targets, model.reads, seed)
+        return self._leaks[model.reads]
 
 
 @contextmanager
@@ -40,7 +54,15 @@ def prepare(
             snapshot = cut_examples(db, design, scratch / "snapshot")
             labels = cohort.labels if request.labelled else None
             examples = Examples(snapshot, np.arange(cohort.examples), labels)
-            prepared = Prepared(cohort, examples, identities(db), fingerprint(db, snapshot))
+            identities, ingested_at = Identities.of_candidates(db), ingest_times(db)[cohort.source]
+            prepared = Prepared(
+                cohort,
+                examples,
+                identities,
+                fingerprint(db, snapshot),
+                ingested_at,
+                design.whole_record,
+            )
         yield prepared
 
 
@@ -53,9 +75,9 @@ def require_target_kind(model: Model, cohort: Cohort) -> None:
 
 
 def require_inputs(model: Model, prepared: Prepared) -> None:
-    snapshot, cohort = prepared.examples.snapshot, prepared.cohort
+    extent, cohort = prepared.examples.extent(), prepared.cohort
     tables = {"codes": "events", "notes": "notes"}
-    if model.reads == "either" or snapshot.scan(tables[model.reads]).head(1).collect().height:
+    if model.reads == "either" or extent[tables[model.reads]].sum():
         return
     raise EhrkitError(
         f"The model {model.name} reads {model.reads}, but source {cohort.source} has none that "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -23,13 +24,25 @@ def publish(
     model_folder: Path,
     task_files: Mapping[str, Path],
     sections: Sequence[list[Section]],
+    censoring: Mapping[str, Any] | None,
+    leaks: Sequence[str],
     thresholds: Mapping[str, float] | None = None,
 ) -> Path:
+    counts = record.cohort
+    prevalence = censoring["prevalence"] if censoring else counts["positives"] / counts["examples"]
+    record = record.model_copy(update={"cohort": counts | {"prevalence": prevalence}})
     targets, subgroups = Targets(record.targets), record.subgroups
     results = summarise(
-        predictions, cohort, targets, subgroups=subgroups, seed=record.seed, thresholds=thresholds
+        predictions,
+        cohort,
+        targets,
+        subgroups=subgroups,
+        seed=record.seed,
+        thresholds=thresholds,
+        censoring=censoring,
     )
     results["characteristics"] = characteristics(cohort, targets, subgroups)
+    results["flags"] = [*leaks, *results["flags"]]
     return write_run(
         runs,
         record,

@@ -37,13 +37,16 @@ class Run(SavedRun):
         at: Moment | None = None,
         source: str | None = None,
         population: str | None = None,
+        allow_short_histories: bool = False,
     ) -> pl.DataFrame:
         """Score a store's eligible patients, as of `at` or of each one's latest record."""
         from ehrkit.core.experiments.application import predict
 
         with using(store.resources):
             selection = self._selection(source, population)
-            return predict(self, store.path, selection, parse_moment(at, "--at"))
+            return predict(
+                self, store.path, selection, parse_moment(at, "--at"), allow_short_histories
+            )
 
     def embed(
         self,
@@ -52,13 +55,16 @@ class Run(SavedRun):
         at: Moment | None = None,
         source: str | None = None,
         population: str | None = None,
+        allow_short_histories: bool = False,
     ) -> pl.DataFrame:
         """A `vector` for each patient whom `predict` would score."""
         from ehrkit.core.experiments.application import embed
 
         with using(store.resources):
             selection = self._selection(source, population)
-            return embed(self, store.path, selection, parse_moment(at, "--at"))
+            return embed(
+                self, store.path, selection, parse_moment(at, "--at"), allow_short_histories
+            )
 
     def evaluate(
         self,
@@ -67,12 +73,23 @@ class Run(SavedRun):
         source: str | None = None,
         population: str | None = None,
         subgroups: str | Sequence[str] = (),
+        hindsight: bool = False,
+        allow_gaps: bool = False,
+        allow_unmatched: bool = False,
     ) -> Run:
         """Validate the model on a labelled source, without the patients it has learned from."""
         from ehrkit.core.experiments.validation import evaluate
 
         with using(store.resources):
-            selection = self._selection(source, population, subgroups)
+            selection = Selection.of(
+                source,
+                population or self.record.population,
+                subgroups=subgroups,
+                # The run's population comes with the way in which it was judged.
+                hindsight=hindsight or (self.record.hindsight and not population),
+                allow_gaps=allow_gaps,
+                allow_unmatched=allow_unmatched,
+            )
             return load_run(evaluate(self, store.path, selection))
 
     def explain(
@@ -87,8 +104,6 @@ class Run(SavedRun):
     def _repr_html_(self) -> str:
         return runs_display([self]).html()
 
-    def _selection(
-        self, source: str | None, population: str | None, subgroups: str | Sequence[str] = ()
-    ) -> Selection:
+    def _selection(self, source: str | None, population: str | None) -> Selection:
         """A model is for the population that it was trained on, unless the user says otherwise."""
-        return Selection.of(source, population or self.record.population, subgroups=subgroups)
+        return Selection.of(source, population or self.record.population)

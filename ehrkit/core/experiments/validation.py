@@ -15,15 +15,16 @@ from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Exclusion
 from ehrkit.core.experiments.application import check_coverage, score
+from ehrkit.core.experiments.histories import shortfall
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
 from ehrkit.core.experiments.preparation import prepare
 from ehrkit.core.experiments.publishing import publish
-from ehrkit.core.experiments.splits import PARTS, TEST, Split
+from ehrkit.core.experiments.splits import PARTS, external_split
 from ehrkit.core.runs import provenance
 from ehrkit.core.runs.folder import new_run_id, runs_folder
-from ehrkit.core.runs.identity import identities
+from ehrkit.core.runs.identity import Identities
 from ehrkit.core.runs.saved import SavedRun
-from ehrkit.core.targets import MISSING, Targets
+from ehrkit.core.targets import Targets
 
 log = logging.getLogger(__name__)
 
@@ -31,16 +32,7 @@ log = logging.getLogger(__name__)
 def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
     """Write a new run, with the same model and calibration, in which every patient is a test."""
 
-    def already_seen(db: DuckDBPyConnection) -> Exclusion:
-        db.register("seen_patients", run.seen_patients.among(identities(db)))
-        return Exclusion(
-            "used to train this model",
-            "patient_id IN (SELECT patient_id FROM seen_patients)",
-            "name a --source with other patients",
-        )
-
-    request = CohortRequest(run.task, selection, last_exclusion=already_seen)
-    with prepare(store, request) as prepared:
+    with prepare(store, unseen_patients(run, selection)) as prepared:
         cohort = prepared.cohort
         labels = _labels_as(run.targets, cohort)
         remarks = check_coverage(run, prepared)
@@ -50,7 +42,12 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
                 "which flatters the scores."
             )
             log.warning(remarks[-1])
+        if short := shortfall(prepared.examples, run.record.history_reach):
+            remarks.append(short)
+            log.warning(short)
         scores = score(run, prepared.examples)
+        split = external_split(cohort, prepared.examples.snapshot)
+        leaks = prepared.leaks(run.model, run.record.seed)
     if run.record.synthetic and not cohort.synthetic:
         remarks.append("The model was trained on synthetic data.")
     rows = prediction_rows(cohort.table, run.targets, scores, run.calibration.apply(scores))
@@ -70,6 +67,8 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
             "remarks": remarks,
             "versions": provenance.versions(),
             "data_fingerprint": prepared.fingerprint,
+            "store": store.name,
+            "ingested_at": prepared.ingested_at,
             "key": digest(run.record.key, prepared.fingerprint),
             **flags,
         }
@@ -77,27 +76,46 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
     return publish(
         runs_folder(store),
         record,
-        cohort=cohort.table.with_columns(split=pl.lit("test"), label=_as_column(labels)),
-        predictions=with_outcomes(
-            rows, run.targets, labels, Split(0, 0, np.full(len(labels), TEST))
+        cohort=cohort.table.with_columns(
+            split=pl.lit("test"), label=_as_column(run.targets, labels)
         ),
+        predictions=with_outcomes(rows, run.targets, labels, split),
         model_folder=run.folder / "model",
         task_files=provenance.option_files(run.task),
         sections=[],
+        censoring=split.censoring,
+        leaks=leaks,
         thresholds=run.calibration.thresholds,
     )
 
 
+def unseen_patients(run: SavedRun, selection: Selection) -> CohortRequest:
+    """The run's cohort, without the patients that its model has learned from."""
+
+    def already_seen(db: DuckDBPyConnection) -> Exclusion:
+        seen = run.seen_patients.among(Identities.of_candidates(db))
+        db.register("seen_patients", seen.to_frame("patient_id"))
+        return Exclusion(
+            "used to train this model",
+            "patient_id IN (SELECT patient_id FROM seen_patients)",
+            "name a --source with other patients",
+        )
+
+    return CohortRequest(run.task, selection, last_exclusion=already_seen, frozen=run.frozen)
+
+
 def _labels_as(targets: Targets, cohort: Cohort) -> np.ndarray:
     """The cohort's labels in the model's numbering: another source may lack a target or class."""
-    labels = np.full((cohort.examples, len(targets)), MISSING)
-    theirs = {own.name: (column, own.classes) for column, own in enumerate(cohort.targets)}
-    for position, target in enumerate(targets):
-        column, classes = theirs.get(target.name, (0, ()))
-        for index, name in enumerate(classes):
-            if name in target.classes:
-                labels[cohort.labels[:, column] == index, position] = target.classes.index(name)
-    if (labels == MISSING).all():
+    theirs = {target.name: (cohort.labels[:, i], target) for i, target in enumerate(cohort.targets)}
+    labels = np.column_stack(
+        [
+            target.translate(*theirs[target.name])
+            if target.name in theirs
+            else np.full(cohort.examples, target.missing)
+            for target in targets
+        ]
+    )
+    if not targets.known(labels).any():
         raise EhrkitError(
             f"Source {cohort.source} has no labels for what the model predicts "
             f"({', '.join(target.name for target in targets)}). Choose another --source."
@@ -108,9 +126,12 @@ def _labels_as(targets: Targets, cohort: Cohort) -> np.ndarray:
 def _foreign_labels(targets: Targets, cohort: Cohort, kept: np.ndarray) -> int:
     names = {target.name for target in targets}
     shared = [target.name in names for target in cohort.targets]
-    return int((cohort.labels[:, shared] != MISSING).sum() - (kept != MISSING).sum())
+    return int(cohort.targets.known(cohort.labels)[:, shared].sum() - targets.known(kept).sum())
 
 
-def _as_column(labels: np.ndarray) -> pl.Expr:
-    columns = [pl.lit(pl.Series(own, dtype=pl.Int32).replace(MISSING, None)) for own in labels.T]
+def _as_column(targets: Targets, labels: np.ndarray) -> pl.Expr:
+    columns = [
+        pl.when(pl.Series(known)).then(pl.Series(column))
+        for column, known in zip(labels.T, targets.known(labels).T, strict=True)
+    ]
     return pl.concat_list(columns) if len(columns) > 1 else columns[0]

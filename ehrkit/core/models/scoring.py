@@ -17,5 +17,9 @@ def checked_scores(model: Model, examples: Examples) -> np.ndarray:
             f"The model {model.name} gave scores of shape {scores.shape}, not {wanted}."
         )
     if not np.isfinite(scores).all():
-        raise EhrkitError(f"The model {model.name} gave scores that are not finite numbers.")
+        raise EhrkitError(
+            f"The model {model.name} gave scores that are not finite numbers. If its training "
+            "diverged, lower its learning rate; if it takes the logarithm of a probability, clip "
+            "that first."
+        )
     return scores

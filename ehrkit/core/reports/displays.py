@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.reports.wording import METRIC_NAMES, UNDEFINED, counted
+from ehrkit.core.reports.wording import METRIC_NAMES, UNDEFINED, censoring_sentence, counted
 
 if TYPE_CHECKING:
     from ehrkit.core.base.sections import Section
     from ehrkit.core.runs.saved import SavedRun
 
 SYNTHETIC = "Synthetic data: these figures say nothing about real patients."
+HINDSIGHT = "Hindsight: patients were chosen by what was recorded after their cutoffs."
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,10 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
         Grid(["Model", *(METRIC_NAMES[name] for name in shown)], rows),
         f"Scored on {scored}{f' in {splits} splits' * (splits > 1)}, with 95% intervals.",
     ]
+    if censoring := first.results.get("censoring"):
+        parts.append(censoring_sentence(censoring))
+    if first.record.hindsight:
+        parts.append(HINDSIGHT)
     if len(runs) == 1 and "targets" in first.results:
         each = [name for name in shown if not name.startswith("pooled")]
         rows = [
@@ -173,7 +178,7 @@ def listing_display(runs: Sequence[SavedRun]) -> Display:
     rows = [
         [
             run.folder.name,
-            run.record.protocol,
+            run.record.protocol + ", hindsight" * run.record.hindsight,
             run.record.task_options.get("window", ""),
             run.record.source
             + " (synthetic)" * run.record.synthetic
@@ -223,10 +228,14 @@ def figures_display(heading: str, figures: Mapping[str, Any]) -> Display:
 
 
 def _cohort_sentence(cohort: Mapping[str, Any]) -> str:
+    share = cohort["positives"] / cohort["examples"]
+    risk = f" ({share:.1%})"
+    if cohort.get("prevalence", share) != share:
+        risk = f"; the risk is {cohort['prevalence']:.1%} with censoring accounted for"
     return (
         f"{cohort['task']}, {cohort['protocol']} protocol, source {cohort['source']}: "
         f"{cohort['examples']:,} examples of {cohort['patients']:,} patients, "
-        f"{cohort['positives']:,} positive ({cohort['positives'] / cohort['examples']:.1%})."
+        f"{cohort['positives']:,} positive{risk}."
     )
 
 

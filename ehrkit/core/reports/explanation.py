@@ -77,11 +77,11 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
 
 def _likeliest(targets: Targets, risks: np.ndarray) -> list[tuple[str, int]]:
     """Names and score columns. Of several targets, only the last, positive class is a finding."""
-    scored = [(target, index) for target in targets for index in target.scored_classes]
     named = [
-        (f"{target.name}: {target.classes[index]}".removesuffix(": 1"), column)
-        for column, (target, index) in enumerate(scored)
-        if len(targets) == 1 or index == len(target.classes) - 1
+        (f"{target.name}: {name}".removesuffix(": 1"), column)
+        for target, columns in zip(targets, targets.columns, strict=True)
+        for column, name in enumerate(target.score_names, columns.start)
+        if len(targets) == 1 or column == columns.stop - 1
     ]
     return sorted(named, key=lambda pair: -risks[pair[1]])[:MOST_FINDINGS]
 
@@ -114,10 +114,7 @@ def _untried(parts: list[Part], record: Record) -> list[str]:
 
 def _risk_table(targets: Targets, risks: np.ndarray) -> Table:
     each = [
-        {
-            target.classes[index]: percent(risk)
-            for index, risk in zip(target.scored_classes, risks[columns], strict=True)
-        }
+        dict(zip(target.score_names, map(percent, risks[columns]), strict=True))
         for target, columns in zip(targets, targets.columns, strict=True)
     ]
     classes = list(dict.fromkeys(name for own in each for name in own))

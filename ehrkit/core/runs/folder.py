@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import built_aside, digest, private_folder
 from ehrkit.core.base.sections import Section
+from ehrkit.core.runs.origin import store_name
 from ehrkit.core.runs.record import RUN_FORMAT, RunRecord
 
 if TYPE_CHECKING:
@@ -113,10 +114,16 @@ def names_run(name: str, store: Path) -> bool:
 
 
 def find_run(name: str | Path, store: Path) -> Path:
-    """The folder that a user means by a path, by a run's id, or by `latest`."""
+    """The folder that a user means by a path, by a run's id, or by `latest` for the store's own."""
     runs = runs_folder(store)
     if name == "latest" and (found := list_runs(runs)):
-        return list(found)[-1]
+        if ours := [folder for folder in found if store_name(found[folder]) == store.name]:
+            return ours[-1]
+        folder, record = found.popitem()
+        raise EhrkitError(
+            f"No run has been made from {store.name}, so `latest` names none. The latest in its "
+            f"folder is of {store_name(record)}: to use that one, give its id, {folder.name}."
+        )
     for folder in (Path(name).expanduser(), runs / name):
         if folder.is_dir():
             return folder

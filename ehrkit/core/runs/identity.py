@@ -1,56 +1,98 @@
-"""Remembering whom a model has learned from, without keeping who they are."""
+"""Remembering whom a model has learned from, without keeping who they are.
+
+Two patients are the same if they share a mark (see identity.sql), and neither their sex nor their
+birth year says otherwise. A run keeps a salted hash of each mark, with the sex and birth year
+masked by another part of that hash, so that only someone who has the mark can read them.
+"""
 
 import secrets
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import duckdb
+import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
-from pydantic import TypeAdapter
 
-from ehrkit.core.base.sql import load_sql
+from ehrkit.core.base.resources import current_resources
+from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.runs import format1
 
-_FILE = "patients.json"
-_HASHES = TypeAdapter(dict[str, list[str]])
+_FILE = "patients.npz"
+_MOST_SHARERS = 2
+"""A mark that more patients share, such as a standard first note, tells nobody apart."""
 
 
-def identities(db: DuckDBPyConnection) -> pl.DataFrame:
-    """`patient_id` and `identity` for each patient of the table `candidates`."""
-    return db.sql(load_sql(__package__, "identity")).pl()
+@dataclass(frozen=True)
+class Identities:
+    """What tells the patients of a cohort from everybody else."""
+
+    marks: pl.DataFrame
+    format1: pl.DataFrame
+
+    @classmethod
+    def of_candidates(cls, db: DuckDBPyConnection) -> Self:
+        return cls(db.sql(load_sql(__package__, "identity")).pl(), format1.identities(db))
 
 
 @dataclass(frozen=True)
 class SeenPatients:
-    hashes: dict[str, list[str]]
+    keys: dict[str, np.ndarray] = field(default_factory=dict)
     """By salt: a model that builds on another has seen that one's patients too."""
+    format1: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, identity: pl.Series) -> Self:
+    def of(cls, identities: Identities, patient_ids: pl.Series) -> Self:
         salt = secrets.token_hex(16)
-        return cls({salt: _salted(identity, salt).sort().to_list()})
+        marks = identities.marks.filter(pl.col("patient_id").is_in(patient_ids.implode()))
+        with _keyed(marks, salt) as db:
+            keys = db.sql(
+                "SELECT key, xor(birth_year * 4 + sex, pad)::USMALLINT AS person "
+                "FROM keyed WHERE NOT is_decoy ORDER BY ALL"
+            )
+            return cls({salt: keys.pl().to_numpy(structured=True)})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(_HASHES.validate_json((folder / _FILE).read_bytes()))
+        if not (folder / _FILE).exists():
+            return cls({}, format1.read_hashes(folder))
+        with np.load(folder / _FILE, allow_pickle=False) as saved:
+            return cls(dict(saved), format1.read_hashes(folder))
 
     def save(self, folder: Path) -> None:
-        (folder / _FILE).write_bytes(_HASHES.dump_json(self.hashes))
+        np.savez(folder / _FILE, allow_pickle=False, **self.keys)
+        format1.write_hashes(self.format1, folder)
 
     def __or__(self, other: "SeenPatients") -> "SeenPatients":
-        return SeenPatients(self.hashes | other.hashes)
+        return SeenPatients(self.keys | other.keys, self.format1 | other.format1)
 
-    def among(self, patients: pl.DataFrame) -> pl.DataFrame:
-        """The rows of a table of `identities` that the model has seen."""
-        seen = pl.repeat(False, len(patients), eager=True)
-        for salt, hashes in self.hashes.items():
-            seen |= _salted(patients["identity"], salt).is_in(hashes)
-        return patients.filter(seen)
+    def among(self, identities: Identities) -> pl.Series:
+        """The `patient_id`s of those whom the model has seen."""
+        found = [format1.seen_among(self.format1, identities.format1)]
+        for salt, keys in self.keys.items():
+            with _keyed(identities.marks, salt) as db:
+                db.register("seen", pl.DataFrame(keys).cast({"person": pl.Int64}))
+                found.append(db.sql(load_sql(__package__, "recognition")).pl().to_series())
+        return pl.concat(found).unique()
 
 
-def _salted(identity: pl.Series, salt: str) -> pl.Series:
-    with duckdb.connect() as db:
-        db.register("patients", identity.to_frame("identity"))
-        query = "SELECT left(sha256(? || identity), 20) FROM patients"
-        return db.sql(query, params=[salt]).pl().to_series()
+@contextmanager
+def _keyed(marks: pl.DataFrame, salt: str) -> Iterator[DuckDBPyConnection]:
+    """A connection with the view `keyed`: each mark and its decoy, hashed with the salt."""
+    rare = marks.filter(pl.len().over("content", "day") <= _MOST_SHARERS)
+    with duckdb.connect(config={"threads": current_resources().thread_count}) as db:
+        db.register("marks", rare.to_arrow())
+        db.execute(f"""
+            CREATE VIEW keyed AS
+            SELECT *, (hashed >> 64)::UBIGINT AS key, (hashed & 65535)::BIGINT AS pad
+            FROM (
+                SELECT *, md5_number(concat_ws(
+                    '|', {literal(salt)}, content, day + if(is_decoy, 7, 0)
+                )) AS hashed
+                FROM marks, (VALUES (false), (true)) AS twins(is_decoy)
+                WHERE day IS NOT NULL OR NOT is_decoy
+            )""")
+        yield db

@@ -1,21 +1,79 @@
--- What makes two patients the same across stores and sources, before it is salted and hashed.
-WITH chosen AS (
-    SELECT patient_id, source_id, sex, year(birth_date) AS birth_year
+-- The marks by which a patient can be recognised in another extract. They rest on the earliest
+-- records, which a refresh leaves alone. A telling mark is one that no stranger is likely to share.
+WITH chosen AS MATERIALIZED (
+    SELECT patient_id, ltrim(lower(source_id), '0') AS id, sex, birth_date
     FROM patients SEMI JOIN candidates USING (patient_id)
-), anonymous AS (
-    SELECT patient_id FROM chosen WHERE sex IS NULL AND birth_year IS NULL
-), by_notes AS (
-    SELECT patient_id, bit_xor(DISTINCT md5_number(regexp_replace(text, '\s+', '', 'g'))) AS content
-    FROM notes SEMI JOIN anonymous USING (patient_id) GROUP BY 1
-), by_events AS (
-    -- An id alone would match strangers: many hospitals number their patients from 1.
-    SELECT patient_id, bit_xor(DISTINCT md5_number(concat_ws('|', time, code))) AS content
-    FROM events SEMI JOIN anonymous USING (patient_id) GROUP BY 1
+), first_event_days AS MATERIALIZED (
+    SELECT patient_id, kind, min(time)::DATE AS day
+    FROM events SEMI JOIN chosen USING (patient_id)
+    GROUP BY ALL
+), first_events AS MATERIALIZED (
+    SELECT
+        events.patient_id,
+        events.kind,
+        day,
+        list_sort(list(DISTINCT concat_ws('=', code, value))) AS items,
+        list_sort(list_distinct(list(value))) AS results
+    FROM events JOIN first_event_days AS first
+        ON first.patient_id = events.patient_id AND first.kind = events.kind
+        AND time::DATE IS NOT DISTINCT FROM day
+    GROUP BY ALL
+), first_visits AS MATERIALIZED (
+    SELECT patient_id, min(day, 4) AS days
+    FROM (SELECT DISTINCT patient_id, start_time::DATE AS day FROM visits WHERE day IS NOT NULL)
+    SEMI JOIN chosen USING (patient_id)
+    GROUP BY patient_id
+), first_notes AS (
+    SELECT
+        patient_id,
+        -- Formats wrap lines differently.
+        min((md5(regexp_replace(text, '\s+', '', 'g')), strlen(text))) AS note
+    FROM notes JOIN (
+        SELECT patient_id, min(time) AS first FROM notes SEMI JOIN chosen USING (patient_id) GROUP BY 1
+    ) USING (patient_id)
+    WHERE time IS NOT DISTINCT FROM first
+    GROUP BY patient_id
+), marks(patient_id, kind, telling, day, content) AS (
+    SELECT patient_id, 'id', strlen(id) >= 16, NULL::DATE, id FROM chosen
+    UNION ALL
+    SELECT patient_id, 'identifier', true, NULL, digest::VARCHAR FROM store.main.identifiers
+    UNION ALL
+    SELECT patient_id, 'id and first visit', false, days[1], id
+    FROM first_visits JOIN chosen USING (patient_id)
+    UNION ALL
+    SELECT patient_id, 'id and first events', len(items) > 1, day, id || items::VARCHAR
+    FROM first_events JOIN chosen USING (patient_id)
+    UNION ALL
+    -- A birth date on the first of a month may be only a year or a month.
+    SELECT patient_id, 'birth and first visit', false, days[1], birth_date::VARCHAR
+    FROM first_visits JOIN chosen USING (patient_id) WHERE day(birth_date) > 1
+    UNION ALL
+    SELECT patient_id, 'first visits', false, days[1], [each - days[1] FOR each IN days]::VARCHAR
+    FROM first_visits WHERE len(days) = 4
+    UNION ALL
+    -- Every stay counts, so that an extract which starts later is recognised too. The hour is left
+    -- out, since one of them may be in UTC.
+    SELECT
+        patient_id, 'stay', minute(start_time) % 30 > 0 AND minute(end_time) NOT IN (0, 30, 59),
+        start_time::DATE, strftime(start_time, '%M ') || date_diff('minute', start_time, end_time)
+    FROM visits WHERE kind = 'inpatient'
+    UNION ALL
+    SELECT patient_id, 'first events', len(items) >= 8, day, items::VARCHAR FROM first_events
+    UNION ALL
+    -- Results alone outlast both another format's codes and a shift of the dates.
+    SELECT patient_id, 'first results', true, NULL, results::VARCHAR
+    FROM first_events WHERE len([x FOR x IN results IF x <> trunc(x)]) >= 6
+    UNION ALL
+    SELECT patient_id, 'first note', note[2] >= 80, NULL, note[1] FROM first_notes
 )
-SELECT
+SELECT DISTINCT
     patient_id,
-    coalesce(
-        by_notes.content::VARCHAR,
-        concat_ws('|', source_id, sex, birth_year, by_events.content)
-    ) AS identity
-FROM chosen LEFT JOIN by_notes USING (patient_id) LEFT JOIN by_events USING (patient_id)
+    kind,
+    telling,
+    day,
+    md5_number_lower(kind || content) AS content,
+    -- Zero is unknown.
+    coalesce(list_position(['F', 'M'], sex), 0) AS sex,
+    coalesce(year(birth_date), 0) AS birth_year
+FROM marks JOIN chosen USING (patient_id)
+WHERE content IS NOT NULL

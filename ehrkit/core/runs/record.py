@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ehrkit.core.targets import Target
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 
 
 class RunRecord(BaseModel):
@@ -24,6 +24,10 @@ class RunRecord(BaseModel):
     question: str
     targets: tuple[Target, ...]
     source: str
+    store: str = ""
+    """The name of the store's file, since several stores may share a folder of runs."""
+    ingested_at: datetime | None = None
+    """Of the source, in UTC. It changes when the source is replaced."""
     synthetic: bool
     population: str | None = None
     test_after: date | None = None
@@ -36,6 +40,10 @@ class RunRecord(BaseModel):
     folds: int | None = None
     cohort: dict[str, Any]
     """`Cohort.summary()`."""
+    frozen: dict[str, Any] = {}
+    """What the design derived from the training data, and applies to all later patients."""
+    history_reach: list[tuple[float, float]] = []
+    """Lengths in days, each with the share of training histories that are longer."""
     split_patients: dict[str, int]
     """Patients in `train`, `validation` and `test`, in the first split."""
     calibration: str

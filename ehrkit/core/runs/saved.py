@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.cohorts.format1 import frozen_rules
 from ehrkit.core.contracts.registry import registry
 from ehrkit.core.runs.folder import SECTIONS, WEIGHTS, check_intact, damaged, list_runs, read_record
 from ehrkit.core.runs.record import RunRecord
@@ -99,10 +100,18 @@ class SavedRun:
         return registry().find("task", self.record.task)(**self.record.task_options | files)
 
     @cached_property
+    def frozen(self) -> dict[str, Any]:
+        """The rules that the task derived from its training data."""
+        if self.record.format > 1:
+            return self.record.frozen
+        has_cohort = (self.folder / "cohort.parquet").exists()
+        return frozen_rules(self.record.task, self.cohort) if has_cohort else {}
+
+    @cached_property
     def calibration(self) -> Calibration:
         from ehrkit.core.evaluation.calibration import Calibration
 
-        return Calibration.load(self._model_folder)
+        return Calibration.load(self._model_folder, self.targets)
 
     @cached_property
     def seen_patients(self) -> SeenPatients:

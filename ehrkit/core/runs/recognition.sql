@@ -1,0 +1,33 @@
+-- The patients of `keyed` whom a model has seen. `seen` holds the keys of its own patients.
+WITH matches AS MATERIALIZED (
+    SELECT
+        patient_id, key, kind, telling, is_decoy, ours.sex, ours.birth_year,
+        xor(seen.person, pad) & 3 AS their_sex,
+        xor(seen.person, pad) >> 2 AS their_year,
+        (ours.sex = their_sex OR 0 IN (ours.sex, their_sex))
+            -- A birth year worked out from an age can be one off.
+            AND (abs(ours.birth_year - their_year) <= 1 OR 0 IN (ours.birth_year, their_year))
+            AS could_be
+    FROM keyed AS ours JOIN seen USING (key)
+), judged AS (
+    -- A decoy is a mark moved by a week, so the decoys count how often a kind matches by chance.
+    SELECT
+        kind, telling,
+        count(*) FILTER (NOT is_decoy) > 4 * count(*) FILTER (is_decoy) + if(telling, 0, 4) AS counts
+    FROM matches WHERE could_be AND (telling OR kind <> 'id')
+    GROUP BY kind, telling
+), recognised AS MATERIALIZED (
+    SELECT patient_id, kind FROM matches JOIN judged USING (kind, telling)
+    WHERE could_be AND counts AND NOT is_decoy
+    QUALIFY telling OR count(*) OVER (PARTITION BY key) = 1
+), shared_ids AS (
+    -- Many hospitals number their patients from 1, so an id counts only where others bear it out.
+    SELECT avg((
+        could_be AND birth_year > 0 AND birth_year = their_year
+        OR patient_id IN (SELECT patient_id FROM recognised WHERE kind LIKE 'id and %')
+    )::INTEGER) >= 0.25 AS shared
+    FROM matches WHERE kind = 'id'
+)
+SELECT patient_id FROM recognised
+UNION
+SELECT patient_id FROM matches, shared_ids WHERE kind = 'id' AND could_be AND shared

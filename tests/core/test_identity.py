@@ -1,0 +1,120 @@
+"""Patients whom a model has learned from are recognised, however an extract has changed."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import ehrkit
+from tests.clinic import store_from
+
+PATIENTS = 400
+
+
+def hospital(seed, clock):
+    """Patients numbered from 1, each with a stay and a few common drugs."""
+    rng = np.random.default_rng(seed)
+
+    def drawn(low, high, unit):
+        return rng.integers(low, high, PATIENTS) * np.timedelta64(1, unit).astype("timedelta64[us]")
+
+    start = pl.Series(np.datetime64("2020-01-01") + drawn(0, 600 * 1440, "m"))
+    end = start + pl.Series(drawn(3000, 12000, "m"))
+    born = pl.Series(np.datetime64("1930-01-01") + drawn(0, 20000, "D"))
+    rows = pl.DataFrame(
+        {
+            "patient_id": np.arange(1, PATIENTS + 1),
+            "sex": rng.choice(["F", "M"], PATIENTS),
+            "birth_date": born.dt.date(),
+            "start_time": start if clock else start.dt.date(),
+            "end_time": end if clock else end.dt.date(),
+            "died": (rng.random(PATIENTS) < 0.3).astype(int),
+            "code": [[f"drug{n}" for n in rng.choice(12, 3, replace=False)] for _ in start],
+        }
+    )
+    stay = {"visit_id": pl.lit(1), "kind": pl.lit("inpatient")}
+    return {
+        "patients": rows.select("patient_id", "sex", "birth_date"),
+        "visits": rows.select("patient_id", "start_time", "end_time", "died", **stay),
+        "events": rows.explode("code").select(
+            "patient_id", "code", time="start_time", system=pl.lit("drug")
+        ),
+    }
+
+
+def renumbered(tables):
+    """The same ids, dealt out to other people."""
+    ids = pl.col("patient_id") * 7 % PATIENTS + 1
+    return {name: table.with_columns(patient_id=ids) for name, table in tables.items()}
+
+
+def without(*columns):
+    return lambda tables: tables | {"patients": tables["patients"].drop(columns)}
+
+
+def refreshed(tables):
+    later = tables["events"].with_columns(pl.col("time").dt.offset_by("40d"), code=pl.lit("drug1"))
+    return tables | {"events": pl.concat([tables["events"], later])}
+
+
+def moved_on(tables):
+    """A later year's extract, which shares no record with the first."""
+    times = pl.col("^.*time$").dt.offset_by("3y")
+    return {name: table.with_columns(times) for name, table in tables.items()}
+
+
+def padded(tables):
+    ids = pl.col("patient_id").cast(pl.String).str.zfill(8)
+    return {name: table.with_columns(ids) for name, table in tables.items()}
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["times", "dates"])
+def trained(request, tmp_path_factory):
+    tables = hospital(0, request.param)
+    store = store_from(tmp_path_factory.mktemp("trained"), tables)
+    return store.run("rf", "mortality", options={"tune": False, "trees": 3}), request.param
+
+
+def recognised(run, store):
+    seen = run.evaluate(store).record.cohort["attrition"][-1]
+    return seen["excluded"] if "train" in seen["step"] else 0
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [],
+        [refreshed, without("sex")],
+        [refreshed, without("sex", "birth_date"), padded],
+        [refreshed, renumbered],
+        [renumbered, without("birth_date")],
+        [moved_on],
+    ],
+)
+def test_trained_patients_are_left_out(trained, changes, tmp_path):
+    run, clock = trained
+    tables = hospital(0, clock)
+    for change in changes:
+        tables = change(tables)
+    parts = run.record.split_patients
+    seen = parts["train"] + parts["validation"]
+    assert seen <= recognised(run, store_from(tmp_path, tables)) <= seen + 3
+
+
+@pytest.mark.parametrize("changes", [[], [without("sex", "birth_date")]])
+def test_strangers_who_are_numbered_alike_are_kept(trained, changes, tmp_path):
+    run, clock = trained
+    tables = hospital(1, clock)
+    for change in changes:
+        tables = change(tables)
+    assert recognised(run, store_from(tmp_path, tables)) == 0
+
+
+def test_the_same_demo_in_another_format_is_not_external(shared_data, tmp_path):
+    store = ehrkit.open(tmp_path / "ehrkit.duckdb")
+    store.ingest("mimic", shared_data / "mimic4-demo")
+    store.ingest("fhir", shared_data / "mimic4-demo-fhir")
+    run = store.run("lasso", "readmission", source="mimic", options={"tune": False})
+    parts = run.record.split_patients
+    scored = run.predict(store, source="fhir")
+    assert run.evaluate(store, source="fhir").record.cohort["patients"] <= parts["test"] + 2
+    assert scored["trained_on"].mean() > 0.7
