@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ehrkit import tasks as tasks
     from ehrkit import testing as testing
     from ehrkit import text as text
+    from ehrkit.api.cohort import StoreCohort as StoreCohort
+    from ehrkit.api.dataset import Dataset as Dataset
     from ehrkit.api.demonstration import demo as demo
     from ehrkit.api.store import Store as Store
     from ehrkit.api.store import open as open
