@@ -145,7 +145,6 @@ class _Work:
         return {key: [next(results) for _ in self.splits] for key in models}
 
     def _fit(self, model: Model, number: int, own: Path, shared: Path) -> Fit:
-        task = self.experiment.task
         destination = own / str(number) / "finished"
         if torchrun_place()[1] > 1:
             # A process that skipped a fit which the others had not finished would hang them.
@@ -155,8 +154,6 @@ class _Work:
             scratch=own / str(number) / "scratch",
             shared=shared / str(number),
             note_span=self.cohort.note_span,
-            task=task.name,
-            task_options=dict(task.options),
         )
         return Fit(
             model=type(model),

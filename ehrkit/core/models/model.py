@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -34,8 +34,6 @@ class FitContext:
     """This fit's own folder. After an interruption, the same fit gets it back as it was left."""
     shared: Path
     """Holds work that the models fitted on this split have in common; see `cached`."""
-    task: str = ""
-    task_options: Mapping[str, Any] = field(default_factory=dict)
     note_span: str = "1h"
     """What the task's `Design` suggests."""
     remarks: list[str] = field(default_factory=list)
