@@ -6,7 +6,7 @@ from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
     from ehrkit.core.ingest.inputs import InputFile as InputFile
-    from ehrkit.core.ingest.inputs import one_per_table as one_per_table
+    from ehrkit.core.ingest.shards import files_by_table as files_by_table
     from ehrkit.core.ingest.tables import Table as Table
     from ehrkit.core.ingest.tables import column_name as column_name
     from ehrkit.core.ingest.tables import date_arguments as date_arguments

@@ -116,13 +116,13 @@ def test_local_spellings_of_kinds_and_systems(bench):
 
 
 def test_ones_own_ids_in_a_query_never_name_other_patients(bench):
-    bench.write(patients="patient_id\n2\n3\n5\n03\nx\n10000032\n").ingest()
+    bench.write(patients="patient_id\n2\n3\n5\n05\nx\n10000032\n").ingest()
     store = ehrkit.open(bench.path)
     query = "SELECT unnest({}) AS patient_id, DATE '2020-01-01' AS cutoff, patient_id = 3 AS label"
     cohort = store.cohort("custom", query=query.format([2, 3]))
     assert cohort.table.select("source_id", "label").rows() == [("2", 0), ("3", 1)]
     with pytest.raises(EhrkitError, match="source_id"):
-        store.cohort("custom", query=query.format([3, 10000032]))
+        store.cohort("custom", query=query.format([3, 5]))
 
 
 def test_a_death_flag_on_every_visit_is_a_finding(bench):

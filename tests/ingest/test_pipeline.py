@@ -68,7 +68,7 @@ def test_replacing_a_source(bench):
     assert bench.rows(ids) == [("1", 1), ("10", 10)]
     assert bench.rows("SELECT patient_id, code FROM events ORDER BY 1") == [
         (10, "new"),
-        (12, "old"),
+        (8_000_000_000_000_002, "old"),
     ]
     assert bench.column("SELECT stale FROM saved_cohorts") == [True]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.mimic.layouts import MIMIC_III, MIMIC_IV
-from ehrkit.ingest import Table, one_per_table
+from ehrkit.ingest import Table, files_by_table
 from ehrkit.sql import load_sql
 
 _ESSENTIAL = ("patients", "admissions")
@@ -20,45 +20,53 @@ _ADMISSION_COLUMNS = (
 
 
 def stage_release(paths: Sequence[Path], staging: Staging, options: ReadOptions) -> None:
-    files = one_per_table(staging.find_files(paths), {*_ESSENTIAL, *MIMIC_III, *MIMIC_IV})
+    files = files_by_table(staging.find_files(paths), {*_ESSENTIAL, *MIMIC_III, *MIMIC_IV})
     if missing := [f"{name}.csv" for name in _ESSENTIAL if name not in files]:
         raise EhrkitError(
             f"There is no {' or '.join(missing)} (plain or .gz, in any letter case) in "
             f"{', '.join(map(str, paths))}. Name the folder of MIMIC-III, or that of MIMIC-IV "
             "followed by that of its Note module."
         )
-    patients = staging.read(files["patients"], options, required=("subject_id", "gender", "dod"))
-    is_fourth = "anchor_year" in patients.columns
-    patients.require(["anchor_age" if is_fourth else "dob"])
-    admissions = staging.read(files["admissions"], options, required=_ADMISSION_COLUMNS)
-    admissions = staging.load("mimic_admissions", admissions)
+
+    def read(name: str, required: Sequence[str]) -> list[Table]:
+        return [staging.read(file, options, required=required) for file in files[name]]
+
+    shards = read("patients", ("subject_id", "gender", "dod"))
+    is_fourth = "anchor_year" in shards[0].columns
+    admissions = staging.load("mimic_admissions", read("admissions", _ADMISSION_COLUMNS))
 
     staging.date_shifted = True
-    _stage_patients(staging, patients, admissions, is_fourth)
+    _gather_admission_facts(staging, admissions)
+    for patients in shards:
+        patients.require(["anchor_age" if is_fourth else "dob"])
+        _stage_patients(staging, patients, is_fourth)
     _stage_admissions(staging, admissions)
     layouts = MIMIC_IV if is_fourth else MIMIC_III
     # Every header is checked before any long file is read.
-    tables = {
-        name: staging.read(files[name], options, required=layout.required.split())
+    tables = [
+        (name, table)
         for name, layout in layouts.items()
         if name in files
-    }
-    for name, table in tables.items():
+        for table in read(name, layout.required.split())
+    ]
+    for name, table in tables:
         layout = layouts[name]
-        staging.add(
-            layout.into, table, layout.columns, skip=layout.skip, dates_only=layout.dates_only
-        )
-        if name == "diagnoses_icd":
-            _refuse_stripped_zeros(staging, table)
+        columns = {**layout.columns, **_lab_text(table)} if name == "labevents" else layout.columns
+        staging.add(layout.into, table, columns, skip=layout.skip, dates_only=layout.dates_only)
+    if "diagnoses_icd" in files:
+        _refuse_stripped_zeros(staging, files["diagnoses_icd"][0].name)
 
     release = "MIMIC-IV" if is_fourth else "MIMIC-III"
     staging.remark(f"The files have the format of {release}.")
     if absent := [name for name in layouts if name not in files]:
         staging.remark(f"No file was found for: {', '.join(absent)}.")
-    if foreign := [
-        file.name for name, file in files.items() if name not in (*layouts, *_ESSENTIAL)
-    ]:
-        staging.remark(f"Not read, as they are no part of {release}: {', '.join(foreign)}.")
+
+
+def _lab_text(labs: Table) -> dict[str, str]:
+    """A comma in the text of a result separates thousands."""
+    text = f"{labs.optional('value')}::VARCHAR"
+    plain = rf"regexp_replace({text}, '(\d),(\d\d\d)\b', '\1\2', 'g')"
+    return {"value_text": f"if(contains({text}, ','), {plain}, {text})"}
 
 
 def _is_donor_account(admissions: Table) -> str:
@@ -67,7 +75,7 @@ def _is_donor_account(admissions: Table) -> str:
     return f"coalesce(regexp_matches({reason}, '(?i)organ donor|donor account'), false)"
 
 
-def _stage_patients(staging: Staging, patients: Table, admissions: Table, is_fourth: bool) -> None:
+def _gather_admission_facts(staging: Staging, admissions: Table) -> None:
     staging.db.execute(
         load_sql(__package__, "admission_facts").format(
             **{
@@ -82,6 +90,9 @@ def _stage_patients(staging: Staging, patients: Table, admissions: Table, is_fou
             is_donor_account=_is_donor_account(admissions),
         )
     )
+
+
+def _stage_patients(staging: Staging, patients: Table, is_fourth: bool) -> None:
     columns = {
         "patient_id": "subject_id",
         "sex": "gender",
@@ -119,7 +130,7 @@ def _stage_admissions(staging: Staging, admissions: Table) -> None:
     staging.add("visits", admissions, columns)
 
 
-def _refuse_stripped_zeros(staging: Staging, diagnoses: Table) -> None:
+def _refuse_stripped_zeros(staging: Staging, file: str) -> None:
     """MIMIC has only billable codes. These are not, but are common ones less their zeros."""
     [(stripped,)] = staging.db.execute(
         """SELECT NOT bool_or(starts_with(code, '0')) AND bool_or(code IN ('380', '389', '845'))
@@ -127,6 +138,6 @@ def _refuse_stripped_zeros(staging: Staging, diagnoses: Table) -> None:
     ).fetchall()
     if stripped:
         raise EhrkitError(
-            f"{diagnoses.name}: the ICD-9 codes have lost their leading zeros, as when a "
+            f"{file}: the ICD-9 codes have lost their leading zeros, as when a "
             "spreadsheet saves a file. Use the files as PhysioNet publishes them."
         )

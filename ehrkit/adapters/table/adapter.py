@@ -1,4 +1,4 @@
-"""A hospital's own extract: one file for each store table."""
+"""A hospital's own extract: files that are named after the store's tables."""
 
 from __future__ import annotations
 
@@ -8,19 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import field_validator
 
-from ehrkit import Adapter, CommaSeparated, EhrkitError, ReadOptions
-from ehrkit.adapters.table.columns import LAYOUT, columns_of, map_columns
+from ehrkit import Adapter, CommaSeparated, ReadOptions
+from ehrkit.adapters.table.columns import LAYOUT, columns_of
 
 if TYPE_CHECKING:
     from ehrkit import Staging, Trial
-    from ehrkit.ingest import InputFile
-
-_TABULAR = ("csv", "tsv", "parquet", "xlsx", "xls")
 
 
 class TableOptions(ReadOptions):
     map: Annotated[tuple[str, ...], CommaSeparated] = ()
     """Take a column from another heading, as in events.code=ICD_CD."""
+    system: str | None = None
+    """The code system of the events that name none, such as ICD9CM or SNOMED."""
     date_shifted: bool = False
     """Each patient's dates are moved by an offset of their own, so the source has no end date."""
 
@@ -51,45 +50,13 @@ class TableAdapter(Adapter):
     options: TableOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
-        from ehrkit.ingest import one_per_table
+        from ehrkit.adapters.table.extract import stage_extract
 
-        found = staging.find_files(paths)
-        files = one_per_table(found, LAYOUT)
-        if "patients" not in files:
-            raise EhrkitError(
-                f"There is no patients.csv, .tsv or .parquet in {', '.join(map(str, paths))}. "
-                f"Name the folder that holds your tables, which are called {', '.join(LAYOUT)}."
-            )
+        renamed: dict[str, dict[str, str]] = {name: {} for name in LAYOUT}
+        for table, column, heading in map(_parts, self.options.map):
+            renamed[table][column] = heading
         staging.date_shifted = self.options.date_shifted
-        for name in LAYOUT:
-            if name in files:
-                self._add(name, files[name], staging, has_visits="visits" in files)
-        if missing := [name for name in ("visits", "events", "notes") if name not in files]:
-            staging.remark(f"No file was found for: {', '.join(missing)}.")
-        read = files.values()
-        if unread := [file.name for file in found if file.format in _TABULAR and file not in read]:
-            staging.remark(
-                f"Not read: {', '.join(unread[:10])}{', ...' * (len(unread) > 10)}. Tables are "
-                f"CSV, TSV or Parquet files called {', '.join(LAYOUT)}."
-            )
-
-    def _add(self, name: str, file: InputFile, staging: Staging, has_visits: bool) -> None:
-        from ehrkit.ingest import column_name
-
-        def remark(text: str) -> None:
-            staging.remark(f"{file.name}: {text}")
-
-        renamed = {
-            column: column_name(heading)
-            for owner, column, heading in map(_parts, self.options.map)
-            if owner == name
-        }
-        table = staging.read(file, self.options, expected=[*columns_of(name), *renamed.values()])
-        columns = map_columns(name, table, renamed, remark)
-        if not has_visits and "visit_id" in columns:
-            del columns["visit_id"]
-            remark("visit_id is ignored, as there are no visits.")
-        staging.add(name, table, columns)
+        stage_extract(paths, staging, self.options, renamed, self.options.system)
 
     @classmethod
     def check_sample(cls, trial: Trial) -> Path:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ehrkit.sql import literal
 
 if TYPE_CHECKING:
+    from ehrkit.adapters.table.code_columns import CodeColumn
     from ehrkit.ingest import Table
 
 # For each table, the columns that it must have and those that it may have.
@@ -22,10 +23,12 @@ LAYOUT = {
     ),
     "events": (
         ("patient_id", "code"),
-        ("visit_id", "time", "known_at", "kind", "system", "value", "unit"),
+        ("visit_id", "time", "known_at", "kind", "system", "value", "unit", "result", "comparator"),
     ),
     "notes": (("patient_id", "text"), ("note_id", "visit_id", "time", "known_at", "category")),
     "labels": (("patient_id", "value"), ("label_set", "name", "time", "split")),
+    "periods": (("patient_id",), ("start_time", "end_time", "kind")),
+    "identifiers": (("patient_id", "value"), ("system",)),
     "codes": (("code",), ("system", "description")),
 }
 
@@ -37,6 +40,9 @@ _SYNONYMS = {
     "start_time": ("start_date", "start", "admittime", "admission_date", "admit_date"),
     "end_time": ("end_date", "end", "dischtime", "discharge_date"),
     "time": ("date", "datetime", "timestamp"),
+    "visit_id": ("encounter_id", "admission_id", "hadm_id", "visit_occurrence_id"),
+    "system": ("code_system", "coding_system", "code_type", "dx_type", "icd_version", "vocabulary"),
+    "category": ("note_type", "document_type", "type", "title"),
 }
 
 Remark = Callable[[str], None]
@@ -47,34 +53,7 @@ def columns_of(name: str) -> tuple[str, ...]:
     return required + optional
 
 
-def map_columns(
-    name: str, table: Table, renamed: Mapping[str, str], remark: Remark
-) -> dict[str, str]:
-    """SQL for each column of the store table `name`. `renamed` has the headings of --map."""
-    headings = _headings(name, table, renamed)
-    columns = {column: table.optional(heading) for column, heading in headings.items()}
-    for column, heading in headings.items():
-        if column not in renamed and heading in _SYNONYMS.get(column, ()):
-            remark(f"{heading} is read as {column}.")
-    extra = [column for column in table.columns if column not in headings.values()]
-    extra = [column for column in extra if not column.startswith("unnamed_")]
-    if extra and name == "patients":
-        pairs = (f"{literal(key)}: tidy({table.optional(key)}::VARCHAR)" for key in extra)
-        columns["attributes"] = f"MAP {{{', '.join(pairs)}}}"
-    if extra:
-        fate = "kept as attributes, which no model sees" if name == "patients" else "not used"
-        remark(f"{', '.join(extra)}: {fate}. --map renames a column.")
-    if name in ("events", "notes") and not {"time", "known_at"} & set(columns):
-        remark(f"there is no column time. Name it with --map {name}.time=HEADING.")
-    if name == "visits":
-        return _visit_defaults(table, headings, remark) | columns
-    if name in ("events", "codes") and "system" not in columns:
-        remark("there is no column system, so ICD diagnoses are recognised by their shape.")
-        columns["system"] = _system_by_shape(columns)
-    return {"name": "'label'"} | columns if name == "labels" else columns
-
-
-def _headings(name: str, table: Table, renamed: Mapping[str, str]) -> dict[str, str]:
+def find_headings(name: str, table: Table, renamed: Mapping[str, str]) -> dict[str, str]:
     """For each store column that the file has, its heading there. `PatientID` will do."""
     free = {
         heading.replace("_", ""): heading
@@ -86,11 +65,48 @@ def _headings(name: str, table: Table, renamed: Mapping[str, str]) -> dict[str, 
         spellings = [text.replace("_", "") for text in (column, *_SYNONYMS.get(column, ()))]
         found = next((free[spelling] for spelling in spellings if spelling in free), column)
         heading = renamed.get(column, column if column in table.columns else found)
-        if column in LAYOUT[name][0] or column in renamed:
-            table.require([heading], f"Say which one it is with --map {name}.{column}=HEADING.")
         if heading in table.columns:
             headings[column] = heading
     return headings
+
+
+def map_columns(
+    name: str,
+    table: Table,
+    headings: Mapping[str, str],
+    renamed: Mapping[str, str],
+    codes: Sequence[CodeColumn],
+    remark: Remark,
+) -> dict[str, str]:
+    """SQL for each column of the store table `name`. `renamed` has the headings of --map."""
+    for column in (*LAYOUT[name][0], *renamed):
+        if column not in headings and (column != "code" or column in renamed or not codes):
+            remedy = f"Say which one it is with --map {name}.{column}=HEADING."
+            table.require([renamed.get(column, column)], remedy)
+    columns = {column: table.optional(heading) for column, heading in headings.items()}
+    for column, heading in headings.items():
+        if column not in renamed and heading in _SYNONYMS.get(column, ()):
+            remark(f"{heading} is read as {column}.")
+    if codes:
+        remark(f"each of {', '.join(code.heading for code in codes)} is read as a row of events.")
+    used = {*headings.values()}
+    used.update(*([code.heading, *code.companions.values()] for code in codes))
+    extra = [c for c in table.columns if c not in used and not c.startswith("unnamed_")]
+    if extra and name == "patients":
+        pairs = (f"{literal(key)}: tidy({table.optional(key)}::VARCHAR)" for key in extra)
+        columns["attributes"] = f"MAP {{{', '.join(pairs)}}}"
+    if extra:
+        fate = "kept as attributes, which no model sees" if name == "patients" else "not used"
+        remark(f"{', '.join(extra)}: {fate}. --map renames a column.")
+    if name in ("events", "notes") and not {"time", "known_at"} & set(columns):
+        remark(f"there is no column time. Name it with --map {name}.time=HEADING.")
+    if name == "visits":
+        return _visit_defaults(table, headings, remark) | columns
+    if "result" in columns:
+        return columns | _value_or_result(columns)
+    if name == "notes" and "category" not in columns:
+        return columns | {"category": _category_by_title(columns["text"])}
+    return {"name": "'label'"} | columns if name == "labels" else columns
 
 
 def _visit_defaults(table: Table, headings: Mapping[str, str], remark: Remark) -> dict[str, str]:
@@ -107,7 +123,16 @@ def _visit_defaults(table: Table, headings: Mapping[str, str], remark: Remark) -
     return defaults
 
 
-def _system_by_shape(columns: Mapping[str, str]) -> str:
-    kind, value = (f"{columns.get(name, 'NULL')}::VARCHAR" for name in ("kind", "value"))
-    said = f"coalesce(read_event_kind({kind}), if(is_blank({value}), NULL, 'measurement'))"
-    return f"coalesce(system_by_shape(tidy({columns['code']}::VARCHAR), {said}), 'unknown')"
+def _value_or_result(columns: Mapping[str, str]) -> dict[str, str]:
+    """A column called result often holds numbers too, so it stands in for a missing value."""
+    value, result = (f"{columns.get(name, 'NULL')}::VARCHAR" for name in ("value", "result"))
+    return {
+        "value": f"if(is_blank({value}), {result}, {value})",
+        "result": f"if(is_blank({value}) OR {value} = {result}, NULL, {result})",
+    }
+
+
+def _category_by_title(text: str) -> str:
+    """A note that sums up a stay says so in its first line."""
+    title = rf"regexp_extract(left({text}::VARCHAR, 100), '^\s*([^\n:.]{{1,40}})(\n|:|\.|$)', 1)"
+    return f"if(read_category({title}) = 'discharge_summary', 'discharge_summary', NULL)"

@@ -36,6 +36,8 @@ _END_MARK = "ehrkit-end-of-file"
 
 
 class DelimitedTable(Table):
+    is_file = True
+
     def __init__(
         self,
         file: InputFile,
@@ -82,7 +84,22 @@ class DelimitedTable(Table):
                 max_row_bytes=MAX_ROW_BYTES,
                 swallows_rows=self._swallows_rows(prose),
                 complaint=literal(f"ehrkit: {_stray_quote(self.name)}"),
+                first=identifier(self.columns[0]),
+                cells=", ".join(map(identifier, self.columns)),
+                headings=self._plain_headings,
+                fewest_headings=self._fewest_headings,
+                joined_files=literal(f"ehrkit: {_joined_files(self.name)}"),
             )
+
+    @property
+    def _plain_headings(self) -> str:
+        """SQL for the list of headings, each with only its letters and digits."""
+        return f"[letters(heading) FOR heading IN [{', '.join(map(literal, self.headings))}]]"
+
+    @property
+    def _fewest_headings(self) -> int:
+        """How many headings make a row a header."""
+        return max(2, len(self.columns) // 2)
 
     def _refuse_misfitting_header(self) -> None:
         """DuckDB keeps every bad row in memory, so a file that has little else stops here."""
@@ -119,6 +136,12 @@ class DelimitedTable(Table):
         [(rows,)] = db.execute("SELECT count(DISTINCT line) FROM reject_errors").fetchall()
         if not rows:
             return 0, 0
+        if db.execute(
+            f"""FROM reject_errors WHERE {self._fewest_headings} <= len(list_intersect(
+                    [letters(cell) FOR cell IN string_split_regex(csv_line, '[{_DELIMITERS}]')],
+                    list_filter({self._plain_headings}, lambda heading: heading <> '')))"""
+        ).fetchone():
+            raise _joined_files(self.name)
         statement = load_sql(__package__, "sql/ragged_rows").format(
             file=literal(self.name), header_row=self._header_row, columns=len(self.columns)
         )
@@ -216,6 +239,14 @@ def _stray_quote(place: str) -> EhrkitError:
     return EhrkitError(
         f'{place}: a quote (") is never closed, or stands inside a quoted value without being '
         "doubled, so the rows cannot be told apart. Mend the quote, or export the file again."
+    )
+
+
+def _joined_files(name: str) -> EhrkitError:
+    return EhrkitError(
+        f"{name} has a second header that differs from its first, as when two exports are joined, "
+        "so the rows below it would be misread. Keep the parts as files of their own, with _1 and "
+        "_2 after the table's name."
     )
 
 

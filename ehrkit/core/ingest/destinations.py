@@ -19,6 +19,8 @@ class Destination:
     required: tuple[str, ...]
     stored: Mapping[str, str]
     """SQL for each column of `table`."""
+    derived: Mapping[str, str] = field(default_factory=dict)
+    """SQL for further columns of the typed row, which the rest may then use."""
     joins: str = ""
     skips: Mapping[str, str] = field(default_factory=dict)
     rejects: Mapping[str, tuple[str, str]] = field(default_factory=dict)
@@ -42,59 +44,64 @@ def _rounded(column: str) -> dict[str, tuple[str, str]]:
 
 
 _PATIENT = "LEFT JOIN patient_keys AS patient ON patient.key = row.patient_id"
+# The spans are looked up only for a row that waits, and that its own visit does not account for.
 _PATIENT_AND_VISIT = f"""{_PATIENT} LEFT JOIN visit_keys AS visit
-    ON visit.patient_id = patient.patient_id AND visit.key = row.visit_id"""
+    ON visit.patient_id = patient.patient_id AND visit.key = row.visit_id
+    LEFT JOIN visit_spans AS around ON around.patient_id = CASE WHEN row.waits
+        THEN if(visit.visit_id IS NULL OR falls_at::DATE > visit.until, patient.patient_id, NULL)
+    END"""
 _OWNER = {"patient_id": "patient.patient_id"}
 _ORPHAN = {"patient_id is not among the patients": ("patient.patient_id IS NULL", "patient_id")}
 UNKNOWN_VISIT = "visit_id is not among the patient's visits"
 _LOST_VISIT = {UNKNOWN_VISIT: "row.visit_id IS NOT NULL AND visit.visit_id IS NULL"}
 
 
-def _is_placeholder(waits: str) -> str:
-    """A date such as 1900-01-01 stands for a missing one, and would pass every cutoff."""
-    return f"""CASE WHEN greatest(row.time, row.known_at) < patient.earliest_record
-        THEN row.known_at IS NOT NULL OR NOT ({waits}) END"""
+# A date such as 1900-01-01 stands for a missing one, and would pass every cutoff.
+_IS_PLACEHOLDER = """CASE WHEN greatest(row.time, row.known_at) < patient.earliest_record
+    THEN row.known_at IS NOT NULL OR NOT row.waits OR visit.visit_id IS NULL END"""
 
+# When the last of the visits that a row names, or falls in, is billed: infinity if it has no known
+# end. A midnight may be a date. `greatest` and `least` ignore nulls.
+_BILLED_AT = """coalesce(
+    greatest(visit.billed_at, list_max([
+        span.billed_at FOR span IN around.spans IF falls_at <= span.until AND span.start_time
+            <= greatest(time_end, if(falls_at::TIME = '00:00', end_of_day(falls_at), falls_at))
+    ])),
+    if(row.visit_id IS NOT NULL AND row.known_at IS NULL, TIMESTAMP 'infinity', NULL)
+)"""
+_OWN_CLOCK = """CASE
+    WHEN row.known_at IS NULL THEN time_end
+    -- A row recorded at the midnight before it happened has only a date.
+    WHEN row.known_at < row.time AND row.known_at = row.time::DATE THEN end_of_day(row.time)
+    ELSE greatest(known_at_end, row.time)
+END"""
+_CLOCKS = {
+    "time": "coalesce(row.time, least(if(row.waits, visit.closed_at, NULL), row.known_at))",
+    "known_at": f"""CASE
+        WHEN {_IS_PLACEHOLDER} THEN NULL
+        WHEN row.waits THEN nullif(greatest({_BILLED_AT}, {_OWN_CLOCK}), 'infinity')
+        ELSE {_OWN_CLOCK}
+    END""",
+}
+_FALLS_AT = {"falls_at": "coalesce(time, known_at)"}
+_NEVER_KNOWN = {
+    "undated, so seen at no cutoff": (
+        "falls_at IS NULL AND NOT (row.waits AND row.visit_id IS NOT NULL)"
+    ),
+    "dated over a year before birth, so seen at no cutoff": _IS_PLACEHOLDER,
+    "written after a visit with no known end, so seen at no cutoff": (
+        f"CASE WHEN row.waits THEN isinf({_BILLED_AT}) END"
+    ),
+}
 
-def _clocks(waits: str) -> dict[str, str]:
-    """The two clocks, for rows of which some wait for their visit's end to be written down.
-
-    A row recorded at the midnight before it happened has only a date. `greatest` and `least`
-    ignore nulls.
-    """
-    return {
-        "time": f"""CASE
-            WHEN row.time IS NOT NULL THEN row.time
-            WHEN {waits} THEN least(visit.billed_at, row.known_at)
-            ELSE row.known_at
-        END""",
-        "known_at": f"""CASE
-            WHEN {_is_placeholder(waits)} THEN NULL
-            WHEN row.known_at < row.time AND row.known_at = row.time::DATE THEN end_of_day(row.time)
-            WHEN row.known_at IS NOT NULL THEN greatest(known_at_end, row.time)
-            WHEN {waits} AND visit.billed_at IS NULL THEN NULL
-            WHEN {waits} THEN greatest(visit.billed_at, time_end)
-            ELSE time_end
-        END""",
-    }
-
-
-def _never_known(waits: str) -> dict[str, str]:
-    unknown = "row.known_at IS NULL AND"
-    return {
-        "undated, so seen at no cutoff": f"{unknown} row.time IS NULL AND NOT ({waits})",
-        "dated over a year before birth, so seen at no cutoff": _is_placeholder(waits),
-        "written after a visit with no known end, so seen at no cutoff": (
-            f"{unknown} {waits} AND visit.billed_at IS NULL"
-        ),
-    }
-
-
+_IS_COMMENT = "CASE WHEN row.value IS NULL THEN is_comment(value_written) END"
 _EVENT_KIND = "coalesce(row.kind, kind_of_system(row.system))"
-_IS_BILLED = (
-    "row.visit_id IS NOT NULL AND is_billed(billed, row.kind, row.system, row.code, row.value)"
-)
-_SUMS_UP_VISIT = "row.visit_id IS NOT NULL AND coalesce(category, '') = 'discharge_summary'"
+# A billing row has its own clock if the source says when it was recorded.
+_EVENT_WAITS = """CASE WHEN known_at IS NOT NULL THEN false ELSE coalesce(billed, is_billed(
+    kind, raw_kind, system, code, value IS NOT NULL OR value_split IS NOT NULL OR result IS NOT NULL
+), false) END"""
+# A summary does not: it is often begun, and stamped, days before the end that it tells of.
+_NOTE_WAITS = "coalesce(category = 'discharge_summary', false)"
 _EVENT_SYSTEM = "system_for_kind(row.system, row.kind)"
 
 DESTINATIONS = {
@@ -164,6 +171,7 @@ DESTINATIONS = {
             "system": "read_system",
             "code": TEXT,
             "value": NUMBER,
+            "value_text": AS_IS,
             "unit": TEXT,
             "result": TEXT,
             "comparator": "read_comparator",
@@ -173,7 +181,7 @@ DESTINATIONS = {
         stored={
             **_OWNER,
             "visit_id": "visit.visit_id",
-            **_clocks(_IS_BILLED),
+            **_CLOCKS,
             "kind": _EVENT_KIND,
             "system": _EVENT_SYSTEM,
             "code": f"read_code({_EVENT_SYSTEM}, row.code)",
@@ -182,12 +190,13 @@ DESTINATIONS = {
             "result": "if(is_no_result(row.result), value_split.result, row.result)",
             "comparator": "coalesce(row.comparator, value_split.comparator)",
         },
+        derived={**_FALLS_AT, "waits": _EVENT_WAITS},
         joins=_PATIENT_AND_VISIT,
         rejects=_ORPHAN,
         flags={
             **_LOST_VISIT,
-            **_never_known(_IS_BILLED),
-            "value is a comment and no result, and is left empty": "is_comment(raw_value)",
+            **_NEVER_KNOWN,
+            "value is a comment and no result, and is left empty": _IS_COMMENT,
             "kind is not a known kind of event, and is taken from the system": _unread("kind"),
         },
     ),
@@ -206,13 +215,14 @@ DESTINATIONS = {
         stored={
             **_OWNER,
             "visit_id": "visit.visit_id",
-            **_clocks(_SUMS_UP_VISIT),
+            **_CLOCKS,
             **_same("note_id", "category", "text"),
         },
+        derived={**_FALLS_AT, "waits": _NOTE_WAITS},
         joins=_PATIENT_AND_VISIT,
         skips={"blank note": r"text IS NULL OR NOT regexp_matches(text, '\S')"},
         rejects=_ORPHAN | {"the note is longer than the limit of 4 MB": ("strlen(text) > 4e6", "")},
-        flags=_LOST_VISIT | _never_known(_SUMS_UP_VISIT),
+        flags=_LOST_VISIT | _NEVER_KNOWN,
     ),
     "labels": Destination(
         table="labels",

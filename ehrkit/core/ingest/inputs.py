@@ -9,7 +9,7 @@ import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -42,7 +42,7 @@ _DAMAGE: tuple[Any, ...] = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class InputFile:
     """A file on disk or in an archive."""
 
@@ -53,6 +53,8 @@ class InputFile:
     open_stored: Callable[[], AbstractContextManager[IO[bytes]]]
     path: Path | None = None
     """Where it lies, unless that is inside a zip archive."""
+    is_read: bool = False
+    """Set when it is opened. The summary names the files of which this is false."""
 
     @property
     def _plain_name(self) -> PurePosixPath:
@@ -88,6 +90,7 @@ class InputFile:
     @contextmanager
     def open(self, advance: Callable[[int], object] = lambda size: None) -> Iterator[IO[bytes]]:
         """The content. `advance` is told of the stored bytes as they are consumed."""
+        self.is_read = True
         with _damage_explained(self.name):
             opened = self.open_stored()
         with opened as stored, (self._decompress or nullcontext)(stored) as plain:
@@ -95,6 +98,7 @@ class InputFile:
 
     def on_disk(self, scratch: Path) -> Path:
         """A plain file with the content, for readers that need one; copied only if need be."""
+        self.is_read = True
         if self.path and not self._decompress:
             return self.path
         with self.open() as content:
@@ -143,21 +147,6 @@ def find_files(paths: Sequence[Path], scratch: Path) -> list[InputFile]:
         else:
             files.append(_file_at(path, name))
     return sorted(files, key=lambda file: file.name)
-
-
-def one_per_table(files: Iterable[InputFile], tables: Collection[str]) -> dict[str, InputFile]:
-    """The delimited or Parquet file named after each of `tables` that has one."""
-    found: dict[str, InputFile] = {}
-    for file in files:
-        if file.stem not in tables or file.format not in ("csv", "tsv", "txt", "parquet"):
-            continue
-        if file.stem in found:
-            raise EhrkitError(
-                f"Both {found[file.stem].name} and {file.name} hold the table {file.stem}. "
-                "Name the folder or the files that you mean, or move one of them away."
-            )
-        found[file.stem] = file
-    return found
 
 
 def _files_on_disk(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:

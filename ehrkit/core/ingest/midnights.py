@@ -18,7 +18,7 @@ _CLOSING_TIMES = {
 }
 _FEWEST_TIMES = 20
 # Observations every six hours put a quarter of their times on a true midnight.
-_LEAST_SHARE = 0.3
+LEAST_SHARE = 0.3
 
 
 class Midnights:
@@ -40,7 +40,7 @@ class Midnights:
                 if table == into
                 else "true",
                 fewest=self._fewest,
-                share=_LEAST_SHARE,
+                share=LEAST_SHARE,
             )
             moved += self._db.execute(statement).fetchall()[0][0]
         if moved:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,17 +10,24 @@ from pathlib import Path
 import duckdb
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.ingest.ending import source_end
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER
 from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.staging import Staging
 from ehrkit.core.ingest.summary import IngestSummary
+from ehrkit.core.ingest.zones import Zones
 from ehrkit.core.store.connection import writing
 from ehrkit.core.store.scratch import scratch_folder
 
 _STORE_TABLES = ("patients", "visits", "events", "notes", "labels", "codes", "rejects")
 _BUFFER_MB_PER_THREAD = 600
+
+
+class _ReadAgain(Exception):
+    """Undoes a first reading that has shown what the source's UTC times mean."""
 
 
 def ingest(
@@ -41,32 +48,46 @@ def ingest(
         raise EhrkitError("--source needs a name of printable characters.")
     if not 0 <= max_rejects <= 1:
         raise EhrkitError("--max-rejects is a share between 0 and 1, such as 0.05 for 5%.")
+    if periods not in (None, "enrolment", "records"):
+        raise EhrkitError(f"--periods is enrolment or records, not {periods!r}.")
     # Messages name the paths, and a lone dot would be lost among their words.
     paths = [Path.cwd() if path == Path() else path for path in paths]
     for path in paths:
         if not path.exists():
             raise EhrkitError(f"There is no file or folder {path}. Check the path.")
-    with writing(store_path) as db, scratch_folder(store_path) as scratch, _ambiguity_explained():
-        _tune(db)
-        _make_way(db, source, replace)
-        before = _row_counts(db)
-        ledger = Ledger(db, max_rejects)
-        staging = Staging(db, source, scratch, ledger)
-        staging.synthetic = any(_marked_synthetic(path) for path in paths)
-        read(paths, staging)
-        staging.finish(periods)
-        stored = {table: rows - before[table] for table, rows in _row_counts(db).items()}
-        if not stored["patients"]:
-            raise EhrkitError(
-                f"The {adapter} adapter found no patients in {', '.join(map(str, paths))}. "
-                "Check the path and the adapter."
+
+    def attempt(zones: Zones) -> IngestSummary:
+        with writing(store_path) as db, scratch_folder(store_path) as scratch:
+            _tune(db)
+            _make_way(db, source, replace)
+            before = _row_counts(db)
+            ledger = Ledger(db, max_rejects)
+            staging = Staging(db, source, scratch, ledger, zones)
+            staging.synthetic = any(_marked_synthetic(path) for path in paths)
+            read(paths, staging)
+            if zones.settle(db):
+                raise _ReadAgain
+            staging.finish(periods)
+            stored = {table: rows - before[table] for table, rows in _row_counts(db).items()}
+            if not stored["patients"]:
+                raise EhrkitError(
+                    f"The {adapter} adapter found no patients in {', '.join(map(str, paths))}. "
+                    "Check the path and the adapter."
+                )
+            staging.remarks += filter(None, [zones.remark()])
+            end = _end(staging, data_until)
+            summary = IngestSummary(
+                source, adapter, staging.synthetic, ledger.accounts, stored, staging.remarks
             )
-        _refuse_stripped_zeros(db)
-        summary = IngestSummary(
-            source, adapter, staging.synthetic, ledger.accounts, stored, staging.remarks
-        )
-        _record(db, summary, staging, data_until)
-    return summary
+            _record(db, summary, staging.date_shifted, end)
+        return summary
+
+    private_folder(store_path.parent)
+    with scratch_folder(store_path) as kept, _ambiguity_explained():
+        zones = Zones(timezone, kept)
+        with suppress(_ReadAgain):
+            return attempt(zones)
+        return attempt(zones)
 
 
 def _tune(db: duckdb.DuckDBPyConnection) -> None:
@@ -102,31 +123,31 @@ def _marked_synthetic(path: Path) -> bool:
     return any((folder / SYNTHETIC_MARKER).is_file() for folder in (path, path.resolve().parent))
 
 
-def _refuse_stripped_zeros(db: duckdb.DuckDBPyConnection) -> None:
-    [(shortened,)] = db.execute(load_sql(__package__, "sql/stripped_zeros")).fetchall()
-    if shortened:
-        raise EhrkitError(
-            f"The ICD-9 diagnosis codes have lost their leading zeros, as when a spreadsheet saves "
-            f"a file: none starts with 0, and {shortened} is too short to be a code. 0389 (sepsis) "
-            "would be read as 389 (hearing loss). Use the original files, or export codes as text."
+def _end(staging: Staging, data_until: datetime | None) -> datetime | None:
+    if staging.date_shifted:
+        if data_until:
+            raise EhrkitError(
+                "--data-until has no meaning for this source, whose dates are shifted by a "
+                "different amount for each patient. Leave it out."
+            )
+        return None
+    if stated := data_until or staging.data_until:
+        return stated
+    end, strays = source_end(staging.db)
+    if strays:
+        staging.remark(
+            f"The source ends on {end:%Y-%m-%d}. Later visits or records ({strays:,}) are taken "
+            "to be booked or misdated. --data-until states another end."
         )
+    return end
 
 
 def _record(
     db: duckdb.DuckDBPyConnection,
     summary: IngestSummary,
-    staging: Staging,
+    date_shifted: bool,
     data_until: datetime | None,
 ) -> None:
-    date_shifted = staging.date_shifted
-    if date_shifted and data_until:
-        raise EhrkitError(
-            "--data-until has no meaning for this source, whose dates are shifted by a different "
-            "amount for each patient. Leave it out."
-        )
-    if not date_shifted:
-        [(latest,)] = db.execute(load_sql(__package__, "sql/latest_record")).fetchall()
-        data_until = data_until or staging.data_until or latest
     now = datetime.now(UTC).replace(tzinfo=None)
     row = [summary.source, summary.adapter, now, summary.synthetic, date_shifted, data_until]
     row.append(json.dumps(asdict(summary)))

@@ -75,7 +75,8 @@ def findings(db: DuckDBPyConnection, source: str) -> list[Finding]:
         Finding(
             "rows that name a visit which the patient does not have",
             _visit_orphans(db, name),
-            "They are kept without a visit. Billing codes among them are known at no cutoff.",
+            "They are kept without a visit. Billing codes among them wait for the visit that they "
+            "fall in. If there is none, they are known at no cutoff.",
         )
     )
     for system, count in db.execute(

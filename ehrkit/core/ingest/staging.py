@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import count
@@ -17,22 +18,25 @@ from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER, InputFile, find_files
 from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.midnights import Midnights
 from ehrkit.core.ingest.options import ReadOptions
+from ehrkit.core.ingest.recoding import recode
 from ehrkit.core.ingest.tables import ABSENT, ParquetTable, Table
 from ehrkit.core.ingest.transfer import Transfer
+from ehrkit.core.ingest.zones import Zones
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 # Rows refer to patients and visits, so those are numbered before any later kind of row is added.
-# Each step completes the tables that are named with it.
-_STEPS = (
-    ("number_patients", ["patients"]),
-    ("number_visits", ["visits"]),
-    ("finish", ["events", "notes"]),
-)
+# Each step completes the table that is named with it.
+_STEPS = (("number_patients", "patients"), ("number_visits", "visits"))
 _STEPS_BEFORE = {"patients": 0, "visits": 1, "events": 2, "notes": 2, "labels": 2}
 _REJECTS_TO_EXPLAIN_FAILURE = 1000
+_MOST_FILES_NAMED = 40
+# What comes with a data set, or is ehrkit's own, and is nobody's records.
+_NOT_DATA = re.compile(
+    r"(?i)(^|/)(readme|licen[cs]e|sha256sums|changelog|index\.html)[^/]*$|\.scratch/"
+)
 
 
 class Staging:
@@ -49,22 +53,30 @@ class Staging:
     synthetic = False
     """Whether the patients are invented. It is set for the files of `ehrkit synth`."""
 
-    def __init__(self, db: DuckDBPyConnection, source: str, scratch: Path, ledger: Ledger) -> None:
+    def __init__(
+        self, db: DuckDBPyConnection, source: str, scratch: Path, ledger: Ledger, zones: Zones
+    ) -> None:
         self.db, self.scratch = db, scratch
         self.remarks: list[str] = []
-        self._source, self._ledger = source, ledger
+        self._source, self._ledger, self._zones = source, ledger, zones
+        self._files: list[InputFile] = []
         self._steps_done = 0
         self._midnights = Midnights(db)
         self._midnight_in_doubt: dict[str, bool] = {}
         self._arrow_numbers = count()
-        for script in ("times", "values", "results", "staging"):
+        for script in ("times", "values", "codes", "results", "staging"):
             db.execute(load_sql(__package__, f"sql/{script}"))
+        zones.prepare(db)
 
     def find_files(self, paths: Sequence[Path]) -> list[InputFile]:
-        """Every file in these folders, zip and tar archives, sorted by name."""
+        """Every file in these folders, zip and tar archives, sorted by name.
+
+        The summary names those that the adapter never opens.
+        """
         files = find_files(paths, self.scratch)
         inputs = [file for file in files if Path(file.name).name != SYNTHETIC_MARKER]
         self.synthetic |= len(inputs) < len(files)
+        self._files += inputs
         return inputs
 
     def read(
@@ -127,10 +139,11 @@ class Staging:
         `columns` gives SQL for each store column, over the table (called `input`) and any `join`:
         the source's own ids, and its times as written. Map `known_at` only where the source says
         when a row was recorded. Besides the store's columns there are `billed`, for whether an
-        event is coded after its visit (by default, diagnoses and procedures are), and `file` and
-        `place`, for where a rejected row is found. `skip` names the rules by which rows are left
-        out, each with its SQL condition. In the columns `dates_only`, midnight means that the
-        time of day is unknown. Without them, it means that where it is too common to be exact.
+        event is coded after its visit (by default, diagnoses and procedures are); `value_text`, for
+        a result as written beside its number; and `file` and `place`, for where a rejected row is
+        found. `skip` names the rules by which rows are left out, each with its SQL condition. In
+        the columns `dates_only`, midnight means that the time of day is unknown. Without them, it
+        means that where it is too common to be exact.
         """
         destination = DESTINATIONS[into]
         if unknown := set(columns) - {*destination.columns, "file", "place"}:
@@ -148,7 +161,8 @@ class Staging:
         shards = [tables] if isinstance(tables, Table) else tables
         for table in shards:
             self._transfer(
-                into, Transfer(table, destination, mapping, skip or {}, join, dates_only)
+                into,
+                Transfer(table, destination, mapping, skip or {}, join, dates_only, self._zones),
             )
 
     def leave_out(
@@ -179,26 +193,64 @@ class Staging:
         for account in self._ledger.accounts:
             self._ledger.check(account.name)
         self._run_steps(len(_STEPS))
+        self._settle_midnights("events")
+        self._settle_midnights("notes")
+        self.remarks += recode(self.db)
+        self._run("finish")
         if self.db.execute("FROM staged_periods LIMIT 1").fetchone():
-            kind = literal(periods) if periods else "NULL"
-            self.db.execute(load_sql(__package__, "sql/periods").format(kind=kind))
+            self._run("periods", kind=literal(periods) if periods else "NULL")
+            self._remark_on_periods()
+        self._name_unread_files()
+
+    def _run(self, script: str, **values: str) -> None:
+        statements = load_sql(__package__, f"sql/{script}")
+        self.db.execute(statements.format(source=literal(self._source), **values))
 
     def _run_steps(self, until: int) -> None:
-        for step, tables in _STEPS[self._steps_done : until]:
-            for table in filter(self._midnight_in_doubt.get, tables):
-                if moved := self._midnights.move_to_end_of_day(table):
-                    self.remark(
-                        f"{table}: {moved:,} times of exactly midnight are taken for dates, "
-                        "and so last until the end of their day."
-                    )
-            self.db.execute(
-                load_sql(__package__, f"sql/{step}").format(source=literal(self._source))
-            )
+        for step, table in _STEPS[self._steps_done : until]:
+            self._settle_midnights(table)
+            self._run(step)
             self._steps_done += 1
+
+    def _settle_midnights(self, table: str) -> None:
+        in_doubt = self._midnight_in_doubt.get(table)
+        if in_doubt and (moved := self._midnights.move_to_end_of_day(table)):
+            self.remark(
+                f"{table}: {moved:,} times of exactly midnight are taken for dates, "
+                "and so last until the end of their day."
+            )
+
+    def _remark_on_periods(self) -> None:
+        meanings = {
+            "enrolment": "state enrolment, so follow-up ends with them",
+            "records": "merely span the patients' records, so they do not end follow-up",
+        }
+        for kind, periods in self.db.execute(
+            """SELECT kind, count(*) FROM periods SEMI JOIN patient_keys USING (patient_id)
+               GROUP BY kind ORDER BY kind"""
+        ).fetchall():
+            self.remark(f"{periods:,} periods {meanings[kind]}. --periods overrides this.")
+
+    def _name_unread_files(self) -> None:
+        [(store,)] = self.db.execute(
+            "SELECT path FROM duckdb_databases() WHERE database_name = 'store'"
+        ).fetchall()
+        unread = [
+            file.name
+            for file in self._files
+            if not (file.is_read or _NOT_DATA.search(file.name))
+            and not (file.path and file.path.absolute() == Path(store))
+        ]
+        unread.sort(key=lambda name: name.count("/"))
+        if unread:
+            more = len(unread) - _MOST_FILES_NAMED
+            rest = f", and {more:,} more" if more > 0 else ""
+            self.remark(f"Not read: {', '.join(unread[:_MOST_FILES_NAMED])}{rest}.")
 
     def _transfer(self, into: str, transfer: Transfer) -> None:
         table, verdicts, flags = transfer.table, transfer.verdicts, transfer.destination.flags
-        tallies = [f"tally_{n}" for n in range(len(verdicts) + len(flags))]
+        evidence = transfer.zone_evidence
+        tallies = [f"tally_{n}" for n in range(len(verdicts) + len(flags) + len(evidence))]
         self.db.execute(";".join(f"CREATE OR REPLACE TEMP SEQUENCE {name}" for name in tallies))
         with table.scan(self.db, transfer.prose) as relation:
             [(stored,)] = self.db.execute(transfer.insert(relation)).fetchall()
@@ -213,19 +265,23 @@ class Staging:
             stored=stored,
             skipped={verdict.reason: rows for verdict, rows in judged if not verdict.rejected},
             rejected=rejected,
-            flagged=dict(zip(flags, counts[len(verdicts) :], strict=True)),
+            flagged=dict(zip(flags, counts[len(verdicts) :], strict=False)),
         )
         # A file can be judged at once. Rows that an adapter gathers may come in several batches.
-        is_whole = bool(table.headings) or isinstance(table, ParquetTable)
         if rejected:
-            doomed = is_whole and self._ledger.is_over_limit(table.name)
+            doomed = table.is_file and self._ledger.is_over_limit(table.name)
             most = _REJECTS_TO_EXPLAIN_FAILURE if doomed else rejected
             with table.scan(self.db, transfer.prose) as relation:
                 self.db.execute(transfer.list_rejects(relation, most))
             self._ledger.claim_rejects(table.name)
-        if is_whole:
+        if table.is_file:
             self._ledger.check(table.name)
         self._refuse_repeats_between_inputs(transfer)
+        shown = dict(zip(evidence, counts[len(verdicts) + len(flags) :], strict=True))
+        self._zones.enter(table.name, transfer.destination.table, shown)
+        if any(rows for (_, what), rows in shown.items() if what == "offset"):
+            with table.scan(self.db, transfer.prose) as relation:
+                self.db.execute(transfer.list_offsets(relation))
 
     def _enter_unreadable(self, table: Table) -> None:
         rejected, blank = table.move_unreadable(self.db)

@@ -34,6 +34,8 @@ class Table:
     headings: Sequence[str] = ()
     """The header as a delimited file has it."""
 
+    is_file = False
+
     def optional(self, *names: str) -> str:
         """SQL for the first of these columns that the table has, or for null."""
         found = [name for name in names if name in self.columns]
@@ -91,14 +93,20 @@ class Table:
 
 
 class ParquetTable(Table):
+    is_file = True
+
     def __init__(
         self, db: duckdb.DuckDBPyConnection, file: InputFile, options: ReadOptions, scratch: Path
     ) -> None:
-        rows = parquet_file(file.on_disk(scratch).resolve())
+        path = file.on_disk(scratch).resolve()
+        rows = parquet_file(path)
         self.name = file.name
         with self._damage_explained():
-            columns = unique_columns(file.name, db.sql(f"FROM {rows}").columns)
+            found = db.sql(f"FROM {rows}")
+        columns = unique_columns(file.name, found.columns)
         renamed = f"(FROM {rows} AS file({', '.join(map(identifier, columns))}))"
+        if any("TIME ZONE" in str(kind) for kind in found.types):
+            renamed = _on_own_clocks(renamed, columns, path)
         spelling = Spelling(options.date_order, options.earliest_year)
         super().__init__(file.name, columns, renamed, spelling)
 
@@ -118,6 +126,21 @@ class ParquetTable(Table):
             raise EhrkitError(
                 f"{self.name} is damaged, or is no Parquet file. Copy or export it again."
             ) from None
+
+
+def _on_own_clocks(relation: str, columns: Sequence[str], path: Path) -> str:
+    """Parquet holds a zoned time as UTC. pandas and polars note its zone, which DuckDB ignores."""
+    import pyarrow.parquet
+
+    selected = []
+    for name, written in zip(columns, pyarrow.parquet.read_schema(path), strict=True):
+        sql, zone = identifier(name), getattr(written.type, "tz", None) or "UTC"
+        if "/" in zone and "UTC" not in zone:
+            sql = f"timezone({literal(zone)}, {sql})"
+        elif re.fullmatch(r"[-+]\d\d:\d\d", zone) and zone[1:] != "00:00":
+            sql = f"timezone('UTC', {sql}) {zone[0]} INTERVAL '{zone[1:]}:00'"
+        selected.append(f"{sql} AS {identifier(name)}")
+    return f"(SELECT {', '.join(selected)} FROM {relation})"
 
 
 def unique_columns(file: str, headings: Sequence[str]) -> list[str]:

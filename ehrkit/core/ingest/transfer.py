@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.destinations import AS_IS, FLAG, NUMBER, TIME, Destination
 from ehrkit.core.ingest.tables import Table, date_arguments
+from ehrkit.core.ingest.zones import Zones
 
 _NULL_TYPES = {TIME: "TIMESTAMP", NUMBER: "DOUBLE", FLAG: "BOOLEAN"}
 _NO_RESULT = "NULL::STRUCT(value DOUBLE, comparator VARCHAR, unit VARCHAR, result VARCHAR)"
@@ -35,6 +36,20 @@ class Transfer:
     skip: Mapping[str, str]
     join: str
     dates_only: Collection[str]
+    zones: Zones
+
+    @property
+    def _times(self) -> list[str]:
+        return [name for name in self.mapping if self.destination.columns.get(name) == TIME]
+
+    @property
+    def zone_evidence(self) -> dict[tuple[str, str], str]:
+        """Conditions to count, by time column and by what they show of its zone."""
+        return {
+            (column, shown): when
+            for column in self._times
+            for shown, when in self.zones.evidence(column).items()
+        }
 
     @property
     def _skip_rules(self) -> dict[str, str]:
@@ -93,9 +108,12 @@ class Transfer:
         ]
 
     def insert(self, relation: str) -> str:
-        """Store the fit rows. Sequence `tally_N` counts verdict N; the flags' follow those."""
+        """Store the fit rows. Sequence `tally_N` counts verdict N.
+
+        The sequences of the flags follow those, and then come the zone evidence's.
+        """
         verdicts, stored = self.verdicts, self.destination.stored
-        flags = self.destination.flags.values()
+        flags = [*self.destination.flags.values(), *self.zone_evidence.values()]
         selected = [f"{sql} AS {column}" for column, sql in stored.items()]
         selected += [f"{when} AS flag_{n}" for n, when in enumerate(flags)]
         dropped = " ".join(f"WHEN {n} THEN nextval('tally_{n}') < 0" for n in range(len(verdicts)))
@@ -124,6 +142,15 @@ class Transfer:
             SELECT file, place, CASE verdict {reasons} END, CASE verdict {shown} END
             FROM ({judged}) WHERE verdict IN ({", ".join(map(str, rejecting))}) LIMIT {most}"""
 
+    def list_offsets(self, relation: str) -> str:
+        """A second scan, for the offsets that UTC times may need. Only if some time has one."""
+        times = ", ".join(f"({name}_written, {name}_offset)" for name in self._times)
+        return f"""
+            INSERT INTO offset_times
+            SELECT DISTINCT patient_id, date_trunc('minute', time[1]) - to_minutes(time[2]), time[2]
+            FROM (SELECT patient_id, unnest([{times}]) AS time FROM ({self._typed(relation, {})}))
+            WHERE time[2] <> 0 AND time[1] IS NOT NULL"""
+
     def _judged(
         self, relation: str, selected: list[str], carried: Mapping[str, str] | None = None
     ) -> str:
@@ -138,25 +165,46 @@ class Transfer:
             FROM ({self._typed(relation, carried or {})}) AS row {self.destination.joins}"""
 
     def _typed(self, relation: str, carried: Mapping[str, str]) -> str:
+        """Each step adds columns to the last: text, typed values, local times, ends, the rest."""
         raw = [f"({when}) AS skip_{n}" for n, when in enumerate(self._skip_rules.values())]
         raw += [f"{sql} AS {name}" for name, sql in carried.items()]
-        typed, ends = [], []
+        typed, local, ends = [], [], []
         for column, kind in self.destination.columns.items():
             sql = self.mapping.get(column, "NULL")
             text = sql if column == "attributes" else f"({sql})::VARCHAR"
             raw.append(f"{text} AS raw_{column}")
             # A constant is read where it stands, so that DuckDB reads it once and not per row.
             source = text if re.fullmatch(r"'[^']*'|true|false", sql) else f"raw_{column}"
-            typed.append(f"{self._read(column, kind, source)} AS {column}")
+            read = self._read(column, kind, source)
+            if column in self._times:
+                # A timestamp that an adapter has computed says nothing about the source's zone.
+                is_file = str(self.table.is_file).lower()
+                raw.append(f"{is_file} OR typeof({sql}) <> 'TIMESTAMP' AS {column}_is_as_written")
+                typed += [
+                    f"{read} AS {column}_written",
+                    f"written_offset({source}) AS {column}_offset",
+                ]
+                local.append(f"{self.zones.local(self.destination.table, column)} AS {column}")
+                is_date = column in self.dates_only
+                ends.append(f"period_end(raw_{column}, {column}, {is_date}) AS {column}_end")
+                continue
+            typed.append(f"{read} AS {column}")
             if kind == TIME:
-                end = f"period_end(raw_{column}, {column}, {column in self.dates_only})"
-                ends.append(f"{end if column in self.mapping else column} AS {column}_end")
+                ends.append(f"{column} AS {column}_end")
             if kind == NUMBER:
+                local.append(
+                    f"result_text({column}, raw_{column}, {column}_text) AS {column}_written"
+                )
                 ends.append(f"{self._split(column)} AS {column}_split")
-        return f"""
-            SELECT {", ".join(["*", *ends])} FROM (
-                SELECT *, {", ".join(typed)} FROM (
-                    SELECT {", ".join(raw)} FROM {relation} AS input {self.join}))"""
+        query = f"SELECT {', '.join(raw)} FROM {relation} AS input {self.join}"
+        if self.zones.by_offsets and self._times:
+            query = (
+                f"FROM ({query}) LEFT JOIN patient_offsets ON offsets_of = tidy_id(raw_patient_id)"
+            )
+        derived = [f"{sql} AS {name}" for name, sql in self.destination.derived.items()]
+        for step in filter(None, (typed, local, ends, derived)):
+            query = f"SELECT *, {', '.join(step)} FROM ({query})"
+        return query
 
     def _read(self, column: str, kind: str, text: str) -> str:
         if kind == AS_IS:
@@ -164,20 +212,22 @@ class Transfer:
         if column not in self.mapping:
             return f"NULL::{_NULL_TYPES.get(kind, 'VARCHAR')}"
         if kind == TIME:
-            return f"period_start({text}, {date_arguments(self.table.name, self.table.spelling)})"
+            return f"written_time({text}, {date_arguments(self.table.name, self.table.spelling)})"
         if kind == NUMBER:
-            return f"read_number({text}, {self._number_arguments(column)})"
+            return f"read_number({text}, {self._decimal_mark(column)}, {literal(self.table.name)})"
         return f"{kind}({text})"
 
     def _split(self, column: str) -> str:
-        """The parts of a value that is not a plain number."""
-        if column not in self.mapping:
+        """The parts of a result that is more than a plain number."""
+        if not {column, f"{column}_text"} & set(self.mapping):
             return _NO_RESULT
-        raw = f"raw_{column}"
-        return f"""CASE WHEN {column} IS NOT NULL OR {raw} IS NULL THEN NULL
-            WHEN NOT (is_no_result({raw}) OR is_comment({raw}))
-            THEN read_result(tidy({raw}), {self._number_arguments(column)}) END"""
+        text = f"{column}_written"
+        # Beside a number, the text's own is not used, so its decimal mark cannot be in doubt.
+        mark = f"if({column} IS NULL, {self._decimal_mark(column)}, 'point')"
+        return f"""CASE WHEN {text} IS NULL OR {column} = try_cast({text} AS DOUBLE) THEN NULL
+            WHEN NOT (is_no_result({text}) OR is_comment({text}))
+            THEN read_result(tidy({text}), {mark}, {literal(self.table.name)}) END"""
 
-    def _number_arguments(self, column: str) -> str:
-        mark = self.table.decimal(self.mapping[column]) or ""
-        return f"{literal(mark)}, {literal(self.table.name)}"
+    def _decimal_mark(self, column: str) -> str:
+        sql = self.mapping.get(column) or self.mapping[f"{column}_text"]
+        return literal(self.table.decimal(sql) or "")

@@ -141,7 +141,7 @@ COMMENT ON COLUMN sources.data_until IS 'When the records end. Null if dates are
 COMMENT ON COLUMN sources.summary IS 'What became of every input row.';
 
 COMMENT ON TABLE patients IS 'One row for each patient of each source.';
-COMMENT ON COLUMN patients.patient_id IS 'A number that means nothing outside this store.';
+COMMENT ON COLUMN patients.patient_id IS 'The number in source_id, where that names nobody else in this store; else one of 16 digits.';
 COMMENT ON COLUMN patients.source IS 'The source; see sources.';
 COMMENT ON COLUMN patients.source_id IS 'The id as the source wrote it.';
 COMMENT ON COLUMN patients.sex IS 'F, M or null.';
@@ -180,7 +180,7 @@ COMMENT ON COLUMN visits.died IS 'Whether the patient died during it.';
 COMMENT ON TABLE events IS 'Coded facts: one row for each record of the source.';
 COMMENT ON COLUMN events.patient_id IS 'The patient; see patients.';
 COMMENT ON COLUMN events.visit_id IS 'The visit, if the row belongs to one.';
-COMMENT ON COLUMN events.time IS 'When it happened. A bare date is its midnight. Null if it cannot be dated.';
+COMMENT ON COLUMN events.time IS 'When it happened, on the local clock. A bare date is its midnight. Null if it cannot be dated.';
 COMMENT ON COLUMN events.known_at IS 'When it could first be read. Model inputs are cut by this. Null hides the row from every cutoff.';
 COMMENT ON COLUMN events.kind IS 'diagnosis, procedure, medication, measurement or other.';
 COMMENT ON COLUMN events.system IS 'The OMOP name of the vocabulary, drug for a drug name, else that of the source.';
@@ -196,7 +196,7 @@ COMMENT ON COLUMN notes.patient_id IS 'The patient; see patients.';
 COMMENT ON COLUMN notes.visit_id IS 'The visit, if the row belongs to one.';
 COMMENT ON COLUMN notes.time IS 'When it happened. A bare date is its midnight. Null if it cannot be dated.';
 COMMENT ON COLUMN notes.known_at IS 'When it could first be read. Model inputs are cut by this. Null hides the row from every cutoff.';
-COMMENT ON COLUMN notes.category IS 'discharge_summary for those and their addenda, else as the source wrote it.';
+COMMENT ON COLUMN notes.category IS 'discharge_summary for any note that sums up a stay, else as the source wrote it.';
 COMMENT ON COLUMN notes.text IS 'The note.';
 
 COMMENT ON TABLE labels IS 'Judgments that came with the data.';

@@ -16,6 +16,27 @@ LEFT JOIN (
 ) AS fatal USING (patient_id)
 ORDER BY patient_id;
 
+-- The second number of a blood pressure, such as 120/80, is an event of its own, unless the source has it.
+CREATE TEMP TABLE second_numbers AS
+SELECT * REPLACE (
+    code || '/2' AS code,
+    try_cast(replace(result_parts(result).second, ',', '.') AS DOUBLE) AS value,
+    NULL AS result,
+    NULL AS comparator
+)
+FROM (FROM events WHERE contains(result, '/') AND value IS NOT NULL) SEMI JOIN patient_keys USING (patient_id)
+WHERE result_parts(result).joint = '/';
+
+INSERT INTO events
+FROM second_numbers AS second
+ANTI JOIN (FROM events WHERE ends_with(code, '/2')) AS given
+    ON (given.patient_id, given.system, given.code, given.time)
+        IS NOT DISTINCT FROM (second.patient_id, second.system, second.code, second.time);
+
+INSERT INTO staged_codes
+SELECT system, code || '/2', description || ', second number'
+FROM staged_codes WHERE (system, code || '/2') IN (SELECT (system, code) FROM second_numbers);
+
 INSERT INTO codes
 SELECT {source}, system, code, min(description) FROM staged_codes GROUP BY system, code;
 

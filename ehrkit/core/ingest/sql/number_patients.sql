@@ -1,23 +1,31 @@
 -- A patient keeps the number that an earlier ingest of this source gave.
-CREATE TEMP VIEW unnumbered AS
-SELECT source_id, try_cast(regexp_extract(source_id, '^(0|[1-9]\d{{0,5}})$') AS BIGINT) AS own_number
+CREATE TEMP TABLE unnumbered AS
+SELECT
+    source_id,
+    -- SQL takes '007' and '7' for the same number.
+    try_cast(regexp_extract(source_id, '^0*\d{{1,15}}$') AS BIGINT) AS own_number,
+    count(*) OVER (PARTITION BY own_number) = 1 AS is_unambiguous
 FROM staged_patients
-WHERE source_id NOT IN (SELECT source_id FROM patient_ids WHERE source = {source});
+QUALIFY source_id NOT IN (SELECT source_id FROM patient_ids WHERE source = {source});
 
--- Users write their own ids into queries. A small one is therefore kept as the number, where that
--- is free, and so never names another patient of its source.
+-- Users write their own ids into queries, so these are kept as the numbers. If one is taken, none
+-- is kept: a query that finds nobody is noticed, and one that finds a part is not.
 INSERT INTO patient_ids
 SELECT own_number, {source}, source_id
 FROM unnumbered
-WHERE own_number NOT IN (SELECT patient_id FROM patient_ids) AND own_number IS NOT NULL;
+WHERE own_number IS NOT NULL AND is_unambiguous AND NOT EXISTS (
+    FROM unnumbered JOIN patient_ids ON patient_id = own_number WHERE is_unambiguous
+);
 
+-- The others get numbers that are longer than any kept id, and still exact in JSON (below 2^53).
 INSERT INTO patient_ids
 SELECT
-    (SELECT coalesce(max(patient_id), 0) FROM patient_ids)
+    (SELECT greatest(max(patient_id), 8_000_000_000_000_000) FROM patient_ids)
         + row_number() OVER (ORDER BY strlen(source_id), source_id),
     {source},
     source_id
-FROM unnumbered;
+FROM unnumbered
+WHERE source_id NOT IN (SELECT source_id FROM patient_ids WHERE source = {source});
 
 -- The year before birth is left for prenatal records.
 CREATE TEMP TABLE patient_keys AS

@@ -6,5 +6,15 @@
         nullstr = ['', 'NULL', '\N'], max_line_size = {max_row_bytes}, buffer_size = 2 * {max_row_bytes},
         parallel = {parallel}, store_rejects = true, rejects_line_size_limit = 1000
     )
-    WHERE CASE WHEN {swallows_rows} THEN error({complaint}) ELSE true END
+    WHERE CASE
+        WHEN {swallows_rows} THEN error({complaint})
+        -- Nearly every row of data has a number, which spares it the comparison with the header.
+        WHEN {first} < 'A' THEN true
+        WHEN regexp_matches(concat_ws(' ', {cells}), '(^|[ -])\d') THEN true
+        WHEN list_transform([[coalesce(letters(cell), '') FOR cell IN [{cells}]]], lambda row:
+            row <> {headings}
+            AND len(list_filter(list_intersect(row, {headings}), lambda heading: heading <> '')) >= {fewest_headings}
+        )[1] THEN error({joined_files})
+        ELSE true
+    END
 )

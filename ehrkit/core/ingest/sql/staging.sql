@@ -14,6 +14,9 @@ CREATE TEMP TABLE staged_visits (
 
 CREATE TEMP TABLE staged_periods AS FROM periods LIMIT 0;
 
+-- Times that have an offset other than UTC's, as UTC.
+CREATE TEMP TABLE offset_times (key VARCHAR, moment TIMESTAMP, minutes INTEGER);
+
 CREATE TEMP TABLE staged_codes AS SELECT * EXCLUDE (source) FROM codes LIMIT 0;
 
 CREATE TEMP TABLE staged_rejects (file VARCHAR, place VARCHAR, reason VARCHAR, value VARCHAR, input VARCHAR);

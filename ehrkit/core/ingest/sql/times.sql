@@ -57,9 +57,7 @@ CREATE TEMP MACRO time_of_day(part) AS CASE
             WHEN 'A' THEN part.hour::INTEGER % 12
             ELSE part.hour::INTEGER % 12 + 12
         END)
-        + to_minutes(part.minute::INTEGER - CASE WHEN part.sign = '' THEN 0 ELSE
-            (part.sign || '1')::INTEGER * (part.east_hours::INTEGER * 60 + ('0' || part.east_minutes)::INTEGER)
-        END)
+        + to_minutes(part.minute::INTEGER)
         + to_seconds(least(('0' || part.second)::INTEGER, 59))
         + to_microseconds(rpad(part.fraction, 6, '0')::INTEGER)
 END;
@@ -69,22 +67,52 @@ CREATE TEMP MACRO spelled_time(text, date_order, earliest, file) AS list_transfo
         -- 20200131T134500, as HL7 writes it
         regexp_replace(trim(text), '^(\d{8})T?(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4'),
         '(?i)^(.+?)(?:(?:,? +(?:at )?|[T:])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?'
-            || '(?:[\s\x{202f}]*([AP])\.?M\.?)? *(?:Z|UTC|GMT)? *(?:([-+])([01]\d):?([0-5]\d)?)?)?$',
-        ['date', 'hour', 'minute', 'second', 'fraction', 'half', 'sign', 'east_hours', 'east_minutes']
+            || '(?:[\s\x{202f}]*([AP])\.?M\.?)? *(?:Z|UTC|GMT)? *(?:[-+][01]\d:?(?:[0-5]\d)?)?)?$',
+        ['date', 'hour', 'minute', 'second', 'fraction', 'half']
     )],
     lambda part: spelled_date(part.date, date_order, earliest, file) + time_of_day(part)
 )[1];
 
--- The moment that the text names, or the first of its day, month or year.
-CREATE TEMP MACRO period_start(text, date_order, earliest, file) AS CASE
+-- The clock that the text shows, whatever its zone, or the start of its day, month or year.
+CREATE TEMP MACRO written_time(text, date_order, earliest, file) AS CASE
     WHEN text IS NULL THEN NULL
     -- The usual ISO spellings are cast, which is many times faster than the patterns.
     WHEN text LIKE '____-__-__ __:__:__' AND text < '2999' AND text > '1' AND NOT ends_with(text, '60')
         OR text LIKE '____-__-__' AND text < '2999' AND text > '1' THEN try_cast(text AS TIMESTAMP)
-    WHEN regexp_full_match(text, '(1\d|2[0-8])\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[-+][01]\d(:[0-5]\d)?)')
-        THEN make_timestamp(epoch_us(try_cast(text AS TIMESTAMPTZ)))
+    WHEN regexp_full_match(text, '(1\d|2[0-8])\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[-+][01]\d(:[0-5]\d)?)?')
+        THEN try_cast(text[:19] || if(text[20] = '.', regexp_extract(text, '\.\d+'), '') AS TIMESTAMP)
     WHEN NOT is_no_time(text) THEN spelled_time(text, date_order, earliest, file)
 END;
+
+-- Minutes east of UTC, or null if the text names no zone.
+CREATE TEMP MACRO written_offset(text) AS CASE
+    WHEN text IS NULL OR strlen(text) <= 10 OR strlen(text) = 19 AND text LIKE '%:__:__' THEN NULL
+    WHEN ends_with(text, 'Z') THEN 0
+    WHEN text LIKE '%:__+__:00' OR text LIKE '%:__-__:00' THEN 60 * try_cast(text[-6:-4] AS INTEGER)
+    ELSE list_transform(
+        [regexp_extract(
+            text,
+            '(?i)(?::\d\d|\d{8}T?\d{6})(?:[.,]\d+)?(?:[\s\x{202f}]*[AP]\.?M\.?)? *(Z|UTC|GMT)? *(?:([-+])([01]\d):?([0-5]\d)?)?\s*$',
+            ['utc', 'sign', 'hours', 'minutes']
+        )],
+        lambda zone: CASE
+            WHEN zone.sign <> '' THEN (zone.sign || '1')::INTEGER * (zone.hours::INTEGER * 60 + ('0' || zone.minutes)::INTEGER)
+            WHEN zone.utc <> '' THEN 0
+        END
+    )[1]
+END;
+
+-- Both are replaced once the source's zone is known; see zones.py.
+CREATE TEMP MACRO from_utc(moment) AS moment;
+CREATE TEMP MACRO local_time(moment, text) AS moment;
+
+-- `offsets` lists the moments from which each offset holds, in order.
+CREATE TEMP MACRO with_offset(moment, offsets) AS
+    moment + to_minutes(list_filter(offsets, lambda change: change.since <= moment)[-1].minutes);
+
+-- The moment that the text names, on the local clock.
+CREATE TEMP MACRO period_start(text, date_order, earliest, file) AS
+    local_time(written_time(text, date_order, earliest, file), text);
 
 -- The last moment of the same period. Only a period that starts at midnight can have a length.
 CREATE TEMP MACRO period_end(text, start, midnight_is_bare) AS CASE

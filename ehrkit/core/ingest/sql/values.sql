@@ -56,17 +56,18 @@ CREATE TEMP MACRO read_sex(text) AS CASE
     WHEN letters(text) IN ('m', 'male', 'man') THEN 'M'
 END;
 
+-- The two-letter kinds include PCORnet's.
 CREATE TEMP MACRO read_visit_kind(text) AS CASE
     WHEN text IN ('inpatient', 'outpatient', 'emergency', 'icu', 'other') THEN text
-    ELSE MAP {
-        'inpatient': 'inpatient', 'ip': 'inpatient', 'imp': 'inpatient', 'i': 'inpatient',
-        'admission': 'inpatient', 'outpatient': 'outpatient', 'op': 'outpatient', 'o': 'outpatient',
-        'ambulatory': 'outpatient', 'amb': 'outpatient', 'emergency': 'emergency', 'ed': 'emergency',
-        'er': 'emergency', 'emer': 'emergency', 'e': 'emergency', 'icu': 'icu',
-        'intensivecare': 'icu', 'other': 'other', 'hospitalization': 'inpatient',
-        'hospitalisation': 'inpatient', 'hospitaladmission': 'inpatient', 'office': 'outpatient',
-        'clinic': 'outpatient', 'emergencyroom': 'emergency', 'emergencydepartment': 'emergency'
-    }[regexp_replace(letters(text), '^(inpatient|outpatient).+|(visit|stay|encounter)$', '\1')]
+    ELSE list_transform([regexp_replace(letters(text), '(visit|stay|encounter)$', '')], lambda name: CASE
+        WHEN regexp_full_match(name, 'inpatient.*|i|ip|imp|inpt|ei|acute|hospitali[sz]ation'
+            || '|(hospital|emergency|elective|urgent)?admission|(emergency|ed|er).*inpatient.*') THEN 'inpatient'
+        WHEN regexp_full_match(name, 'outpatient.*|ambulatory.*|o|op|outpt|amb|av|th|office|clinic|gp|primarycare'
+            || '|wellness|checkup|followup|urgentcare|tele(health|medicine|phone)|virtual|video') THEN 'outpatient'
+        WHEN regexp_full_match(name, 'e|ed|er|ae|emer|emergency(room|department|dept)?') THEN 'emergency'
+        WHEN regexp_full_match(name, '[mscnp]?icu|ccu|(intensive|critical)care(unit)?') THEN 'icu'
+        WHEN name = 'other' THEN 'other'
+    END)[1]
 END;
 
 CREATE TEMP MACRO read_period_kind(text) AS CASE
@@ -76,88 +77,26 @@ END;
 
 CREATE TEMP MACRO read_event_kind(text) AS CASE
     WHEN text IN ('diagnosis', 'procedure', 'medication', 'measurement', 'other') THEN text
-    ELSE MAP {
-        'diagnosis': 'diagnosis', 'diagnoses': 'diagnosis', 'dx': 'diagnosis', 'diag': 'diagnosis',
-        'condition': 'diagnosis', 'procedure': 'procedure', 'procedures': 'procedure',
-        'px': 'procedure', 'proc': 'procedure', 'medication': 'medication', 'rx': 'medication',
-        'medications': 'medication', 'med': 'medication', 'drug': 'medication',
-        'prescription': 'medication', 'measurement': 'measurement', 'lab': 'measurement',
-        'labs': 'measurement', 'vital': 'measurement', 'other': 'other'
-    }[letters(text)]
+    ELSE list_transform([letters(text)], lambda name: CASE
+        WHEN regexp_full_match(name, '(.*diagnos[ei]s|.*dx|diag|conditions?|problems?(list)?)(codes?)?') THEN 'diagnosis'
+        WHEN regexp_full_match(name, '(.*procedures?|px|proc)(codes?)?') THEN 'procedure'
+        WHEN regexp_full_match(name, 'rx|(med|medication|drug|prescription)s?') THEN 'medication'
+        WHEN regexp_full_match(name, '(measurement|lab|laboratory|labresult|vital|vitalsign)s?') THEN 'measurement'
+        WHEN name = 'other' THEN 'other'
+    END)[1]
 END;
 
-CREATE TEMP MACRO read_system(text) AS CASE
-    WHEN text IN ('ICD9CM', 'ICD9Proc', 'ICD10CM', 'ICD10PCS', 'CPT4', 'HCPCS', 'SNOMED', 'RxNorm',
-        'NDC', 'LOINC', 'drug') THEN text
-    -- National editions, such as ICD-10-GM, share the WHO's codes as far as code lists reach.
-    WHEN regexp_full_match(letters(text), 'icd10(who|gm|am|ca|se)|cim10|cie10') THEN 'ICD10'
-    ELSE coalesce(MAP {
-        'icd9cm': 'ICD9CM', 'icd9': 'ICD9CM', 'icd09': 'ICD9CM', '9': 'ICD9CM',
-        'icd9proc': 'ICD9Proc', 'icd9pcs': 'ICD9Proc', 'icd10cm': 'ICD10CM', 'icd10': 'ICD10CM',
-        '10': 'ICD10CM', 'icd10pcs': 'ICD10PCS', 'cpt4': 'CPT4', 'cpt': 'CPT4', 'hcpcs': 'HCPCS',
-        'snomed': 'SNOMED', 'snomedct': 'SNOMED', 'sct': 'SNOMED', 'rxnorm': 'RxNorm', 'ndc': 'NDC',
-        'loinc': 'LOINC', 'drug': 'drug', 'icd9dx': 'ICD9CM', 'icd9diagnosis': 'ICD9CM',
-        'icd9procedure': 'ICD9Proc', 'icd10dx': 'ICD10CM', 'icd10diagnosis': 'ICD10CM',
-        'icd10procedure': 'ICD10PCS'
-    }[letters(text)], tidy(text))
-END;
-
--- "ICD-9" names two systems, whose codes collide: diagnosis 311 is depression, procedure 311 is not.
-CREATE TEMP MACRO system_for_kind(system, kind) AS CASE
-    WHEN kind = 'procedure' AND system = 'ICD9CM' THEN 'ICD9Proc'
-    WHEN kind = 'procedure' AND system = 'ICD10CM' THEN 'ICD10PCS'
-    ELSE coalesce(system, 'unknown')
-END;
-
-CREATE TEMP MACRO kind_of_system(system) AS CASE
-    WHEN system IN ('ICD9CM', 'ICD10CM', 'ICD10') THEN 'diagnosis'
-    WHEN system IN ('ICD9Proc', 'ICD10PCS', 'CPT4', 'HCPCS') THEN 'procedure'
-    WHEN system IN ('RxNorm', 'NDC', 'drug') THEN 'medication'
-    WHEN system = 'LOINC' THEN 'measurement'
-    ELSE 'other'
-END;
-
--- Whether an event is coded after its visit. One that may be, for all that the source says, waits too.
-CREATE TEMP MACRO is_billed(billed, kind, system, code, value) AS CASE
-    WHEN billed IS NOT NULL THEN billed
-    WHEN kind IS NOT NULL THEN kind IN ('diagnosis', 'procedure')
-    WHEN system IN ('RxNorm', 'NDC', 'drug', 'LOINC') THEN false
-    ELSE kind_of_system(system) <> 'other' OR value IS NULL AND regexp_matches(code, '^[A-Za-z]?\d\d')
-END;
-
--- For files that name no system. V codes and some E codes exist in both revisions, and bare digits
--- are a diagnosis only if their kind says so.
-CREATE TEMP MACRO system_by_shape(code, kind) AS CASE
-    WHEN kind <> 'diagnosis' THEN NULL
-    WHEN regexp_full_match(code, '(?i)([A-DF-UW-Z]\d\d|E0[4-9]|E[1-7]\d)(\.?[0-9A-Z]{1,4})?|E\d\d\.\w{1,4}')
-        THEN 'ICD10CM'
-    WHEN regexp_full_match(code, '\d{3}\.\d\d?|E\d{3}\.\d')
-        OR kind = 'diagnosis' AND regexp_full_match(code, '\d{3,5}|\d\d?\.\d\d?') THEN 'ICD9CM'
-END;
-
--- The dot shows how many zeros a spreadsheet took from the front of an ICD-9 code: 38.9 is 038.9.
--- It never follows four digits, so 4019.0 is a dotless code that was saved as a number.
-CREATE TEMP MACRO undotted(code, width) AS CASE
-    WHEN regexp_full_match(code, '\d{4,}[.,]0') THEN code[:-3]
-    WHEN regexp_full_match(code, '\d+[.,]\d*') THEN
-        repeat('0', width - strlen(regexp_extract(code, '^\d+'))) || translate(code, '.,', '')
-    ELSE replace(code, '.', '')
-END;
-
-CREATE TEMP MACRO read_code(system, code) AS CASE
-    WHEN system = 'drug' THEN lower(code)
-    WHEN system IN ('ICD9CM', 'ICD9Proc', 'ICD10CM', 'ICD10PCS', 'ICD10') THEN CASE
-        WHEN NOT (contains(code, '.') OR contains(code, ',')) THEN upper(code)
-        ELSE undotted(upper(code), CASE system WHEN 'ICD9CM' THEN 3 WHEN 'ICD9Proc' THEN 2 ELSE 0 END)
-    END
-    -- A code that was saved as a number. In a system of the user's own, 250.0 may be meant.
-    WHEN ends_with(code, '.0') AND (system IN ('RxNorm', 'CPT4') OR regexp_full_match(code, '\d{5,}\.0'))
-        THEN code[:-3]
-    ELSE code
-END;
-
+-- Every note that sums up a stay is a discharge summary, whether it has a name or a LOINC code.
 CREATE TEMP MACRO read_category(text) AS CASE
-    WHEN regexp_full_match(letters(text), 'ds|discharge|.*(discharge|dc)(summar|note|report|letter|addend).*')
+    WHEN regexp_full_match(letters(text), 'ds|dcs|discharge|death|.*('
+        || '(discharge|disch|dischg|dsch|dc)(sum|note|report|letter|addend|instruction|document|diagnos|narrative)'
+        || '|(death|deceased|expiration|expiry|transfer)(summar|note|report|certificate|pronouncement)'
+        || '|(hospital|hospitali[sz]ation|inpatient|stay|final|separation)summar'
+        || '|(hospital|clinical|icu)course|courseinhospital'
+        || '|summar(y|i[sz]ation)of(death|discharge|episode|hospital|stay)'
+        || '|epi[ck]ris|entlass|arztbrief|ontslagbrief|lettredesortie|informedealta).*')
+        OR regexp_matches(text, '(^|[^\d-])(18842-5|11490-0|28655-9|28574-2|29761-4|34105-7|34106-5|34745-0'
+        || '|8648-8|11535-2|47046-8|64297-5|18761-7|28616-1|373942005)($|\D)')
         THEN 'discharge_summary'
     ELSE tidy(text)
 END;

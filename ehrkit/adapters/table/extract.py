@@ -1,0 +1,134 @@
+"""Finds the files of an extract, and stages each."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ehrkit import EhrkitError, ReadOptions, Staging
+from ehrkit.adapters.table.code_columns import code_columns, unpivot
+from ehrkit.adapters.table.columns import LAYOUT, columns_of, find_headings, map_columns
+from ehrkit.ingest import InputFile, Table, column_name, files_by_table
+from ehrkit.sql import literal
+
+# Events often come in a file for each kind, whose name the core knows as that kind.
+_KINDS = (
+    "diagnoses", "diagnosis", "conditions", "problems", "procedures",
+    "medications", "prescriptions", "drugs", "labs", "measurements", "vitals",
+)  # fmt: skip
+
+
+def stage_extract(
+    paths: Sequence[Path],
+    staging: Staging,
+    options: ReadOptions,
+    renamings: Mapping[str, Mapping[str, str]],
+    system: str | None,
+) -> None:
+    """`renamings` has the headings of --map, by table and column."""
+    found = staging.find_files(paths)
+    files = files_by_table(found, LAYOUT)
+    if "patients" not in files:
+        raise EhrkitError(
+            f"There is no patients.csv, .tsv or .parquet in {', '.join(map(str, paths))}. "
+            f"Name the folder that holds your tables, which are called {', '.join(LAYOUT)}."
+        )
+    extract = _Extract(staging, options, renamings, system, has_visits="visits" in files)
+    claimed = {file for shards in files.values() for file in shards}
+    others = [file for file in found if file not in claimed]
+    for name in LAYOUT:
+        for file in files.get(name, ()):
+            extract.add(name, extract.read(name, file))
+        if name == "events":
+            extract.add_codes_of_visits()
+        if name in ("visits", "events", "notes"):
+            for file in others:
+                extract.add_if_it_fits(name, file, beside=files["patients"][0].parts)
+    if missing := [name for name in ("visits", "events", "notes") if name not in extract.added]:
+        staging.remark(f"No file was found for: {', '.join(missing)}.")
+
+
+class _Extract:
+    def __init__(
+        self,
+        staging: Staging,
+        options: ReadOptions,
+        renamings: Mapping[str, Mapping[str, str]],
+        system: str | None,
+        has_visits: bool,
+    ) -> None:
+        self._staging, self._options, self._system = staging, options, system
+        self._renamed = {
+            name: {column: column_name(heading) for column, heading in headings.items()}
+            for name, headings in renamings.items()
+        }
+        self._visit_codes: list[tuple[Table, dict[str, str]]] = []
+        self.added: set[str] = {"visits"} if has_visits else set()
+
+    def read(self, name: str, file: InputFile) -> Table:
+        expected = [*columns_of(name), *self._renamed[name].values()]
+        return self._staging.read(file, self._options, expected=expected)
+
+    def add_if_it_fits(self, name: str, file: InputFile, beside: tuple[str, ...]) -> None:
+        """Add a file such as `events_labs.csv` or `diagnoses.csv`, if it has the columns."""
+        words = re.findall("[a-z]+", file.stem)
+        kind = next((word for word in words if word in _KINDS and name == "events"), None)
+        is_named = name in words or (kind and not {*words} & {*LAYOUT, "d", "dictionary"})
+        is_table = file.format in ("csv", "tsv", "parquet") and file.parts == beside
+        if not is_named or not is_table or file.is_read:
+            return
+        table = self.read(name, file)
+        # Its headings may differ from those that --map names for the main file.
+        renamed = {k: v for k, v in self._renamed[name].items() if v in table.columns}
+        headings = find_headings(name, table, renamed)
+        needed = {*LAYOUT[name][0], *["start_time"] * (name == "visits")}
+        if name == "events" and code_columns(table, headings):
+            needed.discard("code")
+        if needed <= set(headings):
+            self.add(name, table, renamed, kind)
+        else:
+            file.is_read = False
+
+    def add(
+        self,
+        name: str,
+        table: Table,
+        renamed: Mapping[str, str] | None = None,
+        kind: str | None = None,
+    ) -> None:
+        def remark(text: str) -> None:
+            self._staging.remark(f"{table.name}: {text}")
+
+        renamed = self._renamed[name] if renamed is None else renamed
+        headings = find_headings(name, table, renamed)
+        codes = code_columns(table, headings) if name in ("visits", "events") else []
+        columns = map_columns(name, table, headings, renamed, codes, remark)
+        if name != "visits" and "visits" not in self.added and columns.pop("visit_id", None):
+            remark("visit_id is ignored, as there are no visits.")
+        if kind:
+            columns.setdefault("kind", literal(kind))
+        if name in ("events", "codes"):
+            columns["system"] = self._system_or_default(columns)
+        if name == "visits" and codes:
+            owner = {column: columns[column] for column in ("patient_id", "visit_id")}
+            owner["system"] = self._system_or_default({})
+            self._visit_codes.append((table, owner | unpivot(table, codes, owner)))
+        skip = {}
+        if name == "events" and codes:
+            columns |= unpivot(table, codes, columns)
+            skip = _no_code(columns)
+        self._staging.add(name, table, columns, skip=skip)
+        self.added.add(name)
+
+    def add_codes_of_visits(self) -> None:
+        for table, columns in self._visit_codes:
+            self._staging.add("events", table, columns, skip=_no_code(columns))
+
+    def _system_or_default(self, columns: Mapping[str, str]) -> str:
+        default = literal(self._system or "unknown")
+        if "system" not in columns:
+            return default
+        return f"coalesce({columns['system']}::VARCHAR, {default})"
+
+
+def _no_code(columns: Mapping[str, str]) -> dict[str, str]:
+    return {"empty code column": f"{columns['code']} IS NULL"}

@@ -1,0 +1,73 @@
+"""Where a source ends. Were that too late, the silence before it would count as good health."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+
+from duckdb import DuckDBPyConnection
+
+# Records are strays if there are few of them, and they come far more slowly than those before.
+_MOST_STRAYS = 0.05
+_SLOWDOWN = 0.15
+_FEWEST_EXPECTED = 20
+_FEWEST_DAYS_BEFORE = 10
+_SHORTEST_TAIL_DAYS = 7
+_RATE_DAYS = 90
+
+_VISITS = "SELECT coalesce(start_time, end_time) AS start, end_time AS finish FROM visit_keys"
+_RECORDS = """
+    SELECT known_at AS start, known_at AS finish
+    FROM (SELECT patient_id, known_at FROM events UNION ALL SELECT patient_id, known_at FROM notes)
+    SEMI JOIN patient_keys USING (patient_id)"""
+
+
+def source_end(db: DuckDBPyConnection) -> tuple[datetime | None, int]:
+    """The end of the latest visit, or else record, that is no stray; and how many lie after it."""
+    for rows in (_VISITS, _RECORDS):
+        counts = f"SELECT start::DATE, count(*) FROM ({rows}) WHERE start IS NOT NULL GROUP BY 1"
+        if days := sorted(db.execute(counts).fetchall()):
+            break
+    else:
+        return None, 0
+    last = last_regular_day(days)
+    # A stay may outlast the last admission, but one that does so by months has a mistyped end.
+    [(end,)] = db.execute(
+        f"""SELECT if(
+                avg(is_late::INTEGER) <= {_MOST_STRAYS},
+                max(greatest(start, if(is_late, NULL, finish))),
+                max(greatest(start, finish)))
+            FROM (
+                SELECT *, coalesce(finish > DATE '{last}' + {_RATE_DAYS}, false) AS is_late
+                FROM ({rows}) WHERE start::DATE <= DATE '{last}'
+            )"""
+    ).fetchall()
+    return end, sum(count for day, count in days if day > end.date())
+
+
+def last_regular_day(days: Sequence[tuple[date, int]]) -> date:
+    """The earliest day after which there are only strays, given each day's count, in order."""
+    total = sum(count for _, count in days)
+    past = [(day, count) for day, count in days if day <= date.today() + timedelta(days=1)]
+    # What lies ahead is booked, unless the dates are invented.
+    if sum(count for _, count in past) > total / 2:
+        days = past
+    last, later = days[-1][0], 0
+    for place in range(len(days) - 1, _FEWEST_DAYS_BEFORE - 1, -1):
+        later += days[place][1]
+        if later > max(1, _MOST_STRAYS * total):
+            break
+        if _are_strays(days[:place], days[place:]):
+            last = days[place - 1][0]
+    return last
+
+
+def _are_strays(before: Sequence[tuple[date, int]], after: Sequence[tuple[date, int]]) -> bool:
+    end = before[-1][0]
+    since = min(end - timedelta(days=_RATE_DAYS), before[-_FEWEST_DAYS_BEFORE][0])
+    rate = sum(count for day, count in before if day > since) / (end - since).days
+    seen = 0
+    for day, count in after:
+        seen += count
+        if seen > _SLOWDOWN * rate * (day - end).days:
+            return False
+    length = (after[-1][0] - end).days
+    return length >= _SHORTEST_TAIL_DAYS and rate * length >= _FEWEST_EXPECTED
