@@ -1,4 +1,4 @@
-"""What tasks are written with: code lists, timeline views and common exclusions."""
+"""What tasks are written with. The manual's page "Writing a task" shows them in use."""
 
 from typing import TYPE_CHECKING
 
@@ -8,14 +8,23 @@ if TYPE_CHECKING:
     from ehrkit.core.base.lists import read_edited as read_edited
     from ehrkit.core.base.lists import read_rows as read_rows
     from ehrkit.core.cohorts import eligibility as eligibility
-    from ehrkit.core.cohorts.classes import target_with as target_with
+    from ehrkit.core.cohorts.classes import frozen_classes as frozen_classes
+    from ehrkit.core.cohorts.classes import require_positive as require_positive
+    from ehrkit.core.cohorts.classes import text_labels as text_labels
     from ehrkit.core.cohorts.codelists import Code as Code
     from ehrkit.core.cohorts.codelists import CodeList as CodeList
     from ehrkit.core.cohorts.codelists import by_group as by_group
     from ehrkit.core.cohorts.codelists import code_condition as code_condition
     from ehrkit.core.cohorts.codelists import read_codes as read_codes
     from ehrkit.core.cohorts.codelists import typed_entries as typed_entries
+    from ehrkit.core.cohorts.queries import checked_query as checked_query
+    from ehrkit.core.cohorts.task import Design as Design
+    from ehrkit.core.cohorts.task import Exclusion as Exclusion
     from ehrkit.core.cohorts.task import FollowUp as FollowUp
+    from ehrkit.core.cohorts.task import Source as Source
+    from ehrkit.core.cohorts.task import Task as Task
+    from ehrkit.core.cohorts.task import TaskOptions as TaskOptions
+    from ehrkit.core.cohorts.task import Withheld as Withheld
     from ehrkit.core.cohorts.timeline import WholeDays as WholeDays
     from ehrkit.core.cohorts.timeline import add_timeline_views as add_timeline_views
     from ehrkit.core.cohorts.timeline import interval as interval

@@ -99,9 +99,9 @@ def test_a_query_in_a_file(store, tmp_path):
     assert examples_of(scored, "start", "cutoff") == {("a", day(17), day(20))}
 
 
-def test_a_cutoff_given_as_text_keeps_its_offset(store):
+def test_a_cutoff_given_as_text_keeps_its_wall_clock(store):
     query = "SELECT patient_id, '2020-01-02T00:00:00+05:00' AS cutoff, 1 AS label FROM patients"
-    assert set(store.cohort("custom", query=query).table["cutoff"]) == {day(0, 19)}
+    assert set(store.cohort("custom", query=query).table["cutoff"]) == {day(1)}
 
 
 def test_a_population_of_ones_own_ids(store):

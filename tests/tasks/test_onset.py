@@ -77,6 +77,10 @@ def test_who_is_left_out_and_why(tmp_path):
         "prevalent": seen(Event(day(-900), DEPRESSION)),
         "own visit": Patient([own, Event(day(3), DEPRESSION, visit=own)]),
         "backdated": seen(Event(day(-5), DEPRESSION, known_at=day(30))),
+        "recorded late": seen(Event(day(9), DEPRESSION, known_at=day(300))),
+        "own visit, unlinked": seen(Event(day(0), DEPRESSION, known_at=day(30))),
+        "order entered late": seen(Event(day(-5), "drug:zoloft", known_at=day(30))),
+        "died, nobody knows when": seen(deceased=True),
         "undated": seen(Event(None, DEPRESSION)),
         "reversed": Patient([Visit(day(5), day(1))]),
         "too recent": Patient([clinic(300), Event(day(301), DEPRESSION)]),
@@ -88,8 +92,12 @@ def test_who_is_left_out_and_why(tmp_path):
         "dies": 0,
         "onset, then lost": 1,
         "no birth date": 0,
+        "backdated": 1,
+        "recorded late": 0,
     }
-    assert list(excluded_from(cohort).values()) == [1] * 11
+    excluded = excluded_from(cohort)
+    assert excluded.pop("depression recorded later for the same visit") == 2
+    assert list(excluded.values()) == [1] * 11
     assert cohort.tallies["age unknown"] == 1
 
 

@@ -23,6 +23,10 @@ def death_span(patient):
     return death, death
 
 
+def has_undated_death(patient):
+    return patient.deceased and death_span(patient)[1] == NEVER
+
+
 def is_minor(patient, moment):
     born = patient.born
     return born is not None and moment.date() < born.replace(year=born.year + 18)
@@ -62,6 +66,17 @@ def has_one_admission(patient):
     return sum(is_sound(patient, start, end) for start, end, *_ in stays(patient)) == 1
 
 
+def last_of_fatal_spell(patient, start, end):
+    """When the stay of death ended, if overlapping stays lead to it from this one."""
+    sound = [stay for stay in stays(patient) if stay[0] and is_sound(patient, *stay[:2])]
+    for admitted, discharged, died, _ in sorted(sound, key=lambda stay: stay[0]):
+        if admitted <= end:
+            if died and death_span(patient)[1] != NEVER:
+                return min(stay[1] for stay in sound if stay[2])
+            end = max(end, discharged or end)
+    return None
+
+
 def mortality(patient, data_until, window, paper):
     start, end, died, visit = first_stay(patient)
     death = death_span(patient)[1]
@@ -72,11 +87,15 @@ def mortality(patient, data_until, window, paper):
         at_risk = has_one_admission(patient)
     elif window is None:
         cutoff = start + timedelta(hours=24)
-        at_risk = cutoff < min(end, death)
+        earliest = death_span(patient)[0]
+        last = last_of_fatal_spell(patient, start, end)
+        died = died or last is not None or earliest == death <= end
+        at_risk = cutoff < min(end, earliest if died else death)
+        end = max(end, last or end)
     else:
         cutoff = end
         at_risk = not died and death >= end
-    undated = patient.deceased and death == NEVER
+    undated = has_undated_death(patient)
     if not at_risk or (undated and (window or visit.died is None)):
         return
     if window is None:
@@ -101,7 +120,9 @@ def readmission(patient, data_until, window, history):
             spells.append([stay])
     for spell, following in zip(spells, [*spells[1:], None], strict=False):
         start, end, *_ = max(spell, key=lambda s: ((s[1] or s[0]).date(), s[1] or NEVER, s[0]))
-        if end is None or is_minor(patient, start) or any(stay[2] for stay in spell):
+        if end is None or has_undated_death(patient):
+            continue
+        if is_minor(patient, start) or any(stay[2] for stay in spell):
             continue
         cutoff = end_of_day(end)
         label = following is not None and following[0][0] <= cutoff + window
@@ -113,11 +134,20 @@ def readmission(patient, data_until, window, history):
 
 
 def evidence(patient, shows):
-    """When it happened, when it was known, and its top-level visit; `shows` judges a row."""
+    """The row, when it happened and when it was known; `shows` judges a row."""
     for row in filter(shows, patient.of(Event, Note)):
-        visit = row.visit
-        fallback = visit and (visit.end or visit.start)
-        yield row.time or fallback, row.known_at or fallback, visit and (visit.parent or visit)
+        fallback = row.visit and (row.visit.end or row.visit.start)
+        yield row, row.time or fallback, row.known_at or fallback
+
+
+def visits_of(patient, row, when):
+    """The top-level visits that a row belongs to."""
+    if row.visit:
+        return {row.visit.parent or row.visit}
+    dated = [visit for visit in patient.of(Visit) if visit.start]
+    return {
+        v.parent or v for v in dated if v.start.date() <= when.date() <= (v.end or v.start).date()
+    }
 
 
 def last_day(visit):
@@ -126,9 +156,12 @@ def last_day(visit):
 
 
 def prospective_onset(patient, data_until, shows, window, every, history):
-    found = list(evidence(patient, shows))
-    if any(when is None for when, _, _ in found):
+    rows = list(evidence(patient, shows))
+    if has_undated_death(patient) or any(when is None for _, when, _ in rows):
         return
+    flagged = {visit for row, when, _ in rows for visit in visits_of(patient, row, when)}
+    onsets = [known if getattr(row, "code", "")[:3] == "ICD" else when for row, when, known in rows]
+    onset = min(onsets, default=NEVER)
     visits = [visit for visit in patient.of(Visit) if not visit.parent and last_day(visit)]
     landmarks = []
     for cutoff in sorted(map(last_day, visits)):
@@ -140,17 +173,16 @@ def prospective_onset(patient, data_until, shows, window, every, history):
             continue
         if death_span(patient)[1] <= cutoff or any(visit.died for visit in own):
             continue
-        if is_minor(patient, cutoff) or any(w <= cutoff or v in own for w, _, v in found):
+        if is_minor(patient, cutoff) or onset <= cutoff or flagged.intersection(own):
             continue
-        label = any(when <= cutoff + window for when, _, _ in found)
+        label = onset <= cutoff + window
         until = patient.observed_until, data_until
-        onset = min((when for when, _, _ in found), default=None)
         if outcome_is_known(patient, cutoff, cutoff + window, onset, *until):
             yield cutoff, cutoff - history, label
 
 
 def paper_onset(patient, data_until, shows, window, required, history):
-    onsets = [when for when, _, _ in evidence(patient, shows)]
+    onsets = [when for _, when, _ in evidence(patient, shows)]
     primaries = [event for event in patient.of(Event) if event.code in PRIMARY and event.time]
     if not primaries or None in onsets:
         return

@@ -51,10 +51,14 @@ class Attrition:
         if excluded:
             self.count_examples(rule, "true")
 
+    def apply(self, rule: Exclusion) -> None:
+        self.db.execute(f"DELETE FROM candidates WHERE {rule.when}")
+        self.count_examples(rule, "true")
+
     def count_examples(self, rule: Exclusion, kept: str) -> None:
         query = f"SELECT count(*), count(DISTINCT patient_id) FROM candidates WHERE {kept}"
         [(examples, patients)] = self.db.execute(query).fetchall()
-        self._record(rule, self.steps[-1].examples - examples, examples, patients)
+        self._record(rule, (self.steps[-1].examples or 0) - examples, examples, patients)
 
     def _record(self, rule: Exclusion, excluded: int, examples: int | None, patients: int) -> None:
         self.steps.append(Step(rule.reason, excluded, examples, patients))

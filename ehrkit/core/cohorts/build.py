@@ -14,20 +14,25 @@ from ehrkit.core.cohorts.attrition import Attrition
 from ehrkit.core.cohorts.candidates import check_examples, make_candidates, split_by_date
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
-from ehrkit.core.cohorts.follow_up import CENSORED, follow_up_caveats, unobserved
+from ehrkit.core.cohorts.follow_up import ASSUMED, CENSORED, unobserved
+from ehrkit.core.cohorts.population import HINDSIGHT, is_dated, outside_population, population_query
 from ehrkit.core.cohorts.sources import (
-    keep_population,
+    keep_patients,
     open_source,
     refuse_stale_cohorts,
     source_names,
 )
-from ehrkit.core.cohorts.task import Design, Exclusion, Task, frozen_rules
+from ehrkit.core.cohorts.task import Design, Exclusion, Source, Task, frozen_rules
 from ehrkit.core.store.queries import blaming
 from ehrkit.core.targets import Targets
 
 _EVERYONE = Exclusion("patients in the source")
 _POPULATION = Exclusion("outside --population", remedy="widen --population")
 _NO_CUTOFF = Exclusion("no cutoff", "cutoff IS NULL")
+_NO_WINDOW = (
+    "The task's query returns no window_end, so --test-after went by cutoffs, and a training label "
+    "may have been settled after its date."
+)
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,10 @@ def build_cohort(
     names = source_names(db, request.selection.source)
     if len(names) > 1:
         names = [_only_source_with_examples(db, request, names)]
-    design, attrition = _apply_design(db, request, names[0])
+    source, design, attrition = _apply_design(db, request, names[0])
     _make_cohort_table(db, design, request.selection.subgroups)
     db.execute("DELETE FROM candidates WHERE censored")
-    return _summarise(db, request, design, attrition, names[0], scratch), design
+    return _summarise(db, request, design, attrition, source.name, scratch), design
 
 
 def _only_source_with_examples(
@@ -61,7 +66,7 @@ def _only_source_with_examples(
     counts, failures = {}, []
     for name in names:
         try:
-            counts[name] = _apply_design(db, request, name)[1].steps[-1].examples
+            counts[name] = _apply_design(db, request, name)[2].steps[-1].examples
         except NoData as error:
             failures.append(str(error))
     if not counts:
@@ -77,24 +82,33 @@ def _only_source_with_examples(
 
 def _apply_design(
     db: DuckDBPyConnection, request: CohortRequest, name: str
-) -> tuple[Design, Attrition]:
+) -> tuple[Source, Design, Attrition]:
+    """Leave the examples, censored ones included, in the table `candidates`."""
     task, selection, labelled = request.task, request.selection, request.labelled
     source = replace(open_source(db, name), frozen=request.frozen)
     attrition = Attrition(db, f"The {task.name} cohort of source {name}")
     attrition.count_patients(_EVERYONE)
-    if selection.population:
-        keep_population(source, selection.population)
-        attrition.count_patients(_POPULATION)
+    population, at_cutoffs = selection.population, False
+    if population:
+        at_cutoffs = is_dated(population) and not selection.hindsight
+        population = population_query(source, population, at_cutoffs)
+        if not at_cutoffs:
+            with blaming("--population"):
+                keep_patients(db, population)
+            attrition.count_patients(_POPULATION)
     with blaming(f"The query of the task {task.name}"):
         refuse_stale_cohorts(db, " ".join(str(value) for _, value in task.options))
         design = task.design(source) if labelled else task.design_unlabelled(source, request.at)
-        make_candidates(source, design, labelled)
+        has_window = "window_end" in make_candidates(source, design, labelled)
         rules = [rule for rule in design.exclusions if rule.applies != "predict" or not labelled]
-        unseen = unobserved(source, design) if labelled else []
-        attrition.exclude(design.entry, [*rules, *unseen])
-    targets = Targets(tuple(design.targets))
+        rules += unobserved(source, design) if labelled and has_window else []
+        attrition.exclude(design.entry, rules)
     if not design.whole_record:
         attrition.exclude_if_any(_NO_CUTOFF)
+    if population and at_cutoffs:
+        outside = outside_population(db, population, design.whole_record)
+        attrition.apply(replace(_POPULATION, when=outside))
+    targets = Targets(tuple(design.targets))
     if labelled:
         attrition.exclude_if_any(Exclusion("no label", targets.missing_sql()))
         check_examples(db, targets)
@@ -108,8 +122,13 @@ def _apply_design(
             db.execute(f"UPDATE candidates SET censored = false WHERE {targets.positive_sql()}")
             db.execute("DELETE FROM candidates WHERE censored")
         attrition.count_examples(CENSORED, "NOT censored")
-        design = replace(design, caveats=(*design.caveats, *follow_up_caveats(source, design)))
-    return design, attrition
+    caveats = {
+        ASSUMED: labelled and design.follow_up and source.data_until is None,
+        HINDSIGHT: population and selection.hindsight,
+        _NO_WINDOW: selection.test_after and not has_window and not design.whole_record,
+    }
+    stated = [caveat for caveat, holds in caveats.items() if holds]
+    return source, replace(design, caveats=(*design.caveats, *stated)), attrition
 
 
 def _make_cohort_table(db: DuckDBPyConnection, design: Design, subgroups: Sequence[str]) -> None:

@@ -17,7 +17,8 @@ _SPLIT_NAMES = {
 }
 
 
-def make_candidates(source: Source, design: Design, labelled: bool) -> None:
+def make_candidates(source: Source, design: Design, labelled: bool) -> list[str]:
+    """Make the table, and return the names of the columns that the design gave."""
     db = source.db
     rows = db.sql(design.candidates)
     given = {name.lower(): str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
@@ -39,10 +40,6 @@ def make_candidates(source: Source, design: Design, labelled: bool) -> None:
         "split": "VARCHAR",
     }
     values = {name: identifier(name) if name in given else "NULL" for name in types}
-    for name in ("cutoff", "start", "window_end"):
-        if given.get(name) == "VARCHAR":
-            # Cast straight to TIMESTAMP, text would lose its offset.
-            values[name] += "::TIMESTAMPTZ"
     if len(design.targets) == 1 and given.get("label", "").endswith("]"):
         values["label"] += "[1]"
     if "groups" in given and not given["groups"].endswith("]"):
@@ -58,6 +55,7 @@ def make_candidates(source: Source, design: Design, labelled: bool) -> None:
         f"CREATE OR REPLACE TEMP TABLE candidates AS "
         f"FROM ({query}) SEMI JOIN patients USING (patient_id)"
     )
+    return list(given)
 
 
 def check_examples(db: DuckDBPyConnection, targets: Targets) -> None:
@@ -108,17 +106,20 @@ def split_by_date(source: Source, day: date) -> Exclusion:
     source.db.execute(
         f"UPDATE candidates SET split = if(patient_id IN ({newcomers}), 'test', 'train')"
     )
-    for split, side in (("train", "on or before"), ("test", "after")):
-        if not _first(source.db, "1", f"WHERE split = '{split}'"):
-            raise EhrkitError(
-                f"No patient has a first example {side} {day}. Choose another --test-after."
-            )
-    return Exclusion("training patient, after --test-after", f"split = 'train' AND {later}")
+    # A label that is settled after the date could not have been trained on by then.
+    unsettled = f"split = 'train' AND greatest(cutoff, window_end)::DATE > {literal(str(day))}"
+    if not _first(source.db, "1", "WHERE split = 'test'"):
+        raise EhrkitError(
+            f"No patient has a first example after {day}. Give an earlier --test-after."
+        )
+    if not _first(source.db, "1", f"WHERE split = 'train' AND NOT ({unsettled})"):
+        raise EhrkitError(f"No example's window ends by {day}. Give a later --test-after.")
+    return Exclusion("training patient, window ends after --test-after", unsettled)
 
 
 def _first(db: DuckDBPyConnection, value: str, clauses: str) -> tuple | None:
     rows = (
-        "SELECT patients.source_id, cutoff, start, label, split "
+        "SELECT patients.source_id, cutoff, start, window_end, label, split "
         "FROM candidates JOIN patients USING (patient_id)"
     )
     return db.execute(f"SELECT {value} FROM ({rows}) {clauses} LIMIT 1").fetchone()

@@ -1,8 +1,10 @@
 """From the values that labels take to a target's classes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sql import literal
+from ehrkit.core.cohorts.task import Source
 from ehrkit.core.targets import Target
 
 MOST_CLASSES = 100
@@ -40,3 +42,48 @@ def target_with(name: str, values: Iterable[str]) -> Target:
             "ehrkit predicts classes: group the values first."
         )
     return Target(name, classes)
+
+
+def text_labels(
+    source: Source, name: str, values: Sequence[str], label: str, positive: Sequence[str] = ()
+) -> tuple[Target, str]:
+    """The target whose labels take these values, and SQL for the class of the expression `label`.
+
+    Values among `positive` are one class and all others the other. A design that has the result of
+    `frozen_classes` as its `frozen` keeps its classes on other patients.
+    """
+    trained = tuple((source.frozen or {}).get("classes", {}).get(name, ()))
+    wanted = {value.lower() for value in positive}
+    known = trained[-1].split(" or ") if trained else sorted(values)
+    if chosen := [value for value in known if value.lower() in wanted]:
+        others = [value for value in values if value not in chosen]
+        classes = (others[0] if len(others) == 1 else "other", " or ".join(chosen))
+        is_positive = f"lower({label}) IN ({', '.join(map(literal, sorted(wanted)))})"
+        return Target(name, trained or classes), f"({is_positive})::INTEGER"
+    classes = tuple(dict.fromkeys(trained + target_with(name, values).classes))
+    if len(classes) == 2 and source.frozen is None and not _is_plain(*classes):
+        raise EhrkitError(
+            f"The label {name} is {classes[0]!r} or {classes[1]!r}, and it is not plain which is "
+            f"the outcome. Name it, as in --positive {classes[0]!r}."
+        )
+    return Target(
+        name, classes
+    ), f"list_position([{', '.join(map(literal, classes))}], {label}) - 1"
+
+
+def frozen_classes(targets: Iterable[Target]) -> dict[str, dict[str, list[str]]]:
+    return {"classes": {target.name: list(target.classes) for target in targets}}
+
+
+def require_positive(source: Source, positive: Sequence[str], values: Iterable[str]) -> None:
+    """Refuse a `--positive` that names no label."""
+    taken = {value.lower(): value for value in values}
+    if source.frozen is None and (absent := [one for one in positive if one.lower() not in taken]):
+        listed = ", ".join(sorted(taken.values())[:10])
+        raise EhrkitError(f"--positive {absent[0]}: no label has that value. They are: {listed}.")
+
+
+def _is_plain(negative: str, positive: str) -> bool:
+    """Whether something other than the alphabet has put two classes in this order."""
+    low, high = _rank(negative), _rank(positive)
+    return low[:2] != high[:2] and (low[0], high[0]) != (2, 3)

@@ -1,10 +1,10 @@
 CREATE TEMP TABLE cohort AS
 SELECT
+    patients.source_id,
     -- patient_id means nothing outside its store, so the order comes from source_id.
     row_number() OVER (ORDER BY censored, patients.source_id, candidates.cutoff, candidates.start) - 1
         AS example_id,
     patient_id,
-    patients.source_id,
     candidates.cutoff,
     candidates.start,
     if(censored, NULL, candidates.label) AS label,

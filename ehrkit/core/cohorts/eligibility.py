@@ -19,6 +19,7 @@ OPEN_STAY = Exclusion("stay has no discharge time", "discharged IS NULL")
 SEVERAL_ADMISSIONS = Exclusion(
     "more than one admission", "admissions > 1", "--protocol prospective keeps such patients."
 )
+UNDATED_DEATH = Exclusion("death has no date", "death_undated")
 UNKNOWN_AGE = {"age unknown": "birth_date IS NULL"}
 
 

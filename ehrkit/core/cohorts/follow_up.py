@@ -1,6 +1,6 @@
 """Right censoring: whether each candidate was followed until the label was settled."""
 
-from ehrkit.core.base.sql import load_sql
+from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.cohorts.task import Design, Exclusion, FollowUp, Source
 from ehrkit.core.cohorts.timeline import LIVES, timestamp
 
@@ -12,7 +12,7 @@ _NOT_FOLLOWED = Exclusion(
     "followed_days < 0",
     "If the source's periods do not state enrolment, ingest it with --periods records.",
 )
-_ASSUMED = (
+ASSUMED = (
     "This source has no known end, so follow-up is assumed: unless a patient's own follow-up "
     "is known to end, no recorded outcome counts as no outcome."
 )
@@ -21,7 +21,8 @@ _ASSUMED = (
 def with_follow_up(source: Source, candidates: str, follow_up: FollowUp) -> str:
     """The query `candidates`, with its columns `followed_days` and `censored` filled in."""
     [(states_enrolment,)] = source.db.execute(
-        "SELECT EXISTS (FROM periods WHERE kind = 'enrolment')"
+        "SELECT EXISTS (FROM store.main.periods JOIN store.main.patients USING (patient_id) "
+        f"WHERE kind = 'enrolment' AND source = {literal(source.name)})"
     ).fetchall()
     return load_sql(__package__, "follow_up").format(
         candidates=candidates,
@@ -34,15 +35,9 @@ def with_follow_up(source: Source, candidates: str, follow_up: FollowUp) -> str:
 
 def unobserved(source: Source, design: Design) -> list[Exclusion]:
     """The candidates who go whatever their outcome, and so need no weight to stand for them."""
-    if not (design.follow_up or "window_end" in source.db.sql(design.candidates).columns):
-        return []
     past_the_data = Exclusion(
         "window passes the end of the data",
         f"window_end > {timestamp(source.data_until)}",
         "Try a shorter --window, or ingest with --data-until if the records run on for longer.",
     )
     return [past_the_data, _NOT_FOLLOWED] if design.follow_up else [past_the_data]
-
-
-def follow_up_caveats(source: Source, design: Design) -> list[str]:
-    return [_ASSUMED] if design.follow_up and source.data_until is None else []

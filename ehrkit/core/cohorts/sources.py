@@ -8,10 +8,8 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.saved import stale_cohort
 from ehrkit.core.cohorts.task import Source
-from ehrkit.core.store.queries import blaming, one_query
 
-_PATIENT_TABLES = ("visits", "events", "notes", "labels", "periods", "identifiers")
-_QUERY = re.compile(r"(\s|\(|--[^\n]*\n)*(select|with|from)\b", re.IGNORECASE)
+PATIENT_TABLES = ("visits", "events", "notes", "labels", "periods", "identifiers")
 
 
 def source_names(db: DuckDBPyConnection, wanted: str | None = None) -> list[str]:
@@ -38,29 +36,10 @@ def open_source(db: DuckDBPyConnection, name: str) -> Source:
     return Source(name, db, data_until, date_shifted)
 
 
-def keep_population(source: Source, population: str) -> None:
-    """Keep the patients whom a query returns, or who meet a condition on `patients`."""
-    db = source.db
-    refuse_stale_cohorts(db, population)
-    if not _QUERY.match(population):
-        population = f"SELECT patient_id FROM patients WHERE {population}"
-    query = one_query(db, population, "--population")
-    with blaming("--population"):
-        rows = db.sql(query)
-        types = dict(zip(map(str.lower, rows.columns), map(str, rows.types), strict=True))
-        if "INT" in types.get("patient_id", ""):
-            same = "chosen.patient_id = p.patient_id"
-        elif "source_id" in types:
-            same = "chosen.source_id::VARCHAR = p.source_id"
-        else:
-            raise EhrkitError(
-                "--population must return the store's patient_id, which is an integer, or your "
-                f"own ids as source_id. It returns {', '.join(rows.columns)}."
-            )
-        db.execute(
-            f"DELETE FROM temp.patients AS p WHERE NOT EXISTS "
-            f"(FROM ({query}) AS chosen WHERE {same})"
-        )
+def keep_patients(db: DuckDBPyConnection, query: str) -> None:
+    """Narrow the tables further, to the `patient_id`s that a query returns."""
+    chosen = f"SELECT patient_id FROM ({query}) WHERE patient_id IS NOT NULL"
+    db.execute(f"DELETE FROM temp.patients WHERE patient_id NOT IN ({chosen})")
     _make_views(db, filtered=True)
 
 
@@ -73,7 +52,7 @@ def refuse_stale_cohorts(db: DuckDBPyConnection, query: str) -> None:
 def _make_views(db: DuckDBPyConnection, filtered: bool) -> None:
     # Skipping a filter that keeps every row saves a join over the largest tables.
     only = "SEMI JOIN temp.patients USING (patient_id)" if filtered else ""
-    for table in _PATIENT_TABLES:
+    for table in PATIENT_TABLES:
         db.execute(f"CREATE OR REPLACE TEMP VIEW {table} AS FROM store.main.{table} {only}")
 
 

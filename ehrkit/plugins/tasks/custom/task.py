@@ -1,26 +1,52 @@
 """The `custom` task."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import PlainSerializer, PlainValidator
 
-from ehrkit import Design, EhrkitError, Exclusion, Source, Target, Task, TaskOptions
-from ehrkit.sql import identifier, literal, one_query
-from ehrkit.tasks import add_timeline_views, read_edited, target_with
-
-if TYPE_CHECKING:
-    from ehrkit import Trial
-
-_REQUIRED = ("patient_id", "cutoff", "label")
-_OPTIONAL = ("start", "groups", "split")
-_STORE_ID = (
-    "Return the store's own patient_id. Your own ids are in patients.source_id: join on that"
+from ehrkit import CommaSeparated, Design, EhrkitError, Exclusion, Source, Target, Task, TaskOptions
+from ehrkit.sql import identifier
+from ehrkit.tasks import (
+    FollowUp,
+    add_timeline_views,
+    checked_query,
+    frozen_classes,
+    read_edited,
+    require_positive,
+    text_labels,
 )
 
+if TYPE_CHECKING:
+    import polars as pl
 
-def _query_text(value: object) -> str:
+    from ehrkit import Trial
+
+_TIMES = ("cutoff", "start", "window_end", "outcome_time")
+_STORE_ID = "Return your own ids as source_id, or the store's patient_id"
+
+
+class _Frame(str):
+    """Stands for a data frame. A run records this text, and none of the rows."""
+
+    PREFIX = "a data frame of "
+    rows: "pl.DataFrame"
+
+
+def _query_text(value: Any) -> str:
+    if hasattr(value, "columns"):
+        import polars as pl
+
+        rows = pl.DataFrame(value.collect() if isinstance(value, pl.LazyFrame) else value)
+        # The store's times are those on the hospital's wall.
+        rows = rows.with_columns(pl.selectors.datetime().dt.replace_time_zone(None))
+        digest = hashlib.sha256(rows.write_ndjson().encode()).hexdigest()
+        value = _Frame(f"{_Frame.PREFIX}{rows.height} rows ({digest[:16]})")
+        value.rows = rows
+    if isinstance(value, _Frame):
+        return value
     text = str(value).strip()
     is_file = isinstance(value, Path) or re.fullmatch(r"\S+|[^\n]*\.sql", text, re.IGNORECASE)
     return read_edited(Path(text).expanduser()) if is_file else text
@@ -29,8 +55,10 @@ def _query_text(value: object) -> str:
 class CustomOptions(TaskOptions):
     protocol: Literal["prospective"] = "prospective"
     """Your query is the design; its inputs are cut as in any prospective task."""
-    query: Annotated[str, BeforeValidator(_query_text)]
-    """SQL, or its file, returning patient_id, cutoff, label, and maybe start, groups, split."""
+    query: Annotated[str, PlainValidator(_query_text), PlainSerializer(str)]
+    """SQL, or its file, returning source_id or patient_id, cutoff, label, and maybe more."""
+    positive: Annotated[tuple[str, ...], CommaSeparated] = ()
+    """The labels that are the outcome, as in died. All others are then negative."""
 
 
 class Custom(Task):
@@ -43,68 +71,77 @@ class Custom(Task):
         types = self._run_query(source)
         add_timeline_views(source.db)
         target, label = Target("label"), "label"
-        if types["label"].startswith(("VARCHAR", "ENUM")):
-            target, label = _named_classes(source)
+        if self.options.positive or types["label"].startswith(("VARCHAR", "ENUM")):
+            target, label = self._named_classes(source)
         question = "What is the label that your query gives?"
         if label != "label" and target.is_binary:
             question = f"Is the label that your query gives {target.classes[1]!r}?"
-        kept = [identifier(name) for name in (*_REQUIRED[:2], *_OPTIONAL) if name in types]
+        kept = [identifier(name) for name in (*_TIMES, "groups", "split") if name in types]
+        outcome_time = "outcome_time::TIMESTAMP" if "outcome_time" in types else "NULL"
         return Design(
             question=question,
             candidates=f"""
-                SELECT {", ".join(kept)}, {label} AS label, died_by, birth_date
+                SELECT patient_id, {", ".join(kept)}, {label} AS label,
+                    lives.died_by, lives.birth_date
                 FROM custom_rows JOIN lives USING (patient_id)""",
             entry=Exclusion("not returned by the query", remedy="try the query with `ehrkit sql`"),
             exclusions=(Exclusion("start after the cutoff", "start > cutoff"),),
+            follow_up=FollowUp(outcome_time) if "window_end" in types else None,
             targets=(target,),
             tallies={
                 "cutoff at or after death": "died_by <= cutoff",
                 "cutoff before birth": "cutoff < birth_date",
             },
+            frozen=frozen_classes([target]),
         )
 
     def _run_query(self, source: Source) -> dict[str, str]:
-        """Fill the table `custom_rows`, and return the types of its columns."""
-        query = one_query(source.db, self.options.query, "--query")
-        source.db.execute(f"CREATE OR REPLACE TEMP TABLE custom_rows AS {query}")
-        described = source.db.execute("DESCRIBE custom_rows").fetchall()
-        types = {name.lower(): kind for name, kind, *_ in described}
-        if missing := [name for name in _REQUIRED if name not in types]:
+        """Fill the table `custom_rows`, and return the types of the query's columns."""
+        db, text = source.db, self.options.query
+        if isinstance(text, _Frame):
+            db.register("given_rows", text.rows.to_arrow())
+            text = "FROM given_rows"
+        elif text.startswith(_Frame.PREFIX):
             raise EhrkitError(
-                f"--query must return {', '.join(_REQUIRED)}, but it lacks {', '.join(missing)}. "
+                f"This run's labels came from {text}, which the run does not keep. "
+                "Score other patients with `predict`, and compare the risks with your labels."
+            )
+        query, types = checked_query(source, text, "--query")
+        if missing := [name for name in ("cutoff", "label") if name not in types]:
+            raise EhrkitError(
+                f"--query must return cutoff and label, but it lacks {', '.join(missing)}. "
                 f"It returns {', '.join(types)}: rename columns with AS."
             )
-        if "INT" not in types["patient_id"]:
-            raise EhrkitError(f"--query returns patient_id as {types['patient_id']}. {_STORE_ID}.")
-        strangers = (
-            "SELECT count(*) FROM custom_rows ANTI JOIN store.main.patients USING (patient_id)"
-        )
-        if unknown := source.db.execute(strangers).fetchall()[0][0]:
-            raise EhrkitError(f"--query returns {unknown:,} rows of no known patient. {_STORE_ID}.")
         if types["label"].endswith("]"):
             raise EhrkitError("--query returns a list as label. Return one label for each row.")
-        for name in ("cutoff", "start"):
+        for name in _TIMES:
             if not types.get(name, "DATE").startswith(("DATE", "TIMESTAMP", "VARCHAR", '"NULL"')):
                 raise EhrkitError(
                     f"--query returns {name} as {types[name]}. Return a TIMESTAMP or a DATE."
                 )
+        db.execute(f"CREATE OR REPLACE TEMP TABLE custom_rows AS {query}")
+        strangers = "FROM custom_rows ANTI JOIN store.main.patients USING (patient_id)"
+        if unknown := db.execute(f"SELECT count(*) {strangers}").fetchall()[0][0]:
+            raise EhrkitError(f"--query returns {unknown:,} rows of no known patient. {_STORE_ID}.")
         return types
+
+    def _named_classes(self, source: Source) -> tuple[Target, str]:
+        """The target of text labels, and the expression for a label's class."""
+        found = source.db.execute(
+            "SELECT DISTINCT label::VARCHAR FROM custom_rows SEMI JOIN patients USING (patient_id) "
+            "WHERE label IS NOT NULL"
+        )
+        if not (values := [value for (value,) in found.fetchall()]):
+            return Target("label"), "NULL"
+        require_positive(source, self.options.positive, values)
+        target, label = text_labels(
+            source, "label", values, "label::VARCHAR", self.options.positive
+        )
+        if len(target.classes) == 1:
+            raise EhrkitError("--query gives every example the same label. It needs two or more.")
+        return target, label
 
     @classmethod
     def check_options(cls, trial: "Trial") -> dict[str, Any]:
         stays = "SELECT patient_id, start_time AS cutoff, bool_or(died) AS label FROM visits"
         return {"query": f"{stays} GROUP BY ALL"}
-
-
-def _named_classes(source: Source) -> tuple[Target, str]:
-    """The target of text labels, and the expression for a label's class."""
-    found = source.db.execute(
-        "SELECT DISTINCT label::VARCHAR FROM custom_rows SEMI JOIN patients USING (patient_id) "
-        "WHERE label IS NOT NULL"
-    )
-    target = target_with("label", (value for (value,) in found.fetchall()))
-    if not target.classes:
-        return Target("label"), "NULL"
-    if len(target.classes) == 1:
-        raise EhrkitError("--query gives every example the same label. It needs two or more.")
-    return target, f"list_position([{', '.join(map(literal, target.classes))}], label::VARCHAR) - 1"

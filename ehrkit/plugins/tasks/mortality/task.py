@@ -16,6 +16,7 @@ from ehrkit import (
     spell_duration,
     tidy_duration,
 )
+from ehrkit.sql import load_sql
 from ehrkit.tasks import FollowUp, add_timeline_views, eligibility, interval, whole_days
 
 _DISCHARGE_SUMMARY = "category = 'discharge_summary'"
@@ -63,7 +64,10 @@ class Mortality(Task):
         options, during_stay = self.options, self.options.during_stay
         paper, in_hospital = options.protocol == "paper", options.window == "hospital"
         window_end, label, unknown = "discharged", "died_in_stay", "survival_unknown"
-        if not in_hospital:
+        stays = "first_stays"
+        if during_stay:
+            stays, window_end = f"({load_sql(__package__, 'last_spells')})", "spell_end"
+        elif not in_hospital:
             window_end = f"end_of_day(discharged + {interval(options.window)})"
             label = "died_in_stay OR coalesce(died_by <= window_end, false)"
             unknown = "death_undated"
@@ -74,7 +78,7 @@ class Mortality(Task):
             question=self._question(),
             candidates=f"""
                 SELECT *, {cutoff} AS cutoff, {window_end} AS window_end, {label} AS label
-                FROM first_stays""",
+                FROM {stays}""",
             moments=f"SELECT *, {cutoff} AS cutoff FROM stays WHERE admitted <= cutoff {reached}",
             entry=eligibility.NO_STAY,
             exclusions=(
@@ -106,7 +110,11 @@ class Mortality(Task):
             "least(discharged, died_by) <= cutoff",
             "Try a shorter --observe.",
         )
-        return f"admitted + {interval(self.options.observe)}", [gone]
+        # A stay's flag can show that the patient outlived it, even on the day of death.
+        maybe_dead = Exclusion(
+            "may have died by the cutoff", "died_in_stay AND died_from <= cutoff"
+        )
+        return f"admitted + {interval(self.options.observe)}", [gone, maybe_dead]
 
     def _question(self) -> str:
         if self.options.during_stay:

@@ -48,7 +48,6 @@ class Depression(OnsetDesign):
             codes=codes if "code" in criteria else (),
             ordered_drugs=drugs if "drug" in criteria else (),
             named_drugs=drugs if "note" in criteria else (),
-            any_mention=self.options.protocol == "paper",
             phq9="phq9" in criteria,
         )
 

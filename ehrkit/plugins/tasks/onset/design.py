@@ -63,8 +63,8 @@ class OnsetDesign(Task):
     def design(self, source: Source) -> Design:
         definition = self.definition()
         add_timeline_views(source.db)
-        make = self._case_control if self.options.protocol == "paper" else self._landmarks
-        design = make(source, definition.name)
+        paper = self.options.protocol == "paper"
+        design = (self._case_control if paper else self._landmarks)(source, definition.name)
         before_scoring = (
             Exclusion("dead", "dead", "give an earlier --at", "predict"),
             Exclusion(
@@ -85,7 +85,7 @@ class OnsetDesign(Task):
             targets=(Target(self.name),),
             details=("onset", "criterion", "drug"),
             breakdowns=("criterion", "drug"),
-            withheld=find_evidence(source, definition),
+            withheld=find_evidence(source, definition, paper),
             tallies={
                 **eligibility.UNKNOWN_AGE,
                 "onset dated after death": "label AND onset > end_of_day(died_by)",
@@ -109,6 +109,7 @@ class OnsetDesign(Task):
                 Exclusion("visit dated after death", "end_of_day(died_by) < cutoff"),
                 *eligibility.adults(),
                 Exclusion("dead by the landmark", "died_in_visit OR died_by <= cutoff"),
+                eligibility.UNDATED_DEATH,
                 Exclusion(f"{condition} already recorded", "first_known <= cutoff"),
                 Exclusion(f"{condition} recorded later for the same visit", "in_own_visit"),
                 Exclusion(f"{condition} recorded later with an earlier date", "onset <= cutoff"),

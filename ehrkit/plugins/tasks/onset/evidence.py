@@ -21,20 +21,21 @@ class Definition:
     ordered_drugs: tuple[str, ...] = ()
     named_drugs: tuple[str, ...] = ()
     """Drugs whose name in a note is evidence."""
-    any_mention: bool = False
-    """Whether negated, allergy and family mentions count too."""
     phq9: bool = False
 
 
-def find_evidence(source: Source, definition: Definition) -> Withheld:
-    """Make the tables `evidence` and `onsets`; return the inputs that would give the label away."""
+def find_evidence(source: Source, definition: Definition, paper: bool) -> Withheld:
+    """Make the tables `evidence` and `onsets`; return the inputs that would give the label away.
+
+    The paper counts negated and family mentions too, and dates a diagnosis by its onset.
+    """
     drugs = definition.ordered_drugs or definition.named_drugs
     pattern = name_pattern(drugs)
     names = {squeezed(name): drug for name, drug in drug_names(drugs).items()}
     coded = code_condition(definition.codes)
     scored = "(system = 'LOINC' AND code = '44261-6' AND value BETWEEN 10 AND 27)"
     scored = scored if definition.phq9 else "false"
-    text = "passages" if definition.any_mention else sql_without("passages", OTHERS, DENIED)
+    text = "passages" if paper else sql_without("passages", OTHERS, DENIED)
     statements = load_sql(__package__, "evidence").format(
         names=_map(names),
         drug_codes=_map(drug_codes(drugs)),
@@ -45,6 +46,7 @@ def find_evidence(source: Source, definition: Definition) -> Withheld:
         coded=coded,
         scored=scored,
         text=text,
+        by_recording=not paper,
     )
     with progress(f"Finding records of {definition.name}"):
         source.db.execute(statements)

@@ -34,21 +34,23 @@ CREATE OR REPLACE TEMP TABLE evidence AS
 WITH found AS (
     SELECT
         patient_id, visit_id, time, known_at, NULL::VARCHAR AS drug,
-        if({coded}, 'code', 'phq9') AS criterion
+        if({coded}, 'code', 'phq9') AS criterion, kind = 'diagnosis' AS is_diagnosis
     FROM events
     WHERE {coded} OR {scored}
     UNION ALL
-    SELECT patient_id, visit_id, time, known_at, drug, 'drug'
+    SELECT patient_id, visit_id, time, known_at, drug, 'drug', false
     FROM events JOIN listed_drugs USING (system, code)
     WHERE kind = 'medication' AND {orders_count}
     UNION ALL
-    SELECT *, 'note' FROM mentions WHERE drug IS NOT NULL
+    SELECT *, 'note', false FROM mentions WHERE drug IS NOT NULL
 )
 SELECT
     found.patient_id,
     visit_id,
-    coalesce(time, known_at, end_time, start_time) AS time,
-    coalesce(known_at, time, end_time, start_time) AS known_at,
+    coalesce(found.time, found.known_at, end_time, start_time) AS happened,
+    coalesce(found.known_at, happened) AS known_at,
+    -- A diagnosis is an outcome when it is recorded, however far back its onset is dated.
+    if(is_diagnosis AND {by_recording}, coalesce(found.known_at, happened), happened) AS time,
     criterion,
     drug
 FROM found LEFT JOIN visits USING (visit_id);

@@ -1,5 +1,13 @@
-WITH RECURSIVE flagged_visits AS (
+WITH RECURSIVE own_visits AS (
     SELECT visit_id FROM evidence
+    UNION
+    -- A row without a link belongs to the visit on whose days it falls.
+    SELECT visits.visit_id
+    FROM evidence JOIN visits USING (patient_id)
+    WHERE evidence.visit_id IS NULL
+        AND happened::DATE BETWEEN start_time::DATE AND coalesce(end_time, start_time)::DATE
+), flagged_visits AS (
+    FROM own_visits
     UNION
     SELECT parent_id FROM visits JOIN flagged_visits USING (visit_id)
 ), days AS (

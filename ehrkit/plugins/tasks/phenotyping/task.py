@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ehrkit import (
+    CommaSeparated,
     Design,
     EhrkitError,
     Exclusion,
@@ -21,9 +22,11 @@ from ehrkit.tasks import (
     by_group,
     code_condition,
     eligibility,
+    frozen_classes,
     latest_records,
     read_codes,
-    target_with,
+    require_positive,
+    text_labels,
 )
 
 if TYPE_CHECKING:
@@ -37,6 +40,8 @@ _WHOLE_RECORD = "Phenotyping reads the whole record: it describes patients, and 
 class PhenotypingOptions(TaskOptions):
     labels: str
     """A label set of the store, such as intuitive or textual, or icd for 15 groups of diagnoses."""
+    positive: Annotated[tuple[str, ...], CommaSeparated] = ()
+    """The values of a label set that are the outcome, as in died. Others are then negative."""
 
 
 class Phenotyping(Task):
@@ -51,7 +56,7 @@ class Phenotyping(Task):
         pretraining = from_codes and self.options.protocol == "paper"
         targets, labelled = _icd_groups()
         if source.labelled and not from_codes:
-            targets, labelled = _label_set(source, self.options.labels)
+            targets, labelled = _label_set(source, self.options.labels, self.options.positive)
         latest = f"SELECT patient_id, cutoff FROM ({latest_records(None)})"
         stays = "LEFT JOIN first_stays USING (patient_id)" if pretraining else ""
         single_admission_adults = (
@@ -71,6 +76,7 @@ class Phenotyping(Task):
             split_shares=(0.9, 0.1, 0.0) if pretraining else Design.split_shares,
             tallies={} if from_codes else {"a label masked, since judgments conflict": "conflict"},
             caveats=(_WHOLE_RECORD,),
+            frozen=frozen_classes(targets),
         )
 
     @classmethod
@@ -93,15 +99,18 @@ def _icd_groups() -> tuple[list[Target], str]:
     return [Target(name) for name in groups], query
 
 
-def _label_set(source: Source, label_set: str) -> tuple[list[Target], str]:
+def _label_set(
+    source: Source, label_set: str, positive: tuple[str, ...]
+) -> tuple[list[Target], str]:
     """The targets, and a query for `patient_id`, `label`, `split` and `conflict`."""
     source.db.execute(load_sql(__package__, "judgments").format(label_set=literal(label_set)))
-    targets = _targets(source, label_set)
-    labels = ", ".join(
-        f"list_position([{', '.join(map(literal, target.classes))}], "
-        f"min(value) FILTER (name = {literal(target.name)})) - 1"
-        for target in targets
+    taken = _values(source, label_set)
+    require_positive(source, positive, (value for values in taken.values() for value in values))
+    classes = dict(
+        text_labels(source, name, values, f"min(value) FILTER (name = {literal(name)})", positive)
+        for name, values in taken.items()
     )
+    targets, labels = list(classes), ", ".join(classes.values())
     given = f"FROM labels WHERE label_set = {literal(label_set)} GROUP BY patient_id"
     torn = f"SELECT patient_id {given} HAVING count(DISTINCT lower(trim(split))) > 1"
     if found := source.db.execute(
@@ -119,7 +128,7 @@ def _label_set(source: Source, label_set: str) -> tuple[list[Target], str]:
     return targets, query
 
 
-def _targets(source: Source, label_set: str) -> list[Target]:
+def _values(source: Source, label_set: str) -> dict[str, list[str]]:
     taken = source.db.execute(
         "SELECT name, list(DISTINCT value ORDER BY value) FROM judgments WHERE value IS NOT NULL "
         "GROUP BY name ORDER BY lower(name), name"
@@ -140,7 +149,7 @@ def _targets(source: Source, label_set: str) -> list[Target]:
             "not negative, so add rows for the negative patients."
         )
     # A name with a single value borrows a second class from the set, so that it stays a target.
-    return [
-        target_with(name, values if len(values) > 1 else [*dict.fromkeys([*values, *usual])][:2])
+    return {
+        name: values if len(values) > 1 else [*dict.fromkeys([*values, *usual])][:2]
         for name, values in taken
-    ]
+    }

@@ -50,6 +50,7 @@ class Readmission(Task):
                 *eligibility.adults("admitted"),
                 eligibility.OPEN_STAY,
                 _DIED,
+                eligibility.UNDATED_DEATH,
             ),
             follow_up=FollowUp("readmitted"),
             targets=(Target("readmission"),),
