@@ -5,11 +5,8 @@ from typing import TYPE_CHECKING
 from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from ehrkit.core.evaluation.passing import METRICS as METRICS
-    from ehrkit.core.evaluation.passing import areas as areas
     from ehrkit.core.evaluation.scores import mean_auroc as mean_auroc
     from ehrkit.core.evaluation.scores import scores_by_split as scores_by_split
-    from ehrkit.core.statistics.bootstrap import Bootstrap as Bootstrap
     from ehrkit.core.statistics.bootstrap import Estimate as Estimate
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ehrkit.core.targets import Target, Targets
+from ehrkit.core.targets import Targets
 
 FILE_NAME = "calibration.json"
 
@@ -47,8 +47,5 @@ class Calibration:
         (folder / FILE_NAME).write_text(json.dumps(saved), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path, targets: Targets | None = None) -> Self:
-        if targets is None:
-            named = json.loads((folder.parent / "run.json").read_bytes())["targets"]
-            targets = Targets(tuple(Target(one["name"], tuple(one["classes"])) for one in named))
+    def load(cls, folder: Path, targets: Targets) -> Self:
         return cls(targets, **json.loads((folder / FILE_NAME).read_bytes()))
