@@ -13,7 +13,7 @@ def prediction_rows(
     """One row per example and score column."""
     names = [(target.name, name) for target in targets for name in target.score_names]
     columns = pl.DataFrame(names, schema=["target", "class"], orient="row")
-    examples = cohort.select("example_id", "patient_id", "source_id", "cutoff")
+    examples = cohort.select("source_id", "example_id", "patient_id", "cutoff")
     return examples.join(columns, how="cross", maintain_order="left_right").with_columns(
         score=scores.ravel(), probability=probabilities.ravel()
     )
