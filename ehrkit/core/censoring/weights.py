@@ -13,6 +13,10 @@ from ehrkit.core.statistics.outcomes import effective_size
 
 CAP = 50
 """The most examples that one may stand for."""
+FEWEST_LOSSES = 50
+"""Fewer cannot show who is lost."""
+LEAST_LOSS = 0.01
+"""Whoever they are, a smaller share cannot move a risk by a percentage point."""
 
 Inputs = Callable[[], Snapshot]
 """Gives the cohort's snapshot. It is called only if enough are censored to learn from inputs."""
@@ -36,13 +40,14 @@ def censoring_weights(
         patient=rows["source_id"].rank("dense").to_numpy().astype(int) - 1,
     )
     training = np.ones(rows.height, bool) if training is None else training
-    method, followed = _fit(follow_up, training, inputs)
+    positive = cohort.targets.positive(cohort.labels)
+    window = _window(follow_up.days[: cohort.examples], positive)
+    method, followed = _fit(follow_up, training, window, inputs)
     test_method = None
     if test is not None and _lost_differently(follow_up, _capped(*followed), training, test):
-        test_method, followed_in_test = _fit(follow_up, test, inputs)
+        test_method, followed_in_test = _fit(follow_up, test, window, inputs)
         followed[:, test] = followed_in_test[:, test]
     values = _capped(*followed)[: cohort.examples]
-    positive = cohort.targets.positive(cohort.labels)
     summary = {
         "method": method,
         "test_method": test_method,
@@ -62,11 +67,27 @@ def prevalence(cohort: Cohort, inputs: Inputs) -> float:
     return censoring_weights(cohort, inputs)[1]["prevalence"]
 
 
-def _fit(follow_up: FollowUp, training: np.ndarray, inputs: Inputs) -> tuple[str, np.ndarray]:
+def _window(settled: np.ndarray, positive: np.ndarray) -> float:
+    """The usual length of the window. A death ends one early, and months differ in length."""
+    return float(
+        np.quantile(settled if positive.all() else settled[~positive], 0.9, method="lower")
+    )
+
+
+def _fit(
+    follow_up: FollowUp, training: np.ndarray, window: float, inputs: Inputs
+) -> tuple[str, np.ndarray]:
     """The method, and the probabilities of being followed until settled and to the window's end."""
-    settled = follow_up.days
-    days = np.stack([settled, np.full_like(settled, settled[~follow_up.lost].max())])
-    return "kaplan-meier", still_followed(follow_up, training, Strata.single(len(settled)), days)
+    strata, losses = None, (follow_up.lost & training).sum()
+    if losses >= max(FEWEST_LOSSES, LEAST_LOSS * training.sum()):
+        from ehrkit.core.censoring.hazard import hazard_strata
+
+        strata = hazard_strata(follow_up, training, inputs())
+    # The estimate is undefined beyond the last label that was settled.
+    last = follow_up.days[training & ~follow_up.lost].max(initial=0)
+    days = np.stack([follow_up.days, np.full_like(follow_up.days, window)]).clip(max=last)
+    followed = still_followed(follow_up, training, strata or Strata.single(len(training)), days)
+    return "hazard" if strata else "kaplan-meier", followed
 
 
 def _capped(until_settled: np.ndarray, until_end: np.ndarray) -> np.ndarray:
@@ -75,7 +96,7 @@ def _capped(until_settled: np.ndarray, until_end: np.ndarray) -> np.ndarray:
     Cutting off the largest weights alone would take weight from the negatives only, since they are
     settled last, and so inflate the risk again.
     """
-    return np.minimum(CAP * until_end, 1) / until_settled
+    return np.minimum(np.minimum(CAP * until_end, 1) / until_settled, CAP)
 
 
 def _lost_differently(
