@@ -1,10 +1,12 @@
-"""Tokens, vocabularies and negation in clinical text."""
+"""Tokens, vocabularies, topics and negation in clinical text."""
 
 from typing import TYPE_CHECKING
 
 from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ehrkit.core.features.topics import Topics as Topics
+    from ehrkit.core.features.topics_options import TopicOptions as TopicOptions
     from ehrkit.core.text import negation_triggers as negation_triggers
     from ehrkit.core.text.corpus import Corpus as Corpus
     from ehrkit.core.text.negation import DENIAL_OR_RELATIVE as DENIAL_OR_RELATIVE

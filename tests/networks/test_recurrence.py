@@ -14,7 +14,7 @@ LENGTHS = [[1], [1, 1, 0], [7], [3, 3], [0, 2, 9, 0, 1, 9, 4], [*range(38)]]
 @pytest.fixture(params=["scan", "stock"], autouse=True)
 def route(request, monkeypatch):
     """`stock` takes a GPU's route through the code."""
-    monkeypatch.setattr(recurrence, "_scans_here", lambda _: request.param == "scan")
+    monkeypatch.setattr(recurrence, "_uses_scans", lambda _: request.param == "scan")
     torch.manual_seed(0)
 
 

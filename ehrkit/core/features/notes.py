@@ -75,9 +75,9 @@ class NoteFeatures:
                 f"{cut:,} tokens ({cut / (cut + read.sum()):.1%}) of the training text were cut: "
                 f"each example keeps its latest {self.options.max_tokens:,} (-o max_tokens)."
             )
-        if silent := (read == 0).sum():
+        if empty := (read == 0).sum():
             context.remark(
-                f"{silent:,} of {len(read):,} training examples have no note text. "
+                f"{empty:,} of {len(read):,} training examples have no note text. "
                 "A model that reads only notes gives all such examples the same score."
             )
 

@@ -23,9 +23,9 @@ Span = Annotated[str, AfterValidator(_tidy_span)]
 
 
 class NoteOptions(Options):
-    max_tokens: int = Field(50_000, ge=64)
+    max_tokens: int = Field(default=50_000, ge=64)
     """The most tokens read per example. The latest sentences are kept."""
-    dimensions: int = Field(300, ge=1, le=4096)
+    dimensions: int = Field(default=300, ge=1, le=4096)
     """The size of the word vectors that are learned from the training notes."""
     word_vectors: Path | None = None
     """A GloVe or word2vec file to start from instead (text, or binary as *.bin; may be gzipped)."""

@@ -97,7 +97,7 @@ class TextEncoder:
         _, firsts, distinct = np.unique(hashes, return_index=True, return_inverse=True)
         count = pq.read_metadata(snapshot.path("texts")).num_rows
         ones = np.ones(len(notes), np.float32)
-        holders = sparse.csr_array((ones, (distinct, notes)), shape=(len(firsts), count))
+        note_counts = sparse.csr_array((ones, (distinct, notes)), shape=(len(firsts), count))
         vectors = np.lib.format.open_memmap(folder / "vectors.npy", "w+", "f4", (count, self.size))
 
         device, start = current_device(), 0
@@ -110,8 +110,8 @@ class TextEncoder:
                 for first in range(0, len(new), _CHUNKS_AT_ONCE):
                     batch = new[first : first + _CHUNKS_AT_ONCE]
                     sums = self._encode([chunks[place - start] for place in batch], device)
-                    held = holders[distinct[batch]].tocoo()
-                    np.add.at(vectors, held.col, held.data[:, None] * sums[held.row])
+                    counts = note_counts[distinct[batch]].tocoo()
+                    np.add.at(vectors, counts.col, counts.data[:, None] * sums[counts.row])
                     advance(len(batch))
                 start += len(chunks)
         vectors.flush()

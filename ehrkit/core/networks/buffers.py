@@ -1,4 +1,4 @@
-"""Large CPU tensors whose memory is used again at the next step.
+"""A memory pool for large CPU tensors, so that each step reuses the memory of the last.
 
 The allocator hands such blocks back to the operating system, which clears them page by page when
 they are next touched. That would be a fifth of a training step on long notes.
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 _SMALLEST_KEPT = 2**19
-_spare: defaultdict[int, list[np.ndarray]] = defaultdict(list)
+_pool: defaultdict[int, list[np.ndarray]] = defaultdict(list)
 
 
 def buffer(like: Tensor, *shape: int) -> Tensor:
@@ -22,19 +22,19 @@ def buffer(like: Tensor, *shape: int) -> Tensor:
     if size < _SMALLEST_KEPT:
         return like.new_empty(shape)
     capacity = 1 << (size - 1).bit_length()  # Pages that are never touched cost nothing.
-    spare = _spare[capacity]
+    free = _pool[capacity]
     try:
-        block = spare.pop()
+        block = free.pop()
     except IndexError:
         block = np.empty(capacity + 64, np.uint8)  # Numpy, unlike torch, asks for huge pages.
     start = -block.ctypes.data % 64  # Vector instructions want whole cache lines.
-    lent = block[start : start + size]
-    # Torch holds `lent` until the last view of the tensor is gone.
-    weakref.finalize(lent, spare.append, block)
-    return torch.from_numpy(lent).view(like.dtype).view(shape).detach()
+    array = block[start : start + size]
+    # Torch holds `array` until the last view of the tensor is gone.
+    weakref.finalize(array, free.append, block)
+    return torch.from_numpy(array).view(like.dtype).view(shape).detach()
 
 
 def release_buffers() -> None:
-    """Free the spare blocks, and let those in use be freed when their tensors are."""
-    for capacity in list(_spare):
-        _spare.pop(capacity, []).clear()
+    """Empty the pool, and let those in use be freed when their tensors are."""
+    for capacity in list(_pool):
+        _pool.pop(capacity, []).clear()

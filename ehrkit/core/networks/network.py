@@ -55,7 +55,7 @@ class Network(nn.Module):
         return as_tensors(inputs, self.device)
 
     def costs(self, inputs: Any) -> np.ndarray:
-        """Each example's claim on memory, in the units of the schedule's budget."""
+        """The memory that each example needs, in the units of the schedule's budget."""
         return np.ones(len(inputs))
 
     def undecayed(self) -> Iterable[nn.Parameter]:

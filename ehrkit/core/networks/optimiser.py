@@ -33,13 +33,14 @@ class Adam:
     def step(self, learning_rate: float, step: int) -> None:
         for decay in set(self._decays):
             members = [index for index, each in enumerate(self._decays) if each == decay]
-            parameters = [self.parameters[index] for index in members]
+            parameters: list[Tensor] = [self.parameters[index] for index in members]
             means, squares, steps = (
                 [self.state[f"{name}.{index}"] for index in members]
                 for name in ("mean", "square", "steps")
             )
+            gradients = [p.grad for p in parameters if p.grad is not None]
             adam(
-                *(parameters, [p.grad for p in parameters], means, squares, [], steps),
+                *(parameters, gradients, means, squares, [], steps),
                 fused=True,
                 lr=learning_rate,
                 weight_decay=decay,

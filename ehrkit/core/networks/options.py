@@ -25,9 +25,9 @@ class TrainingOptions(Options):
     weight_decay: float = Field(0.0, ge=0)
     """The L2 penalty on weight matrices."""
     max_gradient_norm: float | None = Field(None, gt=0)
-    """Shorten any gradient that is longer than this."""
+    """Clip the gradient to this norm."""
     averaging: float = Field(0.0, ge=0, lt=1)
-    """Keep a moving average of the weights with this decay per step, such as 0.99; 0 keeps none."""
+    """The decay per step of an exponential moving average of the weights, such as 0.99; 0: none."""
     check_every: int | None = Field(None, gt=0)
     """Steps between checks of the validation loss. It is checked at least once an epoch."""
     patience: int = Field(5, gt=0)

@@ -1,4 +1,4 @@
-"""Float32 matrix products on the CPU's quickest library.
+"""Float32 matrix products through oneDNN, where that is quicker.
 
 Torch sends them to MKL, which leaves AVX-512 unused on AMD processors. It also ships oneDNN, which
 does not, and is twice as fast there. Every other device, type and processor takes the usual route.

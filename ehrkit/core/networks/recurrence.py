@@ -44,7 +44,7 @@ class _Packing:
         """The packed row of each one's last position."""
 
 
-def _scans_here(inputs: Tensor) -> bool:
+def _uses_scans(inputs: Tensor) -> bool:
     return inputs.is_cpu
 
 
@@ -73,7 +73,7 @@ class GRU(nn.Module):
         if not packing.sizes:
             return inputs.new_zeros(0, self.stock.hidden_size)
         packed = inputs.index_select(0, packing.order)
-        if not _scans_here(inputs):
+        if not _uses_scans(inputs):
             return _run_stock(self.stock, packed, packing)
         input_weight, state_weight, input_bias, state_bias = self.stock.parameters()
         projected = fast_linear(packed, input_weight, input_bias)
@@ -94,7 +94,7 @@ class BiLSTM(nn.Module):
         ahead = _Packing(lengths, inputs.device)
         if not ahead.sizes:
             return inputs.new_zeros(0, 2 * self.stock.hidden_size)
-        if not _scans_here(inputs):
+        if not _uses_scans(inputs):
             packed = inputs.index_select(0, ahead.order if index is None else index[ahead.order])
             return _run_stock(self.stock, packed, ahead).index_select(0, ahead.slots)
 

@@ -23,13 +23,13 @@ from ehrkit.core.networks.products import (
     summed_outer_products,
 )
 
-_through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input
-_through_tanh = torch.ops.aten.tanh_backward.grad_input
+_sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+_tanh_backward = torch.ops.aten.tanh_backward.grad_input
 _ZERO, _MINUS_ONE = torch.tensor(0.0), torch.tensor(-1.0)
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
+def _without_gc() -> Iterator[None]:
     """A scan's thousands of brief views would set off full garbage collections, of 0.1 s each."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -51,7 +51,7 @@ def _transposed(weight: Tensor, sizes: list[int]) -> Tensor:
     return weight.T.contiguous() if len(sizes) > 16 else weight.T
 
 
-def _heads(rows: Tensor, sizes: list[int]) -> list[Tensor]:
+def _first_rows(rows: Tensor, sizes: list[int]) -> list[Tensor]:
     """For each step, as many of the first rows as it needs."""
     return [rows[:size] for size in sizes]
 
@@ -64,13 +64,13 @@ def _previous(states: Tensor, sizes: list[int]) -> Tensor:
     return torch.index_select(states, 0, torch.from_numpy(rows), out=earlier)
 
 
-def _drop_vanished(step: int, gradient: Tensor) -> None:
+def _flush_subnormals(step: int, gradient: Tensor) -> None:
     """A gradient fades over a long history, and many CPUs are very slow on subnormal numbers."""
     if step % 8 == 0:
         torch.ops.aten.hardshrink.out(gradient, 1e-20, out=gradient)
 
 
-def _centred(sigmoid: Tensor, out: Tensor) -> Tensor:
+def _tanh_from(sigmoid: Tensor, out: Tensor) -> Tensor:
     """tanh(x) from sigmoid(2 * x). Torch's own tanh takes several times as long."""
     return torch.add(_MINUS_ONE, sigmoid, alpha=2, out=out)
 
@@ -82,7 +82,7 @@ class GRUScan(torch.autograd.Function):
     """
 
     @staticmethod
-    @_uncollected()
+    @_without_gc()
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
         rows, width, transposed = len(x), weight.shape[1], _transposed(weight, sizes)
         gates = buffer(x, rows, 3 * width)  # Ends up holding r, z and y_n.
@@ -98,7 +98,7 @@ class GRUScan(torch.autograd.Function):
             if step:
                 add_product(gates_t, h_before, transposed)
             r_and_z.sigmoid_()
-            _centred(n.addcmul_(r, y_n, value=2).sigmoid_(), out=n)
+            _tanh_from(n.addcmul_(r, y_n, value=2).sigmoid_(), out=n)
             torch.lerp(n, h_before, z, out=h)
         ctx.save_for_backward(weight, gates, new, states)
         ctx.sizes = sizes
@@ -106,7 +106,7 @@ class GRUScan(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    @_uncollected()
+    @_without_gc()
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         weight, gates, n, states = ctx.saved_tensors
         sizes, (rows, width), first = ctx.sizes, states.shape, ctx.sizes[0]
@@ -115,13 +115,13 @@ class GRUScan(torch.autograd.Function):
 
         # Each gradient of a step is that of its h times a factor that is known beforehand.
         by_x_n = torch.sub(1, z, out=buffer(n, rows, width))
-        _through_tanh(by_x_n, n, grad_input=by_x_n)
+        _tanh_backward(by_x_n, n, grad_input=by_x_n)
         by_y = buffer(n, rows, 3, width)
         by_y_r, by_y_z, by_y_n = by_y.unbind(1)
-        _through_sigmoid(torch.mul(by_x_n, y_n, out=by_y_r), r, grad_input=by_y_r)
+        _sigmoid_backward(torch.mul(by_x_n, y_n, out=by_y_r), r, grad_input=by_y_r)
         torch.neg(n[:first], out=by_y_z[:first])
         torch.sub(previous, n[first:], out=by_y_z[first:])
-        _through_sigmoid(by_y_z, z, grad_input=by_y_z)
+        _sigmoid_backward(by_y_z, z, grad_input=by_y_z)
         torch.mul(by_x_n, r, out=by_y_n)
 
         d_states, d_y = buffer(n, rows, width).copy_(gradient), by_y.view(rows, -1)
@@ -129,7 +129,7 @@ class GRUScan(torch.autograd.Function):
         split = [part.split_with_sizes(sizes) for part in columns]
         steps = list(zip(_continuing(split[0], sizes), *(part[1:] for part in split), strict=True))
         for step, (d_h_before, d_h, d_h_per_gate, factors, d_y_t, z_t) in enumerate(steps[::-1], 1):
-            _drop_vanished(step, d_h)
+            _flush_subnormals(step, d_h)
             factors.mul_(d_h_per_gate)
             add_product(d_h_before.addcmul_(d_h, z_t), d_y_t, weight)
         by_y[:first] *= d_states[:first, None]
@@ -155,7 +155,7 @@ def _lstm_forward(
     steps = zip(
         rows.split_with_sizes(sizes),
         states.split_with_sizes(sizes),
-        *(part.split_with_sizes(sizes) if keep else _heads(part, sizes) for part in kept),
+        *(part.split_with_sizes(sizes) if keep else _first_rows(part, sizes) for part in kept),
         strict=True,
     )
     before: tuple[Tensor, Tensor] | None = None
@@ -163,11 +163,11 @@ def _lstm_forward(
         i, f, s, o = torch.index_select(table, 0, rows_t, out=gates).chunk(4, 1)
         if before:
             add_product(gates, before[0][:size], transposed).sigmoid_()
-            torch.mul(f, before[1][:size], out=c).addcmul_(i, _centred(s, out=tanh_c))
+            torch.mul(f, before[1][:size], out=c).addcmul_(i, _tanh_from(s, out=tanh_c))
         else:
             gates.sigmoid_()
-            _centred(s, out=c).mul_(i)
-        _centred(torch.add(c, c, out=tanh_c).sigmoid_(), out=tanh_c)
+            _tanh_from(s, out=c).mul_(i)
+        _tanh_from(torch.add(c, c, out=tanh_c).sigmoid_(), out=tanh_c)
         torch.mul(o, tanh_c, out=h)
         before = h, c
     return kept
@@ -182,7 +182,7 @@ def _lstm_backward(
     saved: list[Tensor],
 ) -> Tensor:
     """Use up `d_states`, add to `d_table`, and return the gradient of `weight`."""
-    states, all_gates, cells, squashed = saved
+    states, all_gates, cells, tanh_cells = saved
     # Every step reuses these, so they stay in the processor's cache.
     d_gates, d_cells = torch.empty_like(all_gates[: sizes[0]]), torch.zeros_like(cells[: sizes[0]])
     d_transposed = weight.new_zeros(weight.T.shape)
@@ -190,18 +190,18 @@ def _lstm_backward(
     earlier = zip(*(_continuing(part, sizes) for part in carried), strict=True)
     steps = zip(
         [None, *earlier],
-        *(part.split_with_sizes(sizes) for part in (rows, d_states, all_gates, squashed)),
-        *(_heads(part, sizes) for part in (d_gates, d_cells)),
+        *(part.split_with_sizes(sizes) for part in (rows, d_states, all_gates, tanh_cells)),
+        *(_first_rows(part, sizes) for part in (d_gates, d_cells)),
         strict=True,
     )
     for before, rows_t, d_h, gates, tanh_c, d_gates_t, d_c in reversed(list(steps)):
         (i, f, s, o), (d_i, d_f, d_s, d_o) = gates.chunk(4, 1), d_gates_t.chunk(4, 1)
         torch.mul(d_h, tanh_c, out=d_o)
-        d_c.addcmul_(o, _through_tanh(d_h, tanh_c, grad_input=d_h))
-        _centred(s, out=d_i).mul_(d_c)
+        d_c.addcmul_(o, _tanh_backward(d_h, tanh_c, grad_input=d_h))
+        _tanh_from(s, out=d_i).mul_(d_c)
         torch.addcmul(_ZERO, d_c, i, value=2, out=d_s)
         torch.mul(d_c, before[2] if before else _ZERO, out=d_f)
-        d_table.index_add_(0, rows_t, _through_sigmoid(d_gates_t, gates, grad_input=d_gates_t))
+        d_table.index_add_(0, rows_t, _sigmoid_backward(d_gates_t, gates, grad_input=d_gates_t))
         if before:
             h_before, d_h_before, _ = before
             d_c.mul_(f)
@@ -218,7 +218,7 @@ class BiLSTMScan(torch.autograd.Function):
     """
 
     @staticmethod
-    @_uncollected()
+    @_without_gc()
     def forward(
         ctx: Any,
         rows: Tensor,
@@ -231,8 +231,7 @@ class BiLSTMScan(torch.autograd.Function):
         width = weights[0].shape[1]
         states = buffer(tables[0], *rows.shape, width)
         kept = [
-            _lstm_forward(tables[way], rows[way], weights[way], sizes, states[way], keep)
-            for way in range(2)
+            _lstm_forward(tables[i], rows[i], weights[i], sizes, states[i], keep) for i in range(2)
         ]
         ctx.save_for_backward(rows, slots, states, *weights, *kept[0], *kept[1])
         ctx.sizes, ctx.table_shape = sizes, tables[0].shape
@@ -242,7 +241,7 @@ class BiLSTMScan(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    @_uncollected()
+    @_without_gc()
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, slots, states, *saved = ctx.saved_tensors
         weights, kept, sizes = saved[:2], (saved[2:5], saved[5:]), ctx.sizes
@@ -253,13 +252,8 @@ class BiLSTMScan(torch.autograd.Function):
         d_tables = buffer(states, 2, *ctx.table_shape).zero_()
         d_weights = [
             _lstm_backward(
-                d_states[way],
-                d_tables[way],
-                rows[way],
-                weights[way],
-                sizes,
-                [states[way], *kept[way]],
+                d_states[i], d_tables[i], rows[i], weights[i], sizes, [states[i], *kept[i]]
             )
-            for way in range(2)
+            for i in range(2)
         ]
         return None, None, None, None, *d_tables, *d_weights

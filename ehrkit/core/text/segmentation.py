@@ -1,4 +1,4 @@
-"""Greedy segmentation: notes that were written in a burst become one group."""
+"""Agglomerative clustering in time: notes that were written in a burst become one group."""
 
 import numpy as np
 

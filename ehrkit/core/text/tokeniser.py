@@ -44,8 +44,8 @@ def tokenise(texts: pl.Series) -> Tokenised:
     """Split texts into sentences of lower-case tokens. Punctuation is dropped."""
     redacted = texts.fill_null("").str.replace_all(_REDACTION, f" {REDACTED} ")
     distinct, pieces = _cut_at_spaces(redacted)
-    words, spelling = _read_pieces(distinct)
-    marked = _spell_out(pieces, spelling)
+    words, expansions = _read_pieces(distinct)
+    marked = _expand_pieces(pieces, expansions)
 
     is_end = marked.values == _END
     ends = np.flatnonzero(is_end)
@@ -96,16 +96,16 @@ def _read_pieces(pieces: pl.Series) -> tuple[pl.Series, Ragged]:
     return words, Ragged(ids[coded.indices.to_numpy()], offsets_of(lengths))
 
 
-def _spell_out(pieces: Ragged, spelling: Ragged) -> Ragged:
+def _expand_pieces(pieces: Ragged, expansions: Ragged) -> Ragged:
     """Every text as a list of words and sentence ends.
 
     Each piece's list is handed to Arrow as a string of bytes, which it copies far more quickly.
     """
-    size = spelling.values.itemsize
-    buffers = [None, pa.py_buffer(spelling.offsets * size), pa.py_buffer(spelling.values)]
-    strings = pa.Array.from_buffers(pa.large_binary(), len(spelling.offsets) - 1, buffers)
+    size = expansions.values.itemsize
+    buffers = [None, pa.py_buffer(expansions.offsets * size), pa.py_buffer(expansions.values)]
+    strings = pa.Array.from_buffers(pa.large_binary(), len(expansions.offsets) - 1, buffers)
     offsets, content = _raw(strings.take(pieces.values))
-    return Ragged(content.view(spelling.values.dtype), offsets[pieces.offsets] // size)
+    return Ragged(content.view(expansions.values.dtype), offsets[pieces.offsets] // size)
 
 
 def _raw(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:

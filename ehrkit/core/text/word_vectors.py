@@ -26,13 +26,13 @@ _NOISE = 0.3
 def learn_vectors(
     train: Examples, vocabulary: WordVocabulary, dimensions: int, seed: int
 ) -> np.ndarray:
-    """Skip-gram vectors. A word outside the sample gets NaN."""
+    """Skip-gram vectors (word2vec). A word outside the sample gets NaN."""
     from gensim.models import Word2Vec
 
     corpus = Corpus.of(train)
     ids, notes = vocabulary.lookup(corpus), sample_notes(train, SAMPLE_TOKENS, seed)
     tokens = int(corpus.notes.lengths_of(notes).sum())
-    # A small corpus needs many passes before its vectors say anything: 8 at 400,000 tokens.
+    # A small corpus needs many passes before its vectors are of use: 8 at 400,000 tokens.
     epochs = min(max(round(5000 / math.sqrt(tokens)), 2), 20)
 
     with progress("Learning word vectors", (epochs + 1) * len(notes)) as advance:

@@ -7,18 +7,18 @@ from torch import Tensor, nn
 from ehrkit import MultiHot, Network, Targets, Visits
 from ehrkit.nn import AttentionEncoder
 
-_CIRCUMSTANCES = 5
+_COVARIATES = 5
 
 
 class TimelineNetwork(Network):
     def __init__(self, features: int, targets: Targets, size: int, dropout: float) -> None:
         super().__init__(size, targets)
         self.codes = nn.Embedding(features, size, sparse=True)
-        self.salience = nn.Linear(size, 1, bias=False)
-        self.circumstances = nn.Linear(_CIRCUMSTANCES, size)
+        self.salience = nn.Linear(size, 1, bias=False)  # A code's attention score.
+        self.circumstances = nn.Linear(_COVARIATES, size)  # Embeds a visit's covariates.
         self.visits = AttentionEncoder(size, size, size, gain=1.0)
         self.dropout = nn.Dropout(dropout)
-        # Rare codes are hardly trained, so they must start near nothing.
+        # Rare codes are hardly trained, so they must start near zero.
         nn.init.normal_(self.codes.weight, std=0.05)
         nn.init.zeros_(self.salience.weight)
 
@@ -27,13 +27,12 @@ class TimelineNetwork(Network):
 
     def attend(self, visits: Visits) -> tuple[Tensor, Tensor]:
         """Each example's vector, and each visit's share of its example's attention."""
-        circumstances = self._tensor(_circumstances(visits))
-        vectors = self._pool_codes(visits) + self.circumstances(circumstances)
+        vectors = self._pool_codes(visits) + self.circumstances(self._tensor(_covariates(visits)))
         pooled, shares = self.visits.attend(self.dropout(vectors), visits.lengths)
         return self.dropout(pooled), shares
 
     def _pool_codes(self, visits: Visits) -> Tensor:
-        """A softmax over each visit's codes, scaled so that more codes can still say more."""
+        """Attention pooling of each visit's codes, times the square root of their number."""
         multi_hot = MultiHot(visits.features, visits.feature_offsets, self.device)
         vectors = self.codes(multi_hot.distinct)
         weights = self.salience(vectors).float().clamp(-8, 8).exp()
@@ -51,7 +50,7 @@ class TimelineNetwork(Network):
         return inputs.lengths
 
 
-def _circumstances(visits: Visits) -> np.ndarray:
+def _covariates(visits: Visits) -> np.ndarray:
     """Per visit: sex, age, the days to the cutoff and since the last visit, and its size."""
     gaps = -np.diff(visits.days_before, prepend=0)
     gaps[visits.visit_offsets[:-1]] = 0

@@ -1,4 +1,4 @@
-"""Where a trained network looks: token by token, and summed up for the report."""
+"""A trained network's attention weights: token by token, and summed up for the report."""
 
 import numpy as np
 import polars as pl
@@ -35,8 +35,8 @@ def attention_by_token(
             "sentence_weight": sentences,
         }
     )
-    spelled = Corpus.of(examples).words.gather(tokens.values)
-    return by_sentence[tokens.owners].insert_column(4, spelled).with_columns(word_weight=words)
+    text = Corpus.of(examples).words.gather(tokens.values)
+    return by_sentence[tokens.owners].insert_column(4, text).with_columns(word_weight=words)
 
 
 def attention_sections(

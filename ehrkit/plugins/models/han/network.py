@@ -137,17 +137,17 @@ class HierarchicalNetwork(Network):
     def _sentence_vectors(self, sentences: Ragged) -> Tensor:
         if len(sentences.values) <= self.token_budget:
             return self._encode_words(sentences)
-        # One example outweighs the budget: its parts are computed again for the backward pass.
+        # Gradient checkpointing: one example exceeds the budget, so its parts are computed twice.
         parts = (
             sentences.take(np.arange(part.start, part.stop))
             for part in blocks(sentences.lengths, self.token_budget)
         )
-        return torch.cat([self._encode_words_again(part) for part in parts])
+        return torch.cat([self._encode_checkpointed(part) for part in parts])
 
     def _encode_words(self, sentences: Ragged) -> Tensor:
         return self.encoders[0](*self._look_up(sentences))
 
-    def _encode_words_again(self, sentences: Ragged) -> Tensor:
+    def _encode_checkpointed(self, sentences: Ragged) -> Tensor:
         if not torch.is_grad_enabled():
             return self._encode_words(sentences)
         return checkpoint(self._encode_words, sentences, use_reentrant=False)

@@ -32,13 +32,12 @@ def contribution_section(model: ehrkit.NetworkModel, train: ehrkit.Examples) -> 
         .sort(-pl.col("mean").abs(), "id")
         .head(_CODES_SHOWN)
     )
-    target = next(iter(model.targets))
     return ehrkit.Section(
         title="Code contributions",
         text=(
-            f"What a code adds to the score of {target.name} = "
-            f"{target.classes[target.scored_classes[0]]}, on average over the training examples "
-            "that have it. It describes the model, and is no evidence of a cause."
+            f"What a code adds to the score of {model.targets.column_names[0]}, on average over "
+            "the training examples that have it. It describes the model, and is no evidence of a "
+            "cause."
         ),
         blocks=[
             ehrkit.Table(
