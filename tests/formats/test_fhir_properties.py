@@ -6,10 +6,12 @@ import tempfile
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+import duckdb
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from ehrkit import EhrkitError
+from ehrkit.adapters.fhir.codings import Codings
 from ehrkit.adapters.fhir.reader import Reader
 from ehrkit.core.ingest.inputs import InputFile
 from tests.formats.resources import (
@@ -68,6 +70,9 @@ junk = st.recursive(
 )  # fmt: skip
 
 
+CODINGS = Codings(duckdb.connect().execute("CREATE MACRO read_system(url) AS url"))
+
+
 class Kept(list):
     def add(self, group, row):
         self.append(row)
@@ -76,7 +81,7 @@ class Kept(list):
 def read(name, content):
     """The reader, with its rows in lists."""
     with tempfile.TemporaryDirectory() as scratch:
-        reader = Reader(Path(scratch), (), None)
+        reader = Reader(Path(scratch), CODINGS, (), None)
     reader.rows, reader.links = Kept(), Kept()
     file = InputFile(name, len(content), lambda: nullcontext(io.BytesIO(content)))
     reader.read(file, lambda size: None)

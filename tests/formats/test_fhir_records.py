@@ -47,6 +47,8 @@ def test_each_version_gives_both_clocks(tmp_path):
         condition("recorded", encounter=STAY, onsetDateTime="2011", recordedDate=DAY_3),
         condition("stu3", context=STAY, onsetPeriod={"start": DAY_2}, assertedDate=DAY_3),
         condition("lost visit", encounter=ref("Encounter/gone"), onsetDateTime=DAY_2),
+        condition("no visit", onsetDateTime=DAY_2),
+        condition("lost, in no stay", encounter=ref("Encounter/gone"), onsetDateTime="2019"),
         coded(
             "Procedure", "bedside", encounter=STAY, performedPeriod={"start": DAY_2, "end": DAY_3}
         ),
@@ -58,7 +60,7 @@ def test_each_version_gives_both_clocks(tmp_path):
             encounter=STAY,
             performedDateTime=DAY_2,
         ),
-        coded("Observation", "lab", effectiveDateTime="2020-01-02T04:00:00-05:00", issued=DAY_3),
+        coded("Observation", "lab", effectiveDateTime=DAY_2, issued=DAY_3),
         drug("MedicationRequest", "order", authoredOn=DAY_2),
         drug("MedicationStatement", "history", context=STAY, effectivePeriod={"start": "2015-03"}),
         drug("MedicationStatement", "told", effectiveDateTime=DAY_2, dateAsserted=DAY_3),
@@ -70,7 +72,9 @@ def test_each_version_gives_both_clocks(tmp_path):
         "listed": [SECOND, DISCHARGE],
         "recorded": [datetime(2011, 1, 1), THIRD],
         "stu3": [SECOND, THIRD],
-        "lost visit": [SECOND, None],
+        "lost visit": [SECOND, DISCHARGE],
+        "no visit": [SECOND, DISCHARGE],
+        "lost, in no stay": [datetime(2019, 1, 1), None],
         "bedside": [SECOND, THIRD],
         "r5": [SECOND, SECOND],
         "0BH17EZ": [SECOND, DISCHARGE],

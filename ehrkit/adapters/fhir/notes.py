@@ -1,6 +1,5 @@
 """Documents, reports and their binaries as rows."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -11,11 +10,6 @@ from ehrkit.adapters.fhir.references import Linker
 from ehrkit.adapters.fhir.rows import NoteRow
 
 NO_TEXT = "has no text of its own"
-# LOINC's discharge summaries, by author and setting, and SNOMED's.
-_DISCHARGE_CODES = frozenset(
-    ("18842-5", "11490-0", "28655-9", "28574-2", "29761-4", "34105-7", "34106-5", "34745-0")
-) | {"373942005"}
-_DISCHARGE_WORDS = re.compile(r"(?i)discharge\W*(summar|note|report|letter|addend)")
 
 
 def document_row(document: fhir.DocumentReference, link: Linker) -> NoteRow:
@@ -29,12 +23,10 @@ def document_row(document: fhir.DocumentReference, link: Linker) -> NoteRow:
     linked = (link(visit, "Encounter") for visit in visits)
     row.encounter = next((number for number in linked if number is not None), None)
     row.time = period.start or created
-    row.known_at = document.date or document.indexed or created
+    row.known_at = document.date or document.indexed or created or period.end
     kinds = (*several(document.type), *(document.category or ()), *several(document.class_))
-    row.category = _category(kinds, (document.description, *(item.title for item in attachments)))
-    # A note can be written once the care has ended. A summary waits for its visit to end as well.
-    if not row.known_at and row.category != "discharge_summary":
-        row.known_at = period.end
+    titles = (document.description, *(item.title for item in attachments))
+    row.category, row.labels = _described(kinds, titles)
     return row
 
 
@@ -48,7 +40,7 @@ def report_row(report: fhir.DiagnosticReport, link: Linker) -> NoteRow:
     row.time = report.effective_date_time or period.start
     row.known_at = report.issued or period.end
     kinds = (*several(report.code), *several(report.category))
-    row.category = _category(kinds, tuple(item.title for item in attachments))
+    row.category, row.labels = _described(kinds, tuple(item.title for item in attachments))
     if not row.text and not attachments:
         row.unfit = NO_TEXT
     return row
@@ -67,10 +59,9 @@ def _note(attachments: Sequence[fhir.Attachment], link: Linker) -> NoteRow:
 
 
 @lru_cache(maxsize=4096)
-def _category(kinds: tuple[fhir.Concept, ...], titles: tuple[str | None, ...]) -> str | None:
+def _described(
+    kinds: tuple[fhir.Concept, ...], titles: tuple[str | None, ...]
+) -> tuple[str | None, list[str]]:
     codes = [coding.code for kind in kinds for coding in kind.codings if coding.code]
     names = [name for kind in kinds for name in kind.names]
-    words = " / ".join(filter(None, [*codes, *names, *titles]))
-    if _DISCHARGE_CODES.intersection(codes) or _DISCHARGE_WORDS.search(words):
-        return "discharge_summary"
-    return next(iter([*names, *codes]), None)
+    return next(iter([*names, *codes]), None), list(filter(None, [*codes, *names, *titles]))

@@ -83,9 +83,15 @@ JOIN (FROM links WHERE type = 'Binary') ON number = part
 JOIN (SELECT row, key, category FROM resources WHERE type = 'Binary' AND unfit IS NULL AND text IS NOT NULL) AS file USING (key)
 GROUP BY note.row;
 
+CREATE TEMP TABLE summaries AS
+SELECT DISTINCT labels, read_category(label) AS summary
+FROM (SELECT labels, unnest(labels) AS label FROM (SELECT DISTINCT labels FROM read_rows WHERE labels IS NOT NULL))
+WHERE summary = 'discharge_summary';
+
 CREATE TEMP VIEW note_texts AS
-SELECT resources.* REPLACE (coalesce(resources.text, file.text) AS text)
+SELECT resources.* REPLACE (coalesce(resources.text, file.text) AS text, coalesce(summary, category) AS category)
 FROM resources
+LEFT JOIN summaries USING (labels)
 LEFT JOIN note_binaries USING (row)
 LEFT JOIN (SELECT row, text FROM read_rows WHERE type = 'Binary') AS file ON file.row = binary_row
 WHERE type IN ('DocumentReference', 'DiagnosticReport');

@@ -14,6 +14,7 @@ from ehrkit import Advance
 from ehrkit.adapters.fhir import elements as fhir
 from ehrkit.adapters.fhir import events, notes, people
 from ehrkit.adapters.fhir.attachments import UnreadableAttachment
+from ehrkit.adapters.fhir.codings import Codings
 from ehrkit.adapters.fhir.entries import NOT_FHIR, Entry, dstu2, too_deep
 from ehrkit.adapters.fhir.json_files import json_entries, unpack
 from ehrkit.adapters.fhir.references import Link, Linker, identifier_addresses, parse_url
@@ -26,6 +27,11 @@ from ehrkit.ingest import InputFile
 _ROW_MAKERS: dict[str, Callable[[Any, Linker], Row]] = {
     "Patient": people.patient_row,
     "Encounter": people.visit_row,
+    "DocumentReference": notes.document_row,
+    "DiagnosticReport": notes.report_row,
+    "Binary": notes.binary_row,
+}
+_EVENT_MAKERS: dict[str, Callable[[Any, Linker, Codings], Row]] = {
     "Condition": events.condition_row,
     "Procedure": events.procedure_row,
     "Observation": events.observation_row,
@@ -33,9 +39,6 @@ _ROW_MAKERS: dict[str, Callable[[Any, Linker], Row]] = {
     "MedicationRequest": events.request_row,
     "MedicationStatement": events.statement_row,
     "MedicationAdministration": events.administration_row,
-    "DocumentReference": notes.document_row,
-    "DiagnosticReport": notes.report_row,
-    "Binary": notes.binary_row,
 }
 # Not strict, because XML gives numbers and booleans as text.
 _DECODERS = {name: Decoder(cls, strict=False).decode for name, cls in fhir.RESOURCES.items()}
@@ -58,6 +61,7 @@ class Reader:
     def __init__(
         self,
         scratch: Path,
+        codings: Codings,
         doubtful: Collection[str],
         find_faults: Callable[[str, Entry], str | None] | None,
     ) -> None:
@@ -67,7 +71,7 @@ class Reader:
         self.skipped: dict[str, Counter[str]] = defaultdict(Counter)
         """By resource type and rule: those that never become rows."""
         self.rejected: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
-        self._doubtful, self._find_faults = doubtful, find_faults
+        self._codings, self._doubtful, self._find_faults = codings, doubtful, find_faults
         self._link_numbers = count()
 
     def read(self, file: InputFile, advance: Advance) -> None:
@@ -112,7 +116,10 @@ class Reader:
         else:
             link.container = own_id = resource.id or (url and url.address) or _made_up_id(resource)
             link.server = url.server if url else None
-        row = _ROW_MAKERS[entry.type](resource, link)
+        if entry.type in _EVENT_MAKERS:
+            row = _EVENT_MAKERS[entry.type](resource, link, self._codings)
+        else:
+            row = _ROW_MAKERS[entry.type](resource, link)
         row.file, row.place, row.type, row.id = len(self.files) - 1, entry.place, entry.type, own_id
         row.server = link.server
         row.updated = parent.updated if parent else (resource.meta or _NO_META).last_updated

@@ -22,7 +22,7 @@ WITH copies AS (
     SELECT
         row, type, key, patient, sex, birth_date, unfit, deceased, death_time, end_time, name,
         try_cast(updated AS TIMESTAMPTZ) AS stamp,
-        hash(time, known_at, end_time, visit, code, value, result, text, category, codes, attributes) AS content,
+        hash(time, known_at, end_time, visit, code, value, result, text, category, labels, codes, attributes) AS content,
         max(stamp) OVER same_id IS NULL AS undated,
         min(sex) OVER same_id <> max(sex) OVER same_id
             OR min(birth_date) OVER same_id <> max(birth_date) OVER same_id AS contradictory

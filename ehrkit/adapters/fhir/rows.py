@@ -80,6 +80,8 @@ class EventRow(Row):
 class NoteRow(Row):
     known_at: str | None = None
     category: str | None = None
+    labels: list[str] | None = None
+    """Its codes, their names and its titles, of which any may show that it sums up a stay."""
     text: str | None = None
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 
 from ehrkit import EhrkitError, Staging, progress
+from ehrkit.adapters.fhir.codings import Codings
 from ehrkit.adapters.fhir.json_files import LINE_FORMATS
 from ehrkit.adapters.fhir.options import FhirOptions
 from ehrkit.adapters.fhir.reader import Reader
@@ -60,23 +61,18 @@ def stage_resources(paths: Sequence[Path], staging: Staging, options: FhirOption
 
 
 def _read(paths: Sequence[Path], staging: Staging, options: FhirOptions) -> Reader:
-    found = staging.find_files(paths)
-    files = [file for file in found if file.format in _FORMATS]
+    files = [file for file in staging.find_files(paths) if file.format in _FORMATS]
     if not files:
         raise EhrkitError(
             f"There are no .json, .ndjson or .xml files in {', '.join(map(str, paths))}. "
             "Name the folder, archive or files of the FHIR export."
         )
-    others = [file.name for file in found if file.format not in _FORMATS]
-    if others and not staging.synthetic:
-        shown = ", ".join(others[:3]) + (f" and {len(others) - 3:,} more" if others[3:] else "")
-        staging.remark(f"Not read, as they are not named .json, .ndjson or .xml: {shown}.")
     find_faults = None
     if options.validate:
         from ehrkit.adapters.fhir import validation
 
         find_faults = validation.find_faults
-    reader = Reader(staging.scratch, options.skip_diagnoses, find_faults)
+    reader = Reader(staging.scratch, Codings(staging.db), options.skip_diagnoses, find_faults)
     with progress("Reading FHIR", sum(file.size for file in files)) as advance:
         for file in files:
             reader.read(file, advance)
