@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from ehrkit.core.cohorts.cohort import Selection as Selection
     from ehrkit.core.cohorts.task import Design as Design
     from ehrkit.core.cohorts.task import Exclusion as Exclusion
+    from ehrkit.core.cohorts.task import FollowUp as FollowUp
     from ehrkit.core.cohorts.task import Source as Source
     from ehrkit.core.cohorts.task import Task as Task
     from ehrkit.core.cohorts.task import TaskOptions as TaskOptions

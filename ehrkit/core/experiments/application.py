@@ -61,7 +61,12 @@ def explain(
     """The page for the prediction that `predict` makes, else for the last labelled example."""
     from ehrkit.core.reports.explanation import explain as page
 
-    selection = Selection(_source_of(store, patient, source), f"source_id = {literal(patient)}")
+    selection = Selection(
+        _source_of(store, patient, source),
+        f"source_id = {literal(patient)}",
+        allow_gaps=True,
+        allow_unmatched=True,
+    )
     reason = None
     for labelled in (False, True) if at is None else (False,):
         try:
