@@ -24,10 +24,9 @@ def bare_load(folder: Path, store: Path) -> None:
 
 
 def ehrkit_ingest(folder: Path, store: Path) -> None:
-    from ehrkit.adapters.mimic.adapter import MimicAdapter
-    from ehrkit.core.ingest.pipeline import ingest
+    import ehrkit
 
-    ingest(store, MimicAdapter(), [folder], source="mimic")
+    ehrkit.open(store).ingest("mimic", folder)
 
 
 CONTENDERS = {"bare": bare_load, "ehrkit": ehrkit_ingest}

@@ -77,7 +77,13 @@ def ingest(
             staging.remarks += filter(None, [zones.remark()])
             end = _end(staging, data_until)
             summary = IngestSummary(
-                source, adapter, staging.synthetic, ledger.accounts, stored, staging.remarks
+                source,
+                adapter,
+                staging.synthetic,
+                ledger.accounts,
+                stored,
+                staging.remarks,
+                zones.clock,
             )
             _record(db, summary, staging.date_shifted, end)
         return summary

@@ -29,3 +29,5 @@ class IngestSummary:
     stored: dict[str, int]
     """Rows by store table."""
     remarks: list[str]
+    clock: str = "local"
+    """What the stored times are in: the name of a zone, which may be `UTC`, or else `local`."""

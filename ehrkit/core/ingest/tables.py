@@ -52,9 +52,12 @@ class Table:
             )
 
     def time(self, column: str) -> str:
-        """SQL that reads a column as a timestamp, for an adapter that must compute with times."""
-        arguments = date_arguments(self.name, self.spelling)
-        return f"period_start({self.optional(column)}::VARCHAR, {arguments})"
+        """SQL that reads a column as a local time, for an adapter that must compute with times."""
+        return self.read_time(self.optional(column))
+
+    def read_time(self, expression: str) -> str:
+        """The same for any SQL over this table's columns."""
+        return f"period_start(({expression})::VARCHAR, {date_arguments(self.name, self.spelling)})"
 
     def columns_in(self, expressions: Iterable[str]) -> list[str]:
         """The columns that some SQL mentions."""

@@ -14,7 +14,6 @@ from ehrkit.core.ingest.tables import Table, date_arguments
 from ehrkit.core.ingest.zones import Zones
 
 _NULL_TYPES = {TIME: "TIMESTAMP", NUMBER: "DOUBLE", FLAG: "BOOLEAN"}
-_NO_RESULT = "NULL::STRUCT(value DOUBLE, comparator VARCHAR, unit VARCHAR, result VARCHAR)"
 
 
 @dataclass(frozen=True)
@@ -192,17 +191,15 @@ class Transfer:
             if kind == TIME:
                 ends.append(f"{column} AS {column}_end")
             if kind == NUMBER:
-                local.append(
-                    f"result_text({column}, raw_{column}, {column}_text) AS {column}_written"
-                )
-                ends.append(f"{self._split(column)} AS {column}_split")
+                raw.append(f"{self._decimal_mark(column)} AS decimal_mark")
+                raw.append(f"{literal(self.table.name)} AS file_name")
         query = f"SELECT {', '.join(raw)} FROM {relation} AS input {self.join}"
         if self.zones.by_offsets and self._times:
             query = (
                 f"FROM ({query}) LEFT JOIN patient_offsets ON offsets_of = tidy_id(raw_patient_id)"
             )
-        derived = [f"{sql} AS {name}" for name, sql in self.destination.derived.items()]
-        for step in filter(None, (typed, local, ends, derived)):
+        derived = [[f"{sql} AS {name}"] for name, sql in self.destination.derived.items()]
+        for step in filter(None, (typed, local, ends, *derived)):
             query = f"SELECT *, {', '.join(step)} FROM ({query})"
         return query
 
@@ -217,17 +214,6 @@ class Transfer:
             return f"read_number({text}, {self._decimal_mark(column)}, {literal(self.table.name)})"
         return f"{kind}({text})"
 
-    def _split(self, column: str) -> str:
-        """The parts of a result that is more than a plain number."""
-        if not {column, f"{column}_text"} & set(self.mapping):
-            return _NO_RESULT
-        text = f"{column}_written"
-        # Beside a number, the text's own is not used, so its decimal mark cannot be in doubt.
-        mark = f"if({column} IS NULL, {self._decimal_mark(column)}, 'point')"
-        return f"""CASE WHEN {text} IS NULL OR {column} = try_cast({text} AS DOUBLE) THEN NULL
-            WHEN NOT (is_no_result({text}) OR is_comment({text}))
-            THEN read_result(tidy({text}), {mark}, {literal(self.table.name)}) END"""
-
     def _decimal_mark(self, column: str) -> str:
-        sql = self.mapping.get(column) or self.mapping[f"{column}_text"]
+        sql = self.mapping.get(column) or self.mapping.get(f"{column}_text", "")
         return literal(self.table.decimal(sql) or "")

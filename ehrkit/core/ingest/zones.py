@@ -40,6 +40,12 @@ class Zones:
     def converts(self) -> bool:
         return bool(self.timezone) or self.by_offsets
 
+    @property
+    def clock(self) -> str:
+        """The zone of the stored times, or `local` if it has no known name."""
+        is_utc = "utc" in self._first_seen and not self.by_offsets
+        return self.timezone or ("UTC" if is_utc else "local")
+
     def prepare(self, db: DuckDBPyConnection) -> None:
         """Define the macros that convert, as far as the zone is known."""
         if self.timezone:

@@ -90,17 +90,15 @@ CREATE TEMP MACRO is_billed(kind, written_kind, system, code, has_result) AS CAS
     ELSE regexp_matches(code, '^\W*([A-Za-z]?\d\d|\d[0-9A-Z]{6}$)')
 END;
 
--- Shapes that only one revision has. V codes and some E codes exist in both.
-CREATE TEMP MACRO is_icd10(code) AS regexp_full_match(code,
-    '(?i)([A-DF-UW-Z]\d[\dAB]|E0[4-9]|E[1-7]\d)(\.?[0-9A-Z]{1,4})?|E\d\d(\.\w{1,4})?|V\d\d\.?\w{0,3}[A-Z]');
-
-CREATE TEMP MACRO is_icd9(code) AS regexp_full_match(code, '(?i)\d{3}\.\d\d?|E\d{3}\.\d|E9\d\d\d?');
-
--- Bare digits are a diagnosis only if their kind says so.
+-- V codes and some E codes exist in both revisions of ICD, and bare digits are a diagnosis only if
+-- their kind says so.
 CREATE TEMP MACRO system_by_shape(code, kind) AS CASE
     WHEN kind <> 'diagnosis' THEN NULL
-    WHEN is_icd10(code) THEN 'ICD10CM'
-    WHEN is_icd9(code) OR kind = 'diagnosis' AND regexp_full_match(code, '\d{3,5}|\d\d?\.\d\d?') THEN 'ICD9CM'
+    WHEN regexp_full_match(code,
+        '(?i)([A-DF-UW-Z]\d[\dAB]|E0[4-9]|E[1-7]\d)(\.?[0-9A-Z]{1,4})?|E\d\d(\.\w{1,4})?|V\d\d\.?\w{0,3}[A-Z]')
+        THEN 'ICD10CM'
+    WHEN regexp_full_match(code, '(?i)\d{3}\.\d\d?|E\d{3}\.\d|E9\d\d\d?')
+        OR kind = 'diagnosis' AND regexp_full_match(code, '\d{3,5}|\d\d?\.\d\d?') THEN 'ICD9CM'
 END;
 
 -- A concept's id ends in 00 or 10 and a Verhoeff check digit. The two strings are Verhoeff's tables

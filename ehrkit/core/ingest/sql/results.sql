@@ -3,13 +3,14 @@
 -- NONE is a finding, as of bacteria in urine, but None is Python's word for a missing value.
 -- De-identification leaves underscores.
 CREATE TEMP MACRO is_no_result(text) AS
-    text NOT IN ('NONE', 'none') AND is_blank(text) OR text IS NULL OR regexp_full_match(text, '[_?\s]+');
+    text IS NULL OR text NOT IN ('NONE', 'none') AND is_blank(text) OR regexp_full_match(text, '[_?\s]+');
 
--- What is left to read, from a value as a number and as written, and any text beside it.
+-- What is left to read, given a value as a number and as written, and any text beside it.
 CREATE TEMP MACRO result_text(number, written, beside) AS CASE
-    WHEN number IS NOT NULL THEN nullif(beside, written)
-    WHEN written IS NULL THEN beside
-    ELSE if(is_no_result(written), beside, written)
+    WHEN number IS NOT NULL THEN
+        CASE WHEN beside <> written THEN if(number = try_cast(beside AS DOUBLE), NULL, tidy(beside)) END
+    WHEN CASE WHEN written IS NOT NULL THEN NOT is_no_result(written) END THEN tidy(written)
+    WHEN beside IS NOT NULL THEN tidy(beside)
 END;
 
 -- A sentence is a comment, and would be a different result each time.
@@ -25,35 +26,16 @@ CREATE TEMP MACRO result_parts(text) AS regexp_extract(
 );
 
 CREATE TEMP MACRO read_comparator(text) AS CASE
+    WHEN text IS NULL OR text = '' THEN NULL
     WHEN regexp_matches(text, '(?i)^\s*(<|≤|less|below|under)') THEN '<'
     WHEN regexp_matches(text, '(?i)^\s*(>|≥|greater|more|above|over)') THEN '>'
 END;
 
 -- A range counts as its middle, and a titre as its dilution. A pair that can be a blood pressure
 -- counts as its first number, and finish.sql adds the second. Any other, such as 20/40, is a word.
-CREATE TEMP MACRO read_result(text, mark, file) AS list_transform(
-    list_transform([result_parts(text)], lambda part: {
-        'part': part,
-        'numbers': list_transform(
-            [nullif(part.first, ''), nullif(part.second, '')],
-            lambda number: spelled_number(replace(number, '−', '-'), mark, file)
-        )
-    }),
-    lambda found: {
-        'value': CASE found.part.joint
-            WHEN '' THEN found.numbers[1]
-            WHEN '/' THEN if(
-                found.numbers[1] BETWEEN 40 AND 320 AND found.numbers[2] BETWEEN 10 AND found.numbers[1],
-                found.numbers[1], NULL)
-            WHEN ':' THEN if(found.numbers[1] = 1, found.numbers[2], NULL)
-            ELSE if(found.numbers[1] <= found.numbers[2], list_avg(found.numbers), NULL)
-        END,
-        'comparator': read_comparator(found.part.bound),
-        'unit': nullif(found.part.unit, ''),
-        'result': CASE
-            WHEN found.numbers[1] IS NULL THEN text
-            WHEN found.part.joint <> '' THEN text
-            ELSE nullif(trim(found.part.flag || found.part.words, '()[] '), '')
-        END
-    }
-)[1];
+CREATE TEMP MACRO result_value(joint, first, second) AS CASE joint
+    WHEN '' THEN first
+    WHEN '/' THEN if(first BETWEEN 40 AND 320 AND second BETWEEN 10 AND first, first, NULL)
+    WHEN ':' THEN if(first = 1, second, NULL)
+    ELSE if(first <= second, (first + second) / 2, NULL)
+END;

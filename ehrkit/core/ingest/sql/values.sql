@@ -77,6 +77,8 @@ END;
 
 CREATE TEMP MACRO read_event_kind(text) AS CASE
     WHEN text IN ('diagnosis', 'procedure', 'medication', 'measurement', 'other') THEN text
+    WHEN lower(text) IN ('dx', 'diagnosis') THEN 'diagnosis'
+    WHEN lower(text) = 'lab' THEN 'measurement'
     ELSE list_transform([letters(text)], lambda name: CASE
         WHEN regexp_full_match(name, '(.*diagnos[ei]s|.*dx|diag|conditions?|problems?(list)?)(codes?)?') THEN 'diagnosis'
         WHEN regexp_full_match(name, '(.*procedures?|px|proc)(codes?)?') THEN 'procedure'
