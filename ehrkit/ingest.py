@@ -1,4 +1,8 @@
-"""What adapters are written with, besides `Adapter` and `Staging`."""
+"""What adapters are written with, besides `Adapter` and `Staging`.
+
+`Staging.find_files` gives `InputFile`s, `files_by_table` groups them, and `Staging.read` makes an
+`InputTable` of each. The rest reads what a format says about its visits.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -6,14 +10,15 @@ from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
     from ehrkit.core.ingest.inputs import InputFile as InputFile
+    from ehrkit.core.ingest.options import VisitKindOptions as VisitKindOptions
     from ehrkit.core.ingest.shards import files_by_table as files_by_table
+    from ehrkit.core.ingest.tables import InputTable as InputTable
     from ehrkit.core.ingest.tables import Table as Table
     from ehrkit.core.ingest.tables import column_name as column_name
     from ehrkit.core.ingest.tables import date_arguments as date_arguments
     from ehrkit.core.ingest.tables import unique_columns as unique_columns
-    from ehrkit.core.ingest.visits.kinds import decide_kinds as decide_kinds
-    from ehrkit.core.ingest.visits.options import VisitKindOptions as VisitKindOptions
-    from ehrkit.core.ingest.visits.reading import died_by_destination as died_by_destination
-    from ehrkit.core.ingest.visits.reading import notice_shifted_dates as notice_shifted_dates
+    from ehrkit.core.ingest.visits import decide_kinds as decide_kinds
+    from ehrkit.core.ingest.visits import died_by_destination as died_by_destination
+    from ehrkit.core.ingest.visits import notice_shifted_dates as notice_shifted_dates
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

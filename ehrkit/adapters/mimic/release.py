@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.mimic.layouts import MIMIC_III, MIMIC_IV
-from ehrkit.ingest import Table, files_by_table
+from ehrkit.ingest import InputTable, files_by_table
 from ehrkit.sql import load_sql
 
 _ESSENTIAL = ("patients", "admissions")
@@ -28,7 +28,7 @@ def stage_release(paths: Sequence[Path], staging: Staging, options: ReadOptions)
             "followed by that of its Note module."
         )
 
-    def read(name: str, required: Sequence[str]) -> list[Table]:
+    def read(name: str, required: Sequence[str]) -> list[InputTable]:
         return [staging.read(file, options, required=required) for file in files[name]]
 
     shards = read("patients", ("subject_id", "gender", "dod"))
@@ -62,20 +62,20 @@ def stage_release(paths: Sequence[Path], staging: Staging, options: ReadOptions)
         staging.remark(f"No file was found for: {', '.join(absent)}.")
 
 
-def _lab_text(labs: Table) -> dict[str, str]:
+def _lab_text(labs: InputTable) -> dict[str, str]:
     """A comma in the text of a result separates thousands."""
     text = f"{labs.optional('value')}::VARCHAR"
     plain = rf"regexp_replace({text}, '(\d),(\d\d\d)\b', '\1\2', 'g')"
     return {"value_text": f"if(contains({text}, ','), {plain}, {text})"}
 
 
-def _is_donor_account(admissions: Table) -> str:
+def _is_donor_account(admissions: InputTable) -> str:
     """An organ donor gets a second admission, after death, to bill the donation to."""
     reason = admissions.optional("diagnosis")
     return f"coalesce(regexp_matches({reason}, '(?i)organ donor|donor account'), false)"
 
 
-def _gather_admission_facts(staging: Staging, admissions: Table) -> None:
+def _gather_admission_facts(staging: Staging, admissions: InputTable) -> None:
     staging.db.execute(
         load_sql(__package__, "admission_facts").format(
             **{
@@ -92,7 +92,7 @@ def _gather_admission_facts(staging: Staging, admissions: Table) -> None:
     )
 
 
-def _stage_patients(staging: Staging, patients: Table, is_fourth: bool) -> None:
+def _stage_patients(staging: Staging, patients: InputTable, is_fourth: bool) -> None:
     columns = {
         "patient_id": "subject_id",
         "sex": "gender",
@@ -118,7 +118,7 @@ def _stage_patients(staging: Staging, patients: Table, is_fourth: bool) -> None:
     staging.add("patients", patients, columns, join=join, dates_only=["death_time"])
 
 
-def _stage_admissions(staging: Staging, admissions: Table) -> None:
+def _stage_admissions(staging: Staging, admissions: InputTable) -> None:
     columns = {
         "patient_id": "subject_id",
         "visit_id": "hadm_id",

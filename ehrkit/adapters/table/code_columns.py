@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ehrkit.sql import literal
 
 if TYPE_CHECKING:
-    from ehrkit.ingest import Table
+    from ehrkit.ingest import InputTable
 
 _RANK = "(?:primary|principal|main|secondary|other|additional)"
 _ICD = "(?:icd(?:9|10)?(?:cm|pcs)?)"
@@ -38,7 +38,7 @@ class CodeColumn:
     """Its own headings for other columns of events."""
 
 
-def code_columns(table: Table, headings: Mapping[str, str]) -> list[CodeColumn]:
+def code_columns(table: InputTable, headings: Mapping[str, str]) -> list[CodeColumn]:
     """Every column that holds a code, or none if there is only the plain `code`."""
     main = headings.get("code")
     stems = list(_STEMS.items())
@@ -55,7 +55,7 @@ def code_columns(table: Table, headings: Mapping[str, str]) -> list[CodeColumn]:
     return found if [column.heading for column in found] != [main] else []
 
 
-def _companions(table: Table, code: str) -> dict[str, str]:
+def _companions(table: InputTable, code: str) -> dict[str, str]:
     number = code[len(code.rstrip("0123456789")) :]
     plain = {heading.replace("_", ""): heading for heading in table.columns}
     return {
@@ -67,7 +67,9 @@ def _companions(table: Table, code: str) -> dict[str, str]:
     }
 
 
-def unpivot(table: Table, codes: Sequence[CodeColumn], shared: Mapping[str, str]) -> dict[str, str]:
+def unpivot(
+    table: InputTable, codes: Sequence[CodeColumn], shared: Mapping[str, str]
+) -> dict[str, str]:
     """SQL that gives a row for each code column. The lists in one SELECT are unnested in step."""
 
     def own(code: CodeColumn, column: str) -> str:
@@ -87,5 +89,5 @@ def unpivot(table: Table, codes: Sequence[CodeColumn], shared: Mapping[str, str]
     }
 
 
-def _cells(table: Table, codes: Sequence[CodeColumn]) -> list[str]:
+def _cells(table: InputTable, codes: Sequence[CodeColumn]) -> list[str]:
     return [table.optional(code.heading) for code in codes]

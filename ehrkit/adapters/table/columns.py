@@ -9,7 +9,7 @@ from ehrkit.sql import literal
 
 if TYPE_CHECKING:
     from ehrkit.adapters.table.code_columns import CodeColumn
-    from ehrkit.ingest import Table
+    from ehrkit.ingest import InputTable
 
 # For each table, the columns that it must have and those that it may have.
 LAYOUT = {
@@ -53,7 +53,7 @@ def columns_of(name: str) -> tuple[str, ...]:
     return required + optional
 
 
-def find_headings(name: str, table: Table, renamed: Mapping[str, str]) -> dict[str, str]:
+def find_headings(name: str, table: InputTable, renamed: Mapping[str, str]) -> dict[str, str]:
     """For each store column that the file has, its heading there. `PatientID` will do."""
     free = {
         heading.replace("_", ""): heading
@@ -72,7 +72,7 @@ def find_headings(name: str, table: Table, renamed: Mapping[str, str]) -> dict[s
 
 def map_columns(
     name: str,
-    table: Table,
+    table: InputTable,
     headings: Mapping[str, str],
     renamed: Mapping[str, str],
     codes: Sequence[CodeColumn],
@@ -109,7 +109,9 @@ def map_columns(
     return {"name": "'label'"} | columns if name == "labels" else columns
 
 
-def _visit_defaults(table: Table, headings: Mapping[str, str], remark: Remark) -> dict[str, str]:
+def _visit_defaults(
+    table: InputTable, headings: Mapping[str, str], remark: Remark
+) -> dict[str, str]:
     # Nothing can refer to a visit without an id, so its content may serve as one.
     content = [table.optional(heading) for heading in headings.values()]
     defaults = {"visit_id": f"concat_ws(' ', 'visit', {', '.join(content[1:]) or 'NULL'})"}

@@ -7,7 +7,7 @@ from pathlib import Path
 from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.table.code_columns import code_columns, unpivot
 from ehrkit.adapters.table.columns import LAYOUT, columns_of, find_headings, map_columns
-from ehrkit.ingest import InputFile, Table, column_name, files_by_table
+from ehrkit.ingest import InputFile, InputTable, column_name, files_by_table
 from ehrkit.sql import literal
 
 # Events often come in a file for each kind, whose name the core knows as that kind.
@@ -61,10 +61,10 @@ class _Extract:
             name: {column: column_name(heading) for column, heading in headings.items()}
             for name, headings in renamings.items()
         }
-        self._visit_codes: list[tuple[Table, dict[str, str]]] = []
+        self._visit_codes: list[tuple[InputTable, dict[str, str]]] = []
         self.added: set[str] = {"visits"} if has_visits else set()
 
-    def read(self, name: str, file: InputFile) -> Table:
+    def read(self, name: str, file: InputFile) -> InputTable:
         expected = [*columns_of(name), *self._renamed[name].values()]
         return self._staging.read(file, self._options, expected=expected)
 
@@ -91,7 +91,7 @@ class _Extract:
     def add(
         self,
         name: str,
-        table: Table,
+        table: InputTable,
         renamed: Mapping[str, str] | None = None,
         kind: str | None = None,
     ) -> None:

@@ -22,7 +22,7 @@ from ehrkit.core.ingest.inputs import InputFile
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.pipes import piped
 from ehrkit.core.ingest.spelling import Spelling, proven_date_order, proven_decimal
-from ehrkit.core.ingest.tables import Table, column_name, unique_columns
+from ehrkit.core.ingest.tables import InputTable, column_name, unique_columns
 
 MAX_ROW_BYTES = 4_000_000
 _DELIMITERS = ",;\t|"
@@ -35,7 +35,7 @@ _CHUNK_CHARACTERS = 2**20
 _END_MARK = "ehrkit-end-of-file"
 
 
-class DelimitedTable(Table):
+class DelimitedTable(InputTable):
     is_file = True
 
     def __init__(

@@ -19,7 +19,7 @@ from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.midnights import Midnights
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.recoding import recode
-from ehrkit.core.ingest.tables import ABSENT, ParquetTable, Table
+from ehrkit.core.ingest.tables import ABSENT, InputTable, ParquetTable
 from ehrkit.core.ingest.transfer import Transfer
 from ehrkit.core.ingest.zones import Zones
 
@@ -87,13 +87,13 @@ class Staging:
         required: Collection[str] = (),
         expected: Collection[str] = (),
         quoted: bool = True,
-    ) -> Table:
+    ) -> InputTable:
         """A delimited or Parquet file, with its columns named in lower_snake_case.
 
         The header is found by the `required` columns, and by others that are only `expected`.
         """
         options = options or ReadOptions()
-        table: Table
+        table: InputTable
         if file.format == "parquet":
             table = ParquetTable(self.db, file, options, self.scratch)
         else:
@@ -101,19 +101,19 @@ class Staging:
         table.require(required)
         return table
 
-    def query(self, name: str, sql: str) -> Table:
+    def query(self, name: str, sql: str) -> InputTable:
         """The rows of a query on `db`. They are accounted for under `name`."""
-        return Table(name, self.db.sql(sql).columns, f"({sql})")
+        return InputTable(name, self.db.sql(sql).columns, f"({sql})")
 
-    def arrow(self, name: str, rows: pa.Table) -> Table:
+    def arrow(self, name: str, rows: pa.Table) -> InputTable:
         """Rows that the adapter has made in Python."""
         view = f"arrow_rows_{next(self._arrow_numbers)}"
         self.db.register(view, rows)
         return self.query(name, f"FROM {view}")
 
-    def load(self, name: str, tables: Table | Sequence[Table]) -> Table:
+    def load(self, name: str, tables: InputTable | Sequence[InputTable]) -> InputTable:
         """Copy a small table, or its shards, into the temporary table `name`, to join to."""
-        first, *rest = [tables] if isinstance(tables, Table) else tables
+        first, *rest = [tables] if isinstance(tables, InputTable) else tables
         target = identifier(name)
         for table in (first, *rest):
             into = f"CREATE TEMP TABLE {target} AS" if table is first else f"INSERT INTO {target}"
@@ -122,12 +122,12 @@ class Staging:
                 columns = ", ".join(map(identifier, first.columns))
                 self.db.execute(f"{into} SELECT {columns} FROM {relation}")
             self._enter_unreadable(table)
-        return Table(first.name, first.columns, target, first.spelling, first.headings)
+        return InputTable(first.name, first.columns, target, first.spelling, first.headings)
 
     def add(
         self,
         into: str,
-        tables: Table | Sequence[Table],
+        tables: InputTable | Sequence[InputTable],
         columns: Mapping[str, str],
         *,
         skip: Mapping[str, str] | None = None,
@@ -158,7 +158,7 @@ class Staging:
         if "death_time" in mapping:
             mapping.setdefault("deceased", "false")
         self._midnight_in_doubt[into] = self._midnight_in_doubt.get(into, True) and not dates_only
-        shards = [tables] if isinstance(tables, Table) else tables
+        shards = [tables] if isinstance(tables, InputTable) else tables
         for table in shards:
             self._transfer(
                 into,
@@ -283,7 +283,7 @@ class Staging:
             with table.scan(self.db, transfer.prose) as relation:
                 self.db.execute(transfer.list_offsets(relation))
 
-    def _enter_unreadable(self, table: Table) -> None:
+    def _enter_unreadable(self, table: InputTable) -> None:
         rejected, blank = table.move_unreadable(self.db)
         if rejected or blank:
             self._ledger.enter(table.name, rejected=rejected, skipped={"empty row": blank})

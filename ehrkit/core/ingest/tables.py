@@ -24,7 +24,7 @@ def column_name(heading: str) -> str:
 
 
 @dataclass
-class Table:
+class InputTable:
     """Rows to stage. This plain kind is a SQL query; files have kinds of their own."""
 
     name: str
@@ -95,7 +95,10 @@ class Table:
         return 0, 0
 
 
-class ParquetTable(Table):
+Table = InputTable
+
+
+class ParquetTable(InputTable):
     is_file = True
 
     def __init__(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.destinations import AS_IS, FLAG, NUMBER, TIME, Destination
-from ehrkit.core.ingest.tables import Table, date_arguments
+from ehrkit.core.ingest.tables import InputTable, date_arguments
 from ehrkit.core.ingest.zones import Zones
 
 _NULL_TYPES = {TIME: "TIMESTAMP", NUMBER: "DOUBLE", FLAG: "BOOLEAN"}
@@ -29,7 +29,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Transfer:
-    table: Table
+    table: InputTable
     destination: Destination
     mapping: Mapping[str, str]
     skip: Mapping[str, str]

@@ -1,11 +1,13 @@
-"""Deciding each visit's kind from the evidence that a format offers, and telling the user."""
+"""What visits show without saying so: their kind, how they ended, whether their dates are real."""
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.ingest.options import VisitKindOptions, kinds_by_code
 from ehrkit.core.ingest.staging import Staging
-from ehrkit.core.ingest.visits.options import VisitKindOptions, kinds_by_code
 
 _MOST_SHOWN = 20
+_DEAD = r"\b(exp|expired|died|dead|death|deceased|funeral|morgue)\b"
+_ALIVE = r"home|snf|nursing|rehab|hospice|advice|transfer|long|psy|hosp|facility|admitted"
 
 
 def decide_kinds(staging: Staging, evidence: str, options: VisitKindOptions) -> None:
@@ -17,7 +19,7 @@ def decide_kinds(staging: Staging, evidence: str, options: VisitKindOptions) -> 
     """
     overrides = kinds_by_code(options.visit_kind)
     pairs = ", ".join(f"{literal(code)}: {literal(kind)}" for code, kind in overrides.items())
-    statement = load_sql(__package__, "kinds")
+    statement = load_sql(__package__, "sql/visit_kinds")
     staging.db.execute(statement.format(evidence=evidence, overrides=f"MAP {{{pairs}}}"))
     if overrides:
         _refuse_unused(staging, list(overrides))
@@ -43,3 +45,21 @@ def _refuse_unused(staging: Staging, codes: list[str]) -> None:
             raise EhrkitError(
                 f"--visit-kind names {code}, which no visit has. Common codes are: {commonest}."
             )
+
+
+def died_by_destination(words: str) -> str:
+    """SQL for `died`, from SQL for where the patient went. An unknown code decides nothing."""
+    text = f"replace(lower({words}), '_', ' ')"
+    return f"""CASE
+        WHEN regexp_matches({text}, '{_DEAD}') THEN true
+        WHEN regexp_matches({text}, '{_ALIVE}') THEN false
+    END"""
+
+
+def notice_shifted_dates(staging: Staging, times: str) -> None:
+    """Mark the source as date-shifted if the query `times` mostly gives moments yet to come."""
+    query = f"SELECT avg((time > now()::TIMESTAMP)::INTEGER) > 0.5 FROM ({times}) AS times(time)"
+    [(shifted,)] = staging.db.execute(query).fetchall()
+    if shifted:
+        staging.date_shifted = True
+        staging.remark("Most dates lie in the future, so they are taken to be shifted per patient.")

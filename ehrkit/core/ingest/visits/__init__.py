@@ -1,1 +1,0 @@
-"""What the FHIR, OMOP and MEDS adapters share: making sense of visits."""
