@@ -7,6 +7,7 @@ import torch
 
 from ehrkit.core.features.arrays import Visits
 from ehrkit.core.networks.devices import seeded
+from ehrkit.core.networks.training import Labelled
 from ehrkit.core.targets import Target, Targets
 from ehrkit.core.text.ragged import offsets_of
 from ehrkit.plugins.models.hcet.network import HCETNetwork
@@ -28,6 +29,12 @@ def random_visits(modalities, patients, seed=0):
         np.zeros(len(multi_hot), np.float32),
         feature_modality,
     )
+
+
+def has_first_code(patients, seed):
+    visits = random_visits(MODALITIES, patients, seed)
+    labels = [[0 in visits.take([row]).features] for row in range(patients)]
+    return Labelled(visits, np.array(labels, np.int64))
 
 
 def network_for(modalities, visits, **settings):

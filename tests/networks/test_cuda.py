@@ -10,8 +10,7 @@ from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.networks import batches, recurrence
 from ehrkit.core.networks.checkpoints import Checkpoint
 from ehrkit.core.networks.devices import current_device, running_on
-from ehrkit.core.networks.training import Labelled
-from tests.hcet.dense import MODALITIES, network_for, random_visits
+from tests.hcet.dense import MODALITIES, has_first_code, network_for, random_visits
 from tests.networks.toys import Interrupted, Toy, fit_toy, weights
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -41,12 +40,6 @@ def test_bilstm():
 def test_hcet(modalities):
     visits = random_visits(modalities, 20)
     assert_same_on_the_gpu(network_for(modalities, visits), lambda hcet, _: hcet(visits))
-
-
-def has_first_code(patients, seed):
-    visits = random_visits(MODALITIES, patients, seed)
-    labels = [[0 in visits.take([row]).features] for row in range(patients)]
-    return Labelled(visits, np.array(labels, np.int64))
 
 
 def test_hcet_learns_in_mixed_precision_and_repeatably(tmp_path):

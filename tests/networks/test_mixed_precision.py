@@ -6,8 +6,9 @@ import torch
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.resources import Resources, using
-from ehrkit.core.networks import training
+from ehrkit.core.networks import batches, recurrence, training
 from ehrkit.core.networks.checkpoints import Checkpoint
+from tests.hcet.dense import MODALITIES, has_first_code, network_for
 from tests.networks.toys import Interrupted, Toy, fit_toy, weights
 
 
@@ -63,3 +64,11 @@ def test_a_resumed_fit_keeps_its_loss_scale(tmp_path, in_float32, monkeypatch):
     resumed, _ = fit_toy(tmp_path, Steep(), averaging=0.5)
     assert resumed.steps == whole.steps - 24
     assert torch.equal(weights(resumed), weights(whole))
+
+
+def test_hcet_learns_by_a_gpus_route(tmp_path, in_float32, monkeypatch):
+    monkeypatch.setattr(recurrence, "_uses_scans", lambda _: False)
+    train, validation = has_first_code(500, 1), has_first_code(100, 2)
+    network = network_for(MODALITIES, train.inputs, embedding_size=16, hidden_size=16)
+    fit_toy(tmp_path, network, train, validation, steps=100, batch_size=50, averaging=0.9)
+    assert ((batches.predict(network, validation.inputs) > 0) == validation.labels).mean() > 0.95
