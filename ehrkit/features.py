@@ -1,4 +1,9 @@
-"""Featurisers: from examples to matrices and sequences."""
+"""Featurisers: from examples to matrices and sequences.
+
+`VisitFeatures` and `FlatFeatures` are ready to use. A flat matrix is made of column groups:
+`Indicators`, `Summaries`, `Totals`, `Utilisation`, `RecentCodes`, `LabTrends`, or a `ColumnGroup`
+of your own, for which `Histories` summarises any number of cutoffs in one pass.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -8,23 +13,37 @@ if TYPE_CHECKING:
     from ehrkit.core.features.channels import Channel as Channel
     from ehrkit.core.features.channels import blocks as blocks
     from ehrkit.core.features.channels import count_occurrences as count_occurrences
-    from ehrkit.core.features.channels import day as day
     from ehrkit.core.features.columnwise import ColumnwiseModel as ColumnwiseModel
     from ehrkit.core.features.columnwise import Problem as Problem
     from ehrkit.core.features.columnwise import Scorer as Scorer
     from ehrkit.core.features.columnwise import log_odds as log_odds
-    from ehrkit.core.features.flat import sparse_values as sparse_values
-    from ehrkit.core.features.labs import TEST as TEST
-    from ehrkit.core.features.labs import LabBins as LabBins
-    from ehrkit.core.features.labs import measurements as measurements
-    from ehrkit.core.features.labs import spell_test as spell_test
-    from ehrkit.core.features.modalities import EVENT_KINDS as EVENT_KINDS
+    from ehrkit.core.features.decay import ORDER as ORDER
+    from ehrkit.core.features.decay import LabTrends as LabTrends
+    from ehrkit.core.features.decay import RecentCodes as RecentCodes
+    from ehrkit.core.features.decay import decayed as decayed
+    from ehrkit.core.features.decay import learn_half_life as learn_half_life
+    from ehrkit.core.features.flat import Flat as Flat
+    from ehrkit.core.features.flat import FlatFeatures as FlatFeatures
+    from ehrkit.core.features.flat import SummaryFeatures as SummaryFeatures
+    from ehrkit.core.features.histories import TIME as TIME
+    from ehrkit.core.features.histories import Histories as Histories
+    from ehrkit.core.features.histories import days_before as days_before
+    from ehrkit.core.features.matrix import ColumnGroup as ColumnGroup
+    from ehrkit.core.features.matrix import Columns as Columns
+    from ehrkit.core.features.matrix import FeatureMatrix as FeatureMatrix
+    from ehrkit.core.features.modalities import Features as Features
     from ehrkit.core.features.notes_options import Span as Span
     from ehrkit.core.features.options import PAPER_MODALITIES as PAPER_MODALITIES
+    from ehrkit.core.features.options import CodeLevel as CodeLevel
+    from ehrkit.core.features.options import FeatureOptions as FeatureOptions
+    from ehrkit.core.features.options import VisitOptions as VisitOptions
     from ehrkit.core.features.pretrained import CHUNK_TOKENS as CHUNK_TOKENS
     from ehrkit.core.features.pretrained import TextEncoder as TextEncoder
     from ehrkit.core.features.pretrained_options import TextOptions as TextOptions
-    from ehrkit.core.features.summaries import SummaryFeatures as SummaryFeatures
-    from ehrkit.core.features.vocabulary import Vocabulary as Vocabulary
+    from ehrkit.core.features.summaries import Indicators as Indicators
+    from ehrkit.core.features.summaries import Summaries as Summaries
+    from ehrkit.core.features.totals import Totals as Totals
+    from ehrkit.core.features.totals import Utilisation as Utilisation
+    from ehrkit.core.features.visits import VisitFeatures as VisitFeatures
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

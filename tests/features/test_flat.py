@@ -1,12 +1,15 @@
 from datetime import datetime
 
 import numpy as np
+import polars as pl
 import pytest
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features import channels
 from ehrkit.core.features.flat import FlatFeatures
-from ehrkit.core.features.summaries import SummaryFeatures
+from ehrkit.core.features.matrix import ColumnGroup, Columns
+from ehrkit.core.features.summaries import Summaries
+from ehrkit.core.features.totals import Totals
 from tests.features.records import context_in, diagnosis, examples_of, lab
 
 
@@ -62,9 +65,8 @@ def test_summaries_keep_units_apart_and_a_result_of_zero_from_none(tmp_path):
         events += [lab(example, value, "a", days) for days, value in results.items()]
         events.append(lab(example, 100.0, "b", None))
     examples = examples_of(tmp_path / "data", 3, events)
-    rows = spelled(
-        SummaryFeatures(["diagnoses", "labs"]).fit(examples, context_in(tmp_path)), examples
-    )
+    features = FlatFeatures(["diagnoses", "labs"], groups=[Summaries(), Totals()])
+    rows = spelled(features.fit(examples, context_in(tmp_path)), examples)
 
     in_a = {"count": 4, "recency": 1 / 2, "latest": 1, "lowest": -2, "median": 1, "highest": 6}
     in_b = {"count": 1, "lowest": 101, "median": 101, "highest": 101}
@@ -75,3 +77,28 @@ def test_summaries_keep_units_apart_and_a_result_of_zero_from_none(tmp_path):
         | {f"LOINC 2345-7 (b), {name}": value for name, value in in_b.items()}
         | {"number of diagnosis records": np.log(3), "number of measurement records": np.log(6)}
     )
+
+
+def test_an_inner_fold_learns_from_its_own_rows_alone(tmp_path):
+    events = [diagnosis(i, 1, "311" if i < 2 else "4019") for i in range(4)]
+    examples = examples_of(tmp_path / "data", 4, events + [lab(i, float(i)) for i in range(4)])
+    context = context_in(tmp_path)
+    whole, fold = (
+        FlatFeatures(["diagnoses", "labs"]).fit(part, context)
+        for part in (examples, examples.take([0, 1]))
+    )
+    assert "ICD9CM 401" in whole.columns["name"]
+    assert "ICD9CM 401" not in pl.concat([fold.columns["name"], fold.labels["name"]])
+    assert fold.channels["labs"].bins["low"].to_list() == [0, 1]
+
+
+def test_a_column_group_of_ones_own_stands_beside_the_others(tmp_path):
+    class Weekday(ColumnGroup):
+        def columns(self, features, examples):
+            yield Columns.of(examples.table.select(weekday=pl.col("cutoff").dt.weekday()))
+
+    examples, context = examples_of(tmp_path / "data", 2, sex=["F", "M"]), context_in(tmp_path)
+    FlatFeatures().fit(examples, context)
+    FlatFeatures(groups=[Weekday(), Totals()]).fit(examples, context).save(tmp_path / "saved")
+    loaded = FlatFeatures(groups=[Weekday(), Totals()]).load(tmp_path / "saved")
+    assert spelled(loaded, examples)[1] == {"weekday": 1, "sex (female)": -1}

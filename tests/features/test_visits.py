@@ -7,6 +7,7 @@ import pytest
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features import channels
+from ehrkit.core.features.options import VisitOptions
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.features.visits import VisitFeatures
 from tests.features.records import context_in, diagnosis, event, examples_of, lab
@@ -138,3 +139,21 @@ def test_topics_mark_the_visits_whose_notes_have_them_and_survive_saving(tmp_pat
 def test_having_none_of_the_inputs_is_explained(tmp_path):
     with pytest.raises(EhrkitError, match="have no labs by their cutoffs"):
         VisitFeatures(["labs"]).fit(examples_of(tmp_path / "data", 3), context_in(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("step", "level", "expected"),
+    [
+        ("1d", "category", [(1, ["401"]), (0, ["401"])]),
+        ("6h", "code", [(1, ["4019"]), (0.5, ["4011"]), (0, ["4019"])]),
+        ("1w", "code", [(0, ["4011", "4019"])]),
+    ],
+)
+def test_time_step_and_code_level(tmp_path, step, level, expected):
+    events = [diagnosis(0, 1, "4019"), diagnosis(0, 0.5, "4011"), diagnosis(0, 0.1, "4019")]
+    examples, context = examples_of(tmp_path / "data", 1, events), context_in(tmp_path)
+    VisitFeatures().fit(examples, context)
+    features = VisitFeatures.from_options(VisitOptions(time_step=step, code_level=level))
+    assert spelled(features.fit(examples, context), features.transform(examples)) == [
+        [(days, [f"ICD9CM {code}" for code in codes]) for days, codes in expected]
+    ]

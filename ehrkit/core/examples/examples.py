@@ -80,7 +80,7 @@ class Examples:
         """How much each example counts in a loss: 1, or more where others like it were censored."""
         return np.ones(len(self)) if self.known_weights is None else self.known_weights
 
-    def take(self, rows: np.ndarray | Sequence[int]) -> "Examples":
+    def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Examples":
         """The examples at these positions, or under this mask, kept in their present order."""
         kept = np.unique(np.arange(len(self))[rows])
         labels = None if self.known_labels is None else self.known_labels[kept]
@@ -143,7 +143,7 @@ class Examples:
 
         It is for learning, and for `Spans`. A score must use only its own example's `ranges`.
         """
-        return self._seen(table)
+        return self._timelines[table]
 
     def ranges(self, table: str) -> tuple[np.ndarray, np.ndarray]:
         """Example `i` sees the positions from `first[i]` up to, but not including, `stop[i]`."""
@@ -158,6 +158,10 @@ class Examples:
             for table in ("examples", "ranges")
         )
         return people.with_columns(*ranges, row=_POSITION)
+
+    @cached_property
+    def _timelines(self) -> dict[str, pl.LazyFrame]:
+        return {table: self._seen(table) for table in ("events", "notes")}
 
     def _ranges(self, table: str) -> pl.DataFrame:
         ranges = self._own.select("row", "patient", first=f"{table}_first", stop=f"{table}_stop")
@@ -180,7 +184,9 @@ class Examples:
         if merged.select((stop - first).sum()).item() == high - low:
             return rows
         joined = rows.join(merged.lazy(), on="patient", maintain_order="left")
-        return joined.filter(pl.col("position").is_between(first, stop, "left")).drop(first, stop)
+        return joined.filter(pl.col("position").is_between(first, stop, "left")).drop(
+            "first", "stop"
+        )
 
     def _expanded(self, table: str) -> pl.LazyFrame:
         listed = self._ranges(table).lazy().select("row", position=pl.int_ranges("first", "stop"))

@@ -51,18 +51,6 @@ class Snapshot:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    @classmethod
-    def from_frames(cls, folder: Path, **tables: pl.DataFrame) -> "Snapshot":
-        """Give each `example_id` a whole record of its own. `Examples.from_frames` replaces it."""
-        own = {name: tables.get(name, pl.DataFrame()) for name in SCHEMAS}
-        for name, table in own.items():
-            if "example_id" in table.columns:
-                own[name] = table.with_columns(patient="example_id", whole_record=True)
-        snapshot, held = cls(private_folder(folder)), MemorySnapshot(own, None)
-        for name in (*SCHEMAS, "ranges"):
-            held.scan(name).sink_parquet(snapshot.path(name))
-        return snapshot
-
     def path(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
 
@@ -121,13 +109,11 @@ class MemorySnapshot(Snapshot):
 
 def _ranges(examples: pl.DataFrame, timeline: pl.LazyFrame, name: str) -> pl.DataFrame:
     # An undated row comes last, where only a whole record reaches.
+    moment = pl.struct("patient", pl.col("known_at").fill_null(datetime.max))
     moments = (
-        timeline.group_by("patient", pl.col("known_at").fill_null(datetime.max))
-        .agg(rows=pl.len().cast(pl.Int64))
-        .collect(engine="streaming")
-        .sort("patient", "known_at")
-        .with_columns(stop=pl.col("rows").cum_sum())
+        timeline.select(moment.rle()).unnest("patient").unnest("value").collect(engine="streaming")
     )
+    moments = moments.with_columns(stop=pl.col("len").cast(pl.Int64).cum_sum())
 
     def nearest(bound: str, strategy: Any) -> pl.DataFrame:
         found = examples.sort("patient", bound).join_asof(
@@ -140,7 +126,7 @@ def _ranges(examples: pl.DataFrame, timeline: pl.LazyFrame, name: str) -> pl.Dat
         )
         return found.sort("example_id")
 
-    first, stop = pl.col("stop") - pl.col("rows"), nearest("until", "backward")["stop"]
+    first, stop = pl.col("stop") - pl.col("len"), nearest("until", "backward")["stop"]
     sees_any = pl.when(first < stop)
     return nearest("since", "forward").select(
         sees_any.then(first).otherwise(0).alias(f"{name}_first"),

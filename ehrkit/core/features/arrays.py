@@ -21,7 +21,7 @@ class Visits:
     demographics: np.ndarray
     """Per visit: sex (1 female, -1 male) and standardised age. What is unknown or unused is 0."""
     days_before: np.ndarray
-    """Per visit: whole days from it to the cutoff, 0 where either has no date."""
+    """Per visit: the days from it to the cutoff, in whole steps; 0 where either has no date."""
     feature_modality: np.ndarray
     """Per feature id: the position of its modality in `VisitFeatures.modalities`."""
 

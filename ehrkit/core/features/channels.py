@@ -1,63 +1,101 @@
 """What the multi-hot modalities have in common: they turn dated rows into numbered features."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.histories import TIME, Histories
 from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.text import ragged
 
-BLOCK = 5_000
-"""Examples handled at a time, so that memory follows the result and not the events behind it."""
+BLOCK, _BLOCK_ROWS = 5_000, 1_000_000
+"""Examples, and rows of their timelines, handled at a time, so that memory follows the result."""
+MICROSECOND = timedelta(microseconds=1)
+DATED = ["patient", "position", "time", "known_at", "feature"]
+"""The columns that `Channel.featured` needs to give."""
 
 
-class Channel(Protocol):
+class Channel(ABC):
     """One multi-hot modality."""
 
+    reads: ClassVar[str] = "events"
+    """The timeline that it reads: `events` or `notes`."""
+
     @property
+    @abstractmethod
     def labels(self) -> pl.DataFrame:
         """`name` and `description`, a row per feature. There are none if training had none."""
 
+    @abstractmethod
     def fit(self, train: Examples, context: FitContext) -> None: ...
 
-    def occurrences(self, examples: Examples, by_day: bool) -> pl.DataFrame:
-        """`row`, `day`, `feature` (a row of `labels`) and `count`, in any order.
-
-        Without `by_day`, an example's whole window is taken as one, and `day` is the latest.
-        """
-
-    def coverage(self, examples: Examples) -> Coverage: ...
-
+    @abstractmethod
     def save(self, folder: Path) -> None: ...
 
+    @abstractmethod
     def load(self, folder: Path) -> None: ...
 
+    def featured(self, examples: Examples) -> pl.LazyFrame:
+        """Its rows of the timeline, with a `feature`: a row of `labels`, or null if unknown."""
+        raise NotImplementedError
 
-def day() -> pl.Expr:
-    """The calendar day of an event or note. An order for a later time counts when it is written."""
-    return pl.min_horizontal("time", "known_at").dt.date().alias("day")
+    def histories(self, examples: Examples) -> Histories:
+        return Histories.of(examples, self.reads, self.featured(examples).drop_nulls("feature"))
+
+    def occurrences(self, examples: Examples, step: timedelta | None) -> pl.DataFrame:
+        """Each distinct `row`, `step` and `feature`. With no step, the window is taken as one."""
+        rows = self.featured(examples).drop_nulls("feature")
+        rows = rows.select("patient", "position", "feature", step=step_of(TIME, step))
+        found = Histories.of(
+            examples, self.reads, rows, ["step", "feature"] if step else ["feature"]
+        )
+        return pl.DataFrame([found.key("step"), found.key("feature")]).with_columns(
+            row=found.example
+        )
+
+    def frequencies(self, examples: Examples, step: timedelta) -> pl.DataFrame:
+        """Each `row` and `feature`, with its `count` and the `step` of the latest."""
+        return frequencies(self.histories(examples), step)
+
+    def coverage(self, examples: Examples) -> Coverage:
+        counts = self.featured(examples).select(pl.col("feature").count(), pl.len())
+        return Coverage(*counts.collect(engine="streaming").row(0))
 
 
-def count_occurrences(rows: pl.LazyFrame, by_day: bool) -> pl.DataFrame:
-    """`Channel.occurrences`, from one row per event with its `feature`."""
-    count = pl.len().alias("count")
-    if by_day:
-        counted = rows.group_by("row", day(), "feature").agg(count)
-    else:
-        counted = rows.group_by("row", "feature").agg(day().max(), count)
-    return counted.select("row", "day", "feature", "count").collect(engine="streaming")
+def frequencies(found: Histories, step: timedelta) -> pl.DataFrame:
+    table = {"row": found.example, "feature": found.key("feature"), "count": found.count()}
+    return pl.DataFrame(table).with_columns(step=step_of(pl.lit(found.latest()), step))
 
 
-def blocks(examples: Examples) -> Iterator[Examples]:
-    """The examples in consecutive blocks; one empty block if there are none."""
-    for start in range(0, max(len(examples), 1), BLOCK):
-        yield examples.take(np.arange(start, min(start + BLOCK, len(examples))))
+def step_of(time: pl.Expr, step: timedelta | None) -> pl.Expr:
+    """The number of the time step. Steps count from 1970, so that all cutoffs share them."""
+    return time.dt.epoch("us") // (step // MICROSECOND) if step else pl.lit(None, pl.Int64)
 
 
-def coverage_of(counts: pl.DataFrame) -> Coverage:
-    """Sum up a table of `len` occurrences, whose `feature` is null where they are unknown."""
-    known = counts.filter(pl.col("feature").is_not_null())
-    return Coverage(int(known["len"].sum()), int(counts["len"].sum()))
+def time_to_cutoff(step: timedelta) -> pl.Expr:
+    """Days, in whole steps, from the column `step` to that of `cutoff`; 0 if either is null."""
+    steps = (step_of(pl.col("cutoff"), step) - pl.col("step")).clip(lower_bound=0)
+    return steps.fill_null(0) * (step / timedelta(days=1))
+
+
+def blocks(examples: Examples, shares: np.ndarray | float = 0) -> Iterator[Examples]:
+    """The examples in consecutive blocks; one empty block if there are none.
+
+    `shares` is how much of a block each example fills, where that is more than usual.
+    """
+    first, stop = np.add(examples.ranges("events"), examples.ranges("notes"))
+    new_rows = np.minimum(stop - first, np.abs(np.diff(stop, prepend=0)))
+    sizes = np.maximum(new_rows, _BLOCK_ROWS * np.maximum(shares, 1 / BLOCK)).astype(np.int64)
+    for rows in [*ragged.blocks(sizes, _BLOCK_ROWS)] or [slice(0)]:
+        yield examples.take(rows)
+
+
+def count_occurrences(rows: pl.LazyFrame, step: timedelta) -> pl.DataFrame:
+    """`Channel.featured` replaces this."""
+    return rows.select("row", "feature", step=step_of(TIME, step)).unique().collect()

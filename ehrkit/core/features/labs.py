@@ -1,14 +1,15 @@
-"""Measurements as features: which fifth of the training values a result falls in."""
+"""Measurements as features: each value is binned into quintiles, per test and unit."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import count_occurrences, coverage_of
+from ehrkit.core.features.channels import DATED, Channel
+from ehrkit.core.features.histories import Histories
 from ehrkit.core.features.vocabulary import CODE, descriptions
-from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.models.model import FitContext
 
 BINS = 5
 TEST = [*CODE, "unit"]
@@ -17,9 +18,9 @@ _EDGES = [f"edge_{number}" for number in range(1, BINS)]
 
 
 def measurements(examples: Examples) -> pl.LazyFrame:
-    """The measurement events, with an empty `unit` for none and a null `value` unless finite."""
+    """Each measurement once, with an empty `unit` for none and a null `value` unless finite."""
     value = pl.col("value")
-    events = examples.events().filter(kind="measurement")
+    events = examples.timeline("events").filter(kind="measurement")
     return events.with_columns(pl.col("unit").fill_null(""), pl.when(value.is_finite()).then(value))
 
 
@@ -28,15 +29,20 @@ def spell_test() -> pl.Expr:
     return pl.concat_str(*CODE, unit, separator=" ", ignore_nulls=True)
 
 
-class LabBins:
-    """A `Channel`. Each test has a feature per bin, and one for results that are no number."""
+def lab_histories(tests: pl.DataFrame, examples: Examples) -> Histories:
+    """The results of these tests, which have the column `feature`."""
+    rows = measurements(examples).join(tests.lazy().select(*TEST, "feature"), on=TEST)
+    return Histories.of(examples, "events", rows.select(*DATED, "value"))
+
+
+class LabBins(Channel):
+    """Each test has a feature per bin, and one for results that are no number."""
 
     bins: pl.DataFrame
     """Per feature: the test, its `description`, and `low`, the least training value of the bin."""
 
     def fit(self, train: Examples, context: FitContext) -> None:
-        settings = [BINS, train.ids.tolist()]
-        self.load(context.cached("labs", settings, lambda folder: self._learn(train, folder)))
+        self.load(context.cached("labs", BINS, partial(self._learn, train), learned_from=train))
 
     def _learn(self, train: Examples, folder: Path) -> None:
         # Results have few digits, so counting distinct values gives exact quantiles cheaply.
@@ -64,12 +70,11 @@ class LabBins:
             pl.format("{}, {}", spell_test(), result).alias("name"), "description"
         )
 
-    def occurrences(self, examples: Examples, by_day: bool) -> pl.DataFrame:
-        return count_occurrences(self._binned(examples).drop_nulls("feature"), by_day)
-
-    def coverage(self, examples: Examples) -> Coverage:
-        counts = self._binned(examples).group_by("feature").len()
-        return coverage_of(counts.collect(engine="streaming"))
+    @cached_property
+    def tests(self) -> pl.DataFrame:
+        """Each test with its `description`, numbered as a `feature`."""
+        tests = self.bins.unique(TEST, maintain_order=True)
+        return tests.select(*TEST, "description").with_row_index("feature")
 
     def save(self, folder: Path) -> None:
         self.bins.write_parquet(folder / "bins.parquet")
@@ -77,7 +82,7 @@ class LabBins:
     def load(self, folder: Path) -> None:
         self.bins = pl.read_parquet(folder / "bins.parquet", glob=False)
 
-    def _binned(self, examples: Examples) -> pl.LazyFrame:
+    def featured(self, examples: Examples) -> pl.LazyFrame:
         low, feature, value = pl.col("low"), pl.col("feature"), pl.col("value")
         tests = (
             self.bins.with_row_index("feature")
@@ -96,4 +101,4 @@ class LabBins:
         level = pl.sum_horizontal(value >= pl.col(edge) for edge in _EDGES)
         binned = pl.when(value.is_null()).then("no_number").otherwise(pl.col("lowest") + level)
         joined = measurements(examples).join(tests.lazy(), on=TEST, how="left")
-        return joined.with_columns(feature=binned)
+        return joined.with_columns(feature=binned).select(DATED)

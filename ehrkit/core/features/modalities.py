@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import polars as pl
 
+from ehrkit.core.base.durations import parse_duration
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.sections import Section
@@ -15,19 +17,28 @@ from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import Channel
 from ehrkit.core.features.demographics import Demographics
 from ehrkit.core.features.labs import LabBins
-from ehrkit.core.features.options import ALL_MODALITIES, PAPER_MODALITIES, Modality
+from ehrkit.core.features.options import (
+    ALL_MODALITIES,
+    PAPER_MODALITIES,
+    CodeLevel,
+    FeatureOptions,
+    Modality,
+)
 from ehrkit.core.features.prominent_topics import ProminentTopics
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.features.vocabulary import Vocabulary
 from ehrkit.core.models.model import Coverage, FitContext
 
-EVENT_KINDS = {
+_KINDS = {
     "diagnoses": "diagnosis",
     "procedures": "procedure",
     "medications": "medication",
     "other": "other",
+    "labs": "measurement",
+    "topics": "note",
+    "notes": "note",
 }
-_OCCURRENCES = pl.Schema({"row": pl.Int64, "day": pl.Date, "feature": pl.Int32, "count": pl.Int32})
+_OCCURRENCES = pl.Schema({"row": pl.Int64, "step": pl.Int64, "feature": pl.Int32})
 _SPELLED = {"topics": "notes to learn topics from", "other": "events of the kind other"}
 
 
@@ -35,12 +46,39 @@ class Features:
     """The base of `VisitFeatures` and `FlatFeatures`, which add `transform`."""
 
     def __init__(
-        self, modalities: Sequence[Modality] = PAPER_MODALITIES, topics: TopicOptions | None = None
+        self,
+        modalities: Sequence[Modality] = PAPER_MODALITIES,
+        topics: TopicOptions | None = None,
+        *,
+        code_level: CodeLevel = "category",
+        time_step: str = "1d",
     ) -> None:
+        if unknown := {*modalities} - {*ALL_MODALITIES} | {code_level} - {*get_args(CodeLevel)}:
+            raise ValueError(f"There is no modality or code level {', '.join(sorted(unknown))}.")
+        self.code_level, self.time_step = code_level, parse_duration(time_step)
         self.wanted = sorted(set(modalities), key=ALL_MODALITIES.index)
         self.topic_options = topics or TopicOptions()
         self.channels: dict[str, Channel] = {}
         self.demographics = Demographics()
+
+    @classmethod
+    def from_options(cls, options: FeatureOptions, **settings: Any) -> Self:
+        """As a model's `FeatureOptions` or `VisitOptions` ask."""
+        settings |= options.model_dump(include={"code_level", "time_step"})
+        return cls(options.modalities, options.topics, **settings)
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kind of record behind each multi-hot modality: a kind of event, or `note`."""
+        return [_KINDS[modality] for modality in self.channels]
+
+    def records(self, examples: Examples) -> dict[str, pl.LazyFrame]:
+        """The timelines of `events` and `notes`, with only the records of these `kinds`."""
+        notes = examples.timeline("notes").with_columns(kind=pl.lit("note"))
+        timelines = {"events": examples.timeline("events"), "notes": notes}
+        return {
+            name: rows.filter(pl.col("kind").is_in(self.kinds)) for name, rows in timelines.items()
+        }
 
     @property
     def modalities(self) -> list[str]:
@@ -92,11 +130,11 @@ class Features:
                 )
         return self
 
-    def occurrences(self, examples: Examples, by_day: bool) -> pl.DataFrame:
+    def occurrences(self, examples: Examples, step: timedelta | None) -> pl.DataFrame:
         """`Channel.occurrences` of all modalities, with `feature` as a row of `labels`."""
         parts, first = [pl.DataFrame(schema=_OCCURRENCES)], 0
         for modality, size in self.sizes.items():
-            found = self.channels[modality].occurrences(examples, by_day)
+            found = self.channels[modality].occurrences(examples, step).select(*_OCCURRENCES)
             parts.append(found.with_columns(pl.col("feature") + first).cast(_OCCURRENCES))
             first += size
         return pl.concat(parts)
@@ -130,10 +168,4 @@ class Features:
     def _new_channel(self, modality: str) -> Channel:
         if modality == "topics":
             return ProminentTopics(self.topic_options)
-        return LabBins() if modality == "labs" else Vocabulary(EVENT_KINDS[modality])
-
-
-def days_before_cutoff() -> pl.Expr:
-    """From the columns `day` and `cutoff`; 0 where either is null."""
-    days = (pl.col("cutoff").dt.date() - pl.col("day")).dt.total_days()
-    return days.clip(lower_bound=0).fill_null(0)
+        return LabBins() if modality == "labs" else Vocabulary(_KINDS[modality], self.code_level)

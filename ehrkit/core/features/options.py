@@ -4,12 +4,13 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator
 
-from ehrkit.core.contracts.options import CommaSeparated, Options
+from ehrkit.core.contracts.options import CommaSeparated, Duration, Options
 from ehrkit.core.features.topics_options import TopicOptions
 
 Modality = Literal[
     "diagnoses", "procedures", "medications", "demographics", "topics", "labs", "other"
 ]
+CodeLevel = Literal["category", "code"]
 ALL_MODALITIES: tuple[Modality, ...] = get_args(Modality)
 PAPER_MODALITIES = ALL_MODALITIES[:5]
 
@@ -28,3 +29,10 @@ class FeatureOptions(Options):
     """Inputs: any of diagnoses, procedures, medications, demographics, topics, labs and other."""
     topics: TopicOptions = TopicOptions()
     """How notes are turned into topics."""
+    code_level: CodeLevel = "category"
+    """category groups ICD diagnoses into ICD-9 categories; code keeps each whole code apart."""
+
+
+class VisitOptions(FeatureOptions):
+    time_step: Duration = "1d"
+    """Records within one step of this length form a visit: 6h, 1d or 1w, say."""

@@ -1,21 +1,24 @@
 """Topics as multi-hot features: those with a larger share than in the average training note."""
 
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import day
+from ehrkit.core.features.channels import Channel, step_of
+from ehrkit.core.features.histories import TIME, Histories
 from ehrkit.core.features.topics import Topics
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.models.model import Coverage, FitContext
-from ehrkit.core.text.vocabulary import distinct_notes, notes_by_example
+from ehrkit.core.text.vocabulary import distinct_notes
 
 
-class ProminentTopics:
-    """A `Channel`. The notes of a day, or of the window, are averaged before the threshold."""
+class ProminentTopics(Channel):
+    """The notes of a time step, or of the window, are averaged before the threshold."""
 
     thresholds: np.ndarray
 
@@ -34,22 +37,29 @@ class ProminentTopics:
         if len(notes) and len(self.topics.fit(train, context)):
             [self.thresholds] = self.topics.mean_shares(train, notes, np.zeros_like(notes), 1)
 
-    def occurrences(self, examples: Examples, by_day: bool) -> pl.DataFrame:
-        notes = examples.notes().select("row", "note", day()).collect()
-        if not by_day:
-            notes = notes.with_columns(pl.col("day").max().over("row"))
-        groups = notes.group_by("row", "day").agg("note")
-        members = groups.with_row_index("group").explode("note")
-        means = self.topics.mean_shares(
-            examples, members["note"].to_numpy(), members["group"].to_numpy(), len(groups)
-        )
-        group, topic = np.nonzero(means > self.thresholds)
-        return groups.drop("note")[group].with_columns(feature=topic, count=pl.lit(1))
+    def occurrences(self, examples: Examples, step: timedelta | None) -> pl.DataFrame:
+        found, shares = self._shares(examples, step)
+        held, topic = found.reduce(
+            np.add, shares, lambda sums: sparse.csr_array(_means(sums) > self.thresholds)
+        ).nonzero()
+        steps = found.key("step").gather(held)
+        return pl.DataFrame({"row": found.example[held], "step": steps, "feature": topic})
+
+    def frequencies(self, examples: Examples, step: timedelta) -> pl.DataFrame:
+        found = self.occurrences(examples, step).group_by("row", "feature")
+        return found.agg(pl.col("step").max(), count=pl.len())
 
     def window_shares(self, examples: Examples) -> np.ndarray:
         """(examples, topics): the mean over each example's notes, with no threshold."""
-        notes = notes_by_example(examples)
-        return self.topics.mean_shares(examples, notes.values, notes.owners, len(examples))
+        found, shares = self._shares(examples, None)
+        means = np.zeros((len(examples), len(self.thresholds)), np.float32)
+        means[found.example] = found.reduce(np.add, shares, _means)
+        return means
+
+    def _shares(self, examples: Examples, step: timedelta | None) -> tuple[Histories, np.ndarray]:
+        notes = examples.timeline("notes").with_columns(step=step_of(TIME, step))
+        found = Histories.of(examples, "notes", notes, ["step"])
+        return found, self.topics.shares(examples)[found.column("note")]
 
     def coverage(self, examples: Examples) -> Coverage:
         return self.topics.coverage(examples)
@@ -61,3 +71,8 @@ class ProminentTopics:
     def load(self, folder: Path) -> None:
         self.topics.load(folder)
         self.thresholds = np.load(folder / "thresholds.npy")
+
+
+def _means(sums: np.ndarray) -> np.ndarray:
+    """A note's shares add up to one, or to zero if it has no topic, which leaves it out."""
+    return sums / np.maximum(sums.sum(axis=1, keepdims=True).round(), 1)

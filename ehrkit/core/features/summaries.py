@@ -1,72 +1,74 @@
-"""A richer flat matrix for boosted trees: how often, how lately, and lab results in summary."""
+"""Column groups for the whole window: whether a feature occurs, or how often and how lately."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import Channel, day
-from ehrkit.core.features.flat import FlatFeatures, Part, sparse_values
-from ehrkit.core.features.labs import TEST, LabBins, measurements, spell_test
-from ehrkit.core.features.modalities import days_before_cutoff
+from ehrkit.core.features.channels import frequencies, time_to_cutoff
+from ehrkit.core.features.labs import LabBins, lab_histories, spell_test
+from ehrkit.core.features.matrix import ColumnGroup, Columns, sparse_values
+from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.prominent_topics import ProminentTopics
 
-_RESULT = pl.col("value")
-_LAB_SUMMARIES = {
-    # Events come in order of time.
-    "latest": pl.when(pl.col("time").is_not_null()).then(_RESULT).last(ignore_nulls=True),
-    "lowest": _RESULT.min(),
-    "median": _RESULT.median(),
-    "highest": _RESULT.max(),
-}
+
+class Indicators(ColumnGroup):
+    """1 for each multi-hot feature that occurs in the window."""
+
+    def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
+        labels, found = features.labels, features.occurrences(examples, None)
+        yield Columns(labels, sparse_values(found, pl.lit(1), (len(examples), len(labels))))
 
 
-class SummaryFeatures(FlatFeatures):
-    """Zero always means absent: recency is 1 / (1 + days), and results from 0 up are raised by 1.
+class Summaries(ColumnGroup):
+    """For trees: each feature's count and recency, topic shares, and summaries of each lab test.
 
+    Zero always means absent: recency is 1 / (1 + days), and results from 0 up are raised by 1.
     Both keep the order of values, which is all that a tree looks at.
     """
 
-    def parts(self, examples: Examples) -> Iterator[Part]:
-        for channel in self.channels.values():
+    def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
+        step = features.time_step
+        for channel in features.channels.values():
             if isinstance(channel, LabBins):
-                yield from _lab_parts(channel, examples)
-            else:
-                yield from _channel_parts(channel, examples)
-        yield self.totals(examples)
+                yield from _lab_summaries(channel, examples, step)
+                continue
+            yield from _frequencies(
+                channel.labels, channel.frequencies(examples, step), examples, step
+            )
+            if isinstance(channel, ProminentTopics):
+                yield Columns(channel.labels, channel.window_shares(examples)).suffixed("share")
 
 
-def _channel_parts(channel: Channel, examples: Examples) -> Iterator[Part]:
-    days = channel.occurrences(examples, by_day=True)
-    entries = days.group_by("row", "feature").agg(pl.col("day").max(), pl.col("count").sum())
-    yield from _summarised(channel.labels, entries, examples, {})
-    if isinstance(channel, ProminentTopics):
-        yield Part(_suffixed(channel.labels, "share"), channel.window_shares(examples))
+def _frequencies(
+    labels: pl.DataFrame, found: pl.DataFrame, examples: Examples, step: timedelta
+) -> Iterator[Columns]:
+    found = found.with_columns(examples.table["cutoff"].gather(found["row"]))
+    recency = pl.when(pl.col("step").is_not_null()).then(1 / (1 + time_to_cutoff(step)))
+    for name, value in {"count": pl.col("count"), "recency": recency}.items():
+        values = sparse_values(found, value, (len(examples), len(labels)))
+        yield Columns(labels, values).suffixed(name)
 
 
-def _lab_parts(labs: LabBins, examples: Examples) -> Iterator[Part]:
-    tests = labs.bins.unique(TEST, maintain_order=True).with_row_index("feature")
-    entries = (
-        measurements(examples)
-        .join(tests.lazy().select(*TEST, "feature"), on=TEST, maintain_order="left")
-        .group_by("row", "feature")
-        .agg(day().max(), count=pl.len(), **_LAB_SUMMARIES)
-        .collect()
+def _lab_summaries(labs: LabBins, examples: Examples, step: timedelta) -> Iterator[Columns]:
+    labels, found = (
+        labs.tests.select("description", name=spell_test()),
+        lab_histories(labs.tests, examples),
     )
-    results = {name: pl.col(name) + (pl.col(name) >= 0) for name in _LAB_SUMMARIES}
-    labels = tests.select("description", name=spell_test())
-    return _summarised(labels, entries, examples, results)
-
-
-def _summarised(
-    labels: pl.DataFrame, entries: pl.DataFrame, examples: Examples, extras: dict[str, pl.Expr]
-) -> Iterator[Part]:
-    entries = entries.join(examples.table.select("row", "cutoff"), on="row")
-    recency = pl.when(pl.col("day").is_not_null()).then(1 / (1 + days_before_cutoff()))
-    for summary, value in {"count": pl.col("count"), "recency": recency, **extras}.items():
-        values = sparse_values(entries, value, (len(examples), len(labels)))
-        yield Part(_suffixed(labels, summary), values)
-
-
-def _suffixed(labels: pl.DataFrame, summary: str) -> pl.DataFrame:
-    return labels.with_columns(pl.col("name") + f", {summary}")
+    yield from _frequencies(labels, frequencies(found, step), examples, step)
+    found = found.where(pl.col("value").is_not_null())
+    values = found.column("value")
+    [latest] = found.nth([pl.col("time")], lambda n: [n - 1])
+    lowest, low, high, highest = values[
+        found.nth([pl.col("value")], lambda n: [0 * n, (n - 1) // 2, n // 2, n - 1])
+    ]
+    summaries = {
+        "latest": np.where(np.isnat(found.column("time")), np.nan, values)[latest],
+        "lowest": lowest,
+        "median": (low + high) / 2,
+        "highest": highest,
+    }
+    for name, summary in summaries.items():
+        yield Columns(labels, found.matrix(summary + (summary >= 0), len(labels))).suffixed(name)

@@ -1,18 +1,19 @@
-"""Examples as sequences of visits, for the networks. A visit is a calendar day."""
+"""Examples as sequences of visits, for the networks. A visit is one time step, such as a day."""
 
 import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples, age_at
 from ehrkit.core.features.arrays import Visits
-from ehrkit.core.features.channels import blocks
+from ehrkit.core.features.channels import MICROSECOND, blocks, time_to_cutoff
 from ehrkit.core.features.demographics import NAMES
-from ehrkit.core.features.modalities import Features, days_before_cutoff
+from ehrkit.core.features.histories import sort_by_numbers
+from ehrkit.core.features.modalities import Features
 from ehrkit.core.text.ragged import offsets_of
 
 
 class VisitFeatures(Features):
-    """Multi-hot features and demographics for each day on which a known feature occurs.
+    """Multi-hot features and demographics for each time step in which a known feature occurs.
 
     Undated rows form one visit, which comes first. An example with nothing known gets one empty
     visit at its cutoff, so that its demographics still count.
@@ -31,16 +32,18 @@ class VisitFeatures(Features):
         )
 
     def _transform_block(self, examples: Examples) -> tuple[np.ndarray, ...]:
-        found = self.occurrences(examples, by_day=True).sort("row", "day", "feature")
-        days = found.group_by("row", "day").len()
-        when = pl.coalesce(pl.col("day").cast(pl.Datetime("us")), "cutoff")
+        found = sort_by_numbers(
+            self.occurrences(examples, self.time_step), "row", "step", "feature"
+        )
+        begins = pl.from_epoch(pl.col("step") * (self.time_step // MICROSECOND), "us")
+        steps = found.group_by("row", "step").len()
         visits = (
-            examples.table.join(days, on="row", how="left")
-            .sort("row", "day")
+            examples.table.join(steps, on="row", how="left")
+            .sort("row", "step")
             .with_columns(
-                *self.demographics.columns(age_at(when)),
+                *self.demographics.columns(age_at(pl.coalesce(begins, "cutoff"))),
                 pl.col("len").fill_null(0),
-                days_before=days_before_cutoff().cast(pl.Float32),
+                days_before=time_to_cutoff(self.time_step).cast(pl.Float32),
             )
         )
         return (

@@ -1,15 +1,16 @@
 """The codes of one kind of event that training patients have, grouped into features."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
 
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import count_occurrences, coverage_of
+from ehrkit.core.features.channels import DATED, Channel
 from ehrkit.core.features.icd import ICD9, ICD10, icd9_category, icd10_to_icd9
-from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.features.options import CodeLevel
+from ehrkit.core.models.model import FitContext
 
 CODE = ["system", "code"]
 
@@ -20,23 +21,22 @@ def descriptions(examples: Examples) -> pl.DataFrame:
     return described.group_by(CODE).agg(pl.col("description").min()).collect()
 
 
-class Vocabulary:
-    """A `Channel`. A feature is an ICD-9 category, a drug's name, or else one code."""
+class Vocabulary(Channel):
+    """A feature is an ICD-9 category (at the level `category`), a drug's name, or else one code."""
 
     codes: pl.DataFrame
     """Per training code: `system`, `code`, `description`, `patients`, and its feature's `name`."""
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, level: CodeLevel) -> None:
+        self.kind, self.level = kind, level
 
     def fit(self, train: Examples, context: FitContext) -> None:
-        settings = [self.kind, train.ids.tolist()]
-        self.load(context.cached("codes", settings, lambda folder: self._learn(train, folder)))
+        learn = partial(self._learn, train)
+        self.load(context.cached("codes", [self.kind, self.level], learn, learned_from=train))
 
     def _learn(self, train: Examples, folder: Path) -> None:
         self.codes = (
             self._events(train)
-            .join(train.table.lazy().select("row", "patient"), on="row")
             .select(*CODE, "patient")
             .unique()
             .group_by(CODE)
@@ -66,15 +66,8 @@ class Vocabulary:
         )
 
     def featured(self, examples: Examples) -> pl.LazyFrame:
-        """The events whose code is known, each with its `feature`."""
-        known = self._look_up(examples).drop_nulls("feature").select(*CODE, "feature")
-        return self._events(examples).join(known.lazy(), on=CODE)
-
-    def occurrences(self, examples: Examples, by_day: bool) -> pl.DataFrame:
-        return count_occurrences(self.featured(examples), by_day)
-
-    def coverage(self, examples: Examples) -> Coverage:
-        return coverage_of(self._look_up(examples))
+        features = self._look_up(examples).lazy()
+        return self._events(examples).join(features, on=CODE, how="left").select(DATED)
 
     def save(self, folder: Path) -> None:
         self.codes.write_parquet(folder / "codes.parquet")
@@ -83,14 +76,14 @@ class Vocabulary:
         self.codes = pl.read_parquet(folder / "codes.parquet", glob=False)
 
     def _events(self, examples: Examples) -> pl.LazyFrame:
-        return examples.events().filter(kind=self.kind)
+        return examples.timeline("events").filter(kind=self.kind)
 
     def _look_up(self, examples: Examples) -> pl.DataFrame:
-        """The examples' distinct codes, with `len` occurrences and their `feature` or null."""
+        """The examples' distinct codes, with their `feature` or null."""
         found = (
             self._events(examples)
-            .group_by(CODE)
-            .len()
+            .select(CODE)
+            .unique()
             .collect(engine="streaming")
             .join(descriptions(examples), on=CODE, how="left")
             .join(self.codes.select(*CODE, "name"), on=CODE, how="left")
@@ -111,7 +104,7 @@ class Vocabulary:
             # ingredient of "acetaminophen 325 mg / oxycodone 5 mg".
             drug = pl.col("description").str.strip_chars().str.to_lowercase()
             name = pl.coalesce(pl.when(system != "drug").then("drug " + drug), name)
-        elif self.kind == "diagnosis":
+        elif self.kind == "diagnosis" and self.level == "category":
             name = pl.when(system == ICD9).then(f"{ICD9} " + icd9_category(code)).otherwise(name)
             if codes["system"].is_in(ICD10).any():
                 mapped = pl.lit(icd10_to_icd9(codes["code"], self._icd9_by_frequency()))

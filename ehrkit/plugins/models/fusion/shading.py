@@ -1,34 +1,43 @@
 """How much each word of an example's notes weighs in the linear models."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from ehrkit import Examples
-from ehrkit.features import day
-from ehrkit.plugins.models.fusion.columns import NOTES
-from ehrkit.plugins.models.fusion.committee import Committee
-from ehrkit.plugins.models.fusion.recency import TIME, aged
+from ehrkit.plugins.models.fusion.columns import NOTES, FusionMatrix, weighted_notes
 from ehrkit.plugins.models.fusion.terms import Reading, Terms
 from ehrkit.text import Corpus, distinct_notes
 
 
-def weights_by_token(committee: Committee, examples: Examples) -> pl.DataFrame | None:
-    """The table that `Model.attend` describes. A group is the notes of one day."""
-    terms, notes = committee.columns.timeline.terms, distinct_notes(examples)
+def weights_by_token(committee: Any, examples: Examples) -> pl.DataFrame | None:
+    """`token_weights` replaces this."""
+    effects = committee.scaling.table.with_columns(effect=np.abs(committee.effects).max(axis=1))
+    return token_weights(committee.columns, effects, examples)
+
+
+def token_weights(
+    matrix: FusionMatrix, columns: pl.DataFrame, examples: Examples
+) -> pl.DataFrame | None:
+    """The table that `Model.attend` describes. A group is the notes of one day.
+
+    `columns` has each column's `name`, `group`, `recent`, and largest `effect` on any score.
+    """
+    terms, notes = matrix.timeline.terms, distinct_notes(examples)
     if terms is None or not len(notes):
         return None
-    effects = {name: _effects(committee, terms, name == "recent") for name in ("ever", "recent")}
-    words = Corpus.of(examples.snapshot).words
+    effects = {name: _effects(columns, terms, name == "recent") for name in ("ever", "recent")}
+    words = Corpus.of(examples).words
     tokens = pl.concat(_tokens(each, words, terms, effects) for each in terms.read(examples, notes))
-    in_order = aged(examples.notes(), examples).sort("row", TIME, "note")
-    listed = in_order.select("row", "note", day(), recency=committee.columns.recency).collect()
+    listed = weighted_notes(examples, matrix.half_life).sort("row", "time", "note")
 
     weight = pl.col("ever") + pl.col("recency") * pl.col("recent") + 1e-9
     in_sentence, in_group = weight.sum().over("row", "sentence"), weight.sum().over("row", "group")
     return (
         listed.join(tokens, on="note", maintain_order="left_right")
         .with_columns(
-            group=pl.col("day").rle_id().over("row"),
+            group=pl.col("time").dt.date().rle_id().over("row"),
             sentence=pl.struct("note", "sentence").rle_id().over("row"),
         )
         .select(
@@ -40,12 +49,11 @@ def weights_by_token(committee: Committee, examples: Examples) -> pl.DataFrame |
     )
 
 
-def _effects(committee: Committee, terms: Terms, recent: bool) -> np.ndarray:
-    """Each term's largest effect on any score, and a last 0 for what is `UNKNOWN`."""
-    sizes = np.abs(committee.effects).max(axis=1)
-    own = committee.scaling.table.with_columns(size=sizes).filter(group=NOTES, recent=recent)
+def _effects(columns: pl.DataFrame, terms: Terms, recent: bool) -> np.ndarray:
+    """Each term's effect, and a last 0 for what is `UNKNOWN`."""
+    own = columns.filter(group=NOTES, recent=recent)
     found = terms.table.join(own, on="name", how="left", maintain_order="left")
-    return np.append(found["size"].fill_null(0), 0)
+    return np.append(found["effect"].fill_null(0), 0)
 
 
 def _tokens(

@@ -11,10 +11,10 @@ from ehrkit.plugins.models.fusion.terms import Terms
 class Timeline(VisitFeatures):
     """The visits of `hcet`, with the modality `notes` in place of topics."""
 
-    def __init__(self, inputs: Sequence[Any]) -> None:
-        super().__init__()
+    def __init__(self, inputs: Sequence[Any], **settings: Any) -> None:
+        super().__init__(**settings)
         self.inputs = inputs
-        # Visits have no features of their own to learn: `Columns` counts and times them.
+        # Visits have no features of their own to learn: `FusionMatrix` counts and times them.
         self.wanted = [modality for modality in inputs if modality != "visits"]
 
     @property

@@ -1,0 +1,140 @@
+"""The one builder of flat matrices: a row per example, from groups of columns side by side."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.channels import blocks
+from ehrkit.core.features.modalities import Features
+
+_FEWEST_PATIENTS = 2
+"""A column that only one training patient has could do nothing but memorise that patient."""
+_REPEAT = 0.3
+
+
+class Columns(NamedTuple):
+    """Some columns of the matrix."""
+
+    labels: pl.DataFrame
+    """`name` and, optionally, `description` of each column."""
+    values: sparse.sparray | np.ndarray
+    group: str = ""
+    """The kind of input, for learners that treat each kind apart."""
+    counted: bool = False
+    """Whether the values are counts, which the matrix holds as 1 + 0.3 log(count) above 1."""
+    recent: bool = False
+    """Whether older records count for less."""
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, group: str = "") -> Self:
+        """From a table of numbers with a row per example."""
+        return cls(pl.DataFrame({"name": table.columns}), table.cast(pl.Float32).to_numpy(), group)
+
+    def suffixed(self, summary: str) -> Self:
+        return self._replace(labels=self.labels.with_columns(pl.col("name") + f", {summary}"))
+
+
+class ColumnGroup(ABC):
+    """Makes columns from examples. `features` holds the vocabularies that all groups share."""
+
+    @abstractmethod
+    def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
+        """The same columns in the same order, whatever the examples."""
+
+    def fit(self, features: Features, train: Examples) -> None:  # noqa: B027
+        """Learn whatever else the columns need."""
+
+    def save(self, folder: Path) -> None:  # noqa: B027
+        """Write what `fit` learned, in a file of a name that no other group uses."""
+
+    def load(self, folder: Path) -> None:  # noqa: B027
+        """Read what `save` wrote."""
+
+
+class FeatureMatrix:
+    """The columns of some groups, over fitted `features`, as float32 CSR arrays."""
+
+    columns: pl.DataFrame
+    """A row per column: `name`, `description`, `group`, `counted`, `recent`, and `position` among
+    all that the groups make. Rows may be dropped from it, and the matrix follows."""
+
+    def __init__(self, features: Features, groups: Sequence[ColumnGroup]) -> None:
+        self.features, self.groups = features, groups
+
+    def fit(self, train: Examples) -> Self:
+        for group in self.groups:
+            group.fit(self.features, train)
+        described = [
+            part.labels.select("name", pl.col("^description$")).with_columns(
+                group=pl.lit(part.group), counted=part.counted, recent=part.recent
+            )
+            for part in self._columns(train.take([0]))
+        ]
+        named = pl.DataFrame(schema={"name": pl.String, "description": pl.String})
+        table = pl.concat([named, *described], how="diagonal_relaxed")
+        self.columns = table.with_row_index("position")
+        return self
+
+    def drop_rare(self, train: Examples) -> sparse.csr_array:
+        """Keep the columns that several `patients` have, and return these examples' matrix."""
+        matrix = self.transform(train)
+        _, owners = np.unique(train.table["patient"].to_numpy(), return_inverse=True)
+        owns = sparse.csr_array((np.ones(len(owners), bool), (owners, np.arange(len(owners)))))
+        has = sparse.csr_array((matrix.data != 0, matrix.indices, matrix.indptr), matrix.shape)
+        patients = np.bincount((owns @ has).indices, minlength=matrix.shape[1])
+        kept = patients >= _FEWEST_PATIENTS
+        self.columns = self.columns.with_columns(patients=patients).filter(kept)
+        return matrix[:, kept]
+
+    def transform(self, examples: Examples) -> sparse.csr_array:
+        return sparse.vstack([*self.blocks(examples)], format="csr")
+
+    def blocks(self, examples: Examples) -> Iterator[sparse.csr_array]:
+        """The matrix, some rows at a time."""
+        kept = self.columns["position"].to_numpy()
+        for block in blocks(examples, self.shares(examples)):
+            matrix = sparse.hstack([*map(_values, self._columns(block))], format="csr")[:, kept]
+            matrix.eliminate_zeros()
+            matrix.sort_indices()
+            yield matrix
+
+    def shares(self, examples: Examples) -> np.ndarray:
+        """How much of a block each example fills, if the groups need more memory than usual."""
+        return np.zeros(len(examples))
+
+    def save(self, folder: Path) -> None:
+        self.columns.write_parquet(folder / "columns.parquet")
+        for group in self.groups:
+            group.save(folder)
+
+    def load(self, folder: Path) -> Self:
+        self.columns = pl.read_parquet(folder / "columns.parquet", glob=False)
+        for group in self.groups:
+            group.load(folder)
+        return self
+
+    def _columns(self, examples: Examples) -> Iterator[Columns]:
+        for group in self.groups:
+            yield from group.columns(self.features, examples)
+
+
+def sparse_values(
+    entries: pl.DataFrame, value: pl.Expr, shape: tuple[int, int]
+) -> sparse.coo_array:
+    """A matrix that holds `value` at each `row` and `feature` of `entries`."""
+    entries = entries.select("row", "feature", value=value.cast(pl.Float32)).drop_nulls()
+    rows, features = (entries[name].cast(pl.Int32).to_numpy() for name in ("row", "feature"))
+    return sparse.coo_array((entries["value"].to_numpy(), (rows, features)), shape=shape)
+
+
+def _values(part: Columns) -> sparse.csr_array:
+    values = sparse.csr_array(part.values, dtype=np.float32)
+    if part.counted:
+        values.data = values.data.clip(max=1) + _REPEAT * np.log(values.data.clip(min=1))
+    return values

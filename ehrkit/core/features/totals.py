@@ -1,0 +1,86 @@
+"""Column groups for the record as a whole: how much it holds, and the patient's sex and age."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.histories import TIME, Histories
+from ehrkit.core.features.matrix import ColumnGroup, Columns
+from ehrkit.core.features.modalities import Features
+from ehrkit.core.text.ragged import offsets_of
+
+_VISIT_KINDS = ("inpatient", "outpatient", "emergency", "icu", "other")
+
+
+class Totals(ColumnGroup):
+    """log(1 + records) of each modality, known to the vocabulary or not; then sex and age."""
+
+    def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
+        counts = [count.log1p() for count in _counts(features, examples)]
+        table = examples.table.select(*counts, *features.demographics.columns(pl.col("age")))
+        yield Columns.of(table)
+
+
+class Utilisation(ColumnGroup):
+    """Sex and age, and the number and timing of records and visits, each spread by about a half."""
+
+    def __init__(self, visits: bool = True) -> None:
+        self.visits = visits
+
+    def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
+        ages = np.full((2, len(examples)), np.nan)
+        for table, rows in features.records(examples).items():
+            found = Histories.of(examples, table, rows.select("patient", "position", time=TIME), ())
+            for own, pick, of_times in ((ages[0], np.fmin, np.fmax), (ages[1], np.fmax, np.fmin)):
+                pick.at(
+                    own, found.example, found.ages(found.reduce(of_times, found.column("time")))
+                )
+        names = ["days since the latest record", "days since the earliest record"]
+        amounts = _counts(features, examples)
+        amounts += [pl.Series(*named).fill_nan(0) for named in zip(names, ages, strict=True)]
+        if self.visits:
+            amounts += _visits(examples).get_columns()
+        sex, age = features.demographics.columns(pl.col("age"))
+        values = examples.table.select(
+            sex,
+            age,
+            age.abs().alias("age, far from the mean"),
+            *(amount.fill_null(0).clip(lower_bound=0).log1p() for amount in amounts),
+        )
+        yield Columns.of(values / 2, "demographics and visits")
+
+
+def _counts(features: Features, examples: Examples) -> list[pl.Series]:
+    counts = {}
+    for table, rows in features.records(examples).items():
+        kinds = [kind for kind in features.kinds if (kind == "note") == (table == "notes")]
+        found = rows.select(
+            "position", *((pl.col("kind") == kind).alias(kind) for kind in kinds)
+        ).collect()
+        bounds = found["position"].to_numpy().searchsorted(examples.ranges(table))
+        for kind in kinds:
+            first, stop = offsets_of(found[kind].to_numpy())[bounds]
+            counts[kind] = pl.Series(f"number of {kind} records", stop - first)
+    return [counts[kind] for kind in features.kinds]
+
+
+def _visits(examples: Examples) -> pl.DataFrame:
+    kind, start, people = pl.col("kind"), pl.col("start_time"), examples.table.lazy()
+    days = {
+        "days in the latest visit": pl.coalesce("end_time", "cutoff") - start,
+        "days between the latest two visits": start.diff(),
+    }
+    visits = (
+        examples.visits()
+        .join(people.select("row", "cutoff"), on="row")
+        .sort("row", "start_time", "end_time")
+        .group_by("row")
+        .agg(
+            *((kind == each).sum().alias(f"number of {each} visits") for each in _VISIT_KINDS),
+            **{name: span.last().dt.total_seconds() / 86_400 for name, span in days.items()},
+        )
+    )
+    listed = people.select("row").join(visits, on="row", how="left", maintain_order="left")
+    return listed.drop("row").collect()
