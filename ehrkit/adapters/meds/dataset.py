@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ehrkit import EhrkitError, Staging
-from ehrkit.ingest import InputFile, Table
+from ehrkit.ingest import InputFile, InputTable
 
 OWN_FOLDER = "ehrkit"
 """Where an export keeps what MEDS has no safe place for. Other tools do not look there."""
@@ -16,16 +16,16 @@ _LONGEST_METADATA = 2**22
 
 @dataclass
 class Dataset:
-    shards: list[Table] = field(default_factory=list)
-    codes: list[Table] = field(default_factory=list)
-    splits: list[Table] = field(default_factory=list)
-    labels: list[tuple[str, Table]] = field(default_factory=list)
+    shards: list[InputTable] = field(default_factory=list)
+    codes: list[InputTable] = field(default_factory=list)
+    splits: list[InputTable] = field(default_factory=list)
+    labels: list[tuple[str, InputTable]] = field(default_factory=list)
     """Each file of labels, with the name of its task."""
-    own: dict[str, Table] = field(default_factory=dict)
+    own: dict[str, InputTable] = field(default_factory=dict)
     metadata: dict[str, Any] = field(default_factory=dict)
 
 
-def subject(table: Table) -> str:
+def subject(table: InputTable) -> str:
     """SQL for the subject's id, which was called `patient_id` until version 0.3.2."""
     return table.optional("subject_id", "patient_id")
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ehrkit import MISSING, Export, Target
+from ehrkit import Export, Target
 from ehrkit.sql import literal
 
 _SPLIT_NAMES = "MAP {'train': 'train', 'validation': 'tuning', 'test': 'held_out'}"
@@ -50,7 +50,7 @@ def label_queries(export: Export) -> dict[str, str]:
                 SELECT patient_id, max(time) AS latest FROM timeline
                 WHERE {export.cohort["cutoff"].has_nulls()} GROUP BY patient_id
             ) USING (patient_id)
-            WHERE {index} <> {MISSING} AND prediction_time IS NOT NULL
+            WHERE {index} IS NOT NULL AND prediction_time IS NOT NULL
             ORDER BY ALL"""
     return queries
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ehrkit import Staging, progress
 from ehrkit.adapters.meds.dataset import Dataset, open_dataset, subject
-from ehrkit.ingest import Table, died_by_destination, notice_shifted_dates
+from ehrkit.ingest import InputTable, died_by_destination, notice_shifted_dates
 from ehrkit.sql import literal, load_sql
 
 _VALUES = ("boolean_value", "integer_value", "float_value", "categorical_value")
@@ -39,7 +39,7 @@ def stage_dataset(paths: Sequence[Path], staging: Staging) -> None:
     _note_origin(staging, dataset)
 
 
-def _is_ours(shard: Table) -> bool:
+def _is_ours(shard: InputTable) -> bool:
     """ehrkit's export has both clocks: `time` is when a row was known, `event_time` the other."""
     return {"event_time", "exact_value"} <= {*shard.columns}
 
@@ -59,24 +59,24 @@ def _prepare(staging: Staging, dataset: Dataset) -> None:
         staging.leave_out(table.name, skipped={"read with the patients and labels": rows})
 
 
-def _copy(staging: Staging, table: Table, into: str, select: str, rest: str = "") -> int:
+def _copy(staging: Staging, table: InputTable, into: str, select: str, rest: str = "") -> int:
     with table.scan(staging.db) as rows:
         statement = f"INSERT INTO {into} SELECT {select} FROM {rows} AS input {rest}"
         [(copied,)] = staging.db.execute(statement).fetchall()
     return copied
 
 
-def _origin(shard: Table) -> str:
+def _origin(shard: InputTable) -> str:
     """The OMOP conversion says which table a row came from."""
     return f"coalesce(lower({shard.optional('table', 'omop_table')}::VARCHAR), '')"
 
 
-def _with_meaning(shard: Table) -> str:
+def _with_meaning(shard: InputTable) -> str:
     return f"""LEFT JOIN meanings AS meaning
         ON meaning.written = input.code::VARCHAR AND meaning.origin = {_origin(shard)}"""
 
 
-def _collect_codes(staging: Staging, shard: Table) -> None:
+def _collect_codes(staging: Staging, shard: InputTable) -> None:
     valued = f"count({shard.optional('numeric_value')}) > 0"
     select = f"input.code, {_origin(shard)}, {valued}"
     _copy(staging, shard, "used_codes", select, "GROUP BY ALL")
@@ -87,7 +87,7 @@ def _collect_codes(staging: Staging, shard: Table) -> None:
     )
 
 
-def _collect_landmarks(staging: Staging, shard: Table) -> None:
+def _collect_landmarks(staging: Staging, shard: InputTable) -> None:
     """The few rows that say who a subject is, and when visits start and end."""
     _copy(staging, shard, "subjects", f"DISTINCT {subject(shard)}")
     visit = shard.optional("visit_id", "hadm_id")
@@ -128,12 +128,12 @@ def _add_visits(staging: Staging, own: bool) -> None:
     staging.add("visits", staging.query("Visits", rows), columns, dates_only=dates_only)
 
 
-def _of_person(table: Table) -> str:
+def _of_person(table: InputTable) -> str:
     return f"""LEFT JOIN (SELECT subject AS listed, person, split AS subject_split FROM people)
         ON listed = {subject(table)}::VARCHAR"""
 
 
-def _add_records(staging: Staging, shard: Table) -> None:
+def _add_records(staging: Staging, shard: InputTable) -> None:
     visit = f"{shard.optional('visit_id', 'hadm_id')}::VARCHAR"
     columns = {"patient_id": "person", "visit_id": visit, "time": "input.time"}
     # In another tool's data, a billing code may well be dated before its visit ends.
@@ -166,7 +166,7 @@ def _add_records(staging: Staging, shard: Table) -> None:
         staging.add("notes", _rows_where(shard, is_note), columns, join=join, dates_only=dates_only)
 
 
-def _rows_where(shard: Table, condition: str) -> Table:
+def _rows_where(shard: InputTable, condition: str) -> InputTable:
     part = copy(shard)
     part.relation = f"(FROM {shard.relation} AS input WHERE {condition})"
     return part

@@ -1,6 +1,4 @@
-CREATE TEMP MACRO is_standard(system) AS read_system(system) IN (
-    'ICD9CM', 'ICD9Proc', 'ICD10CM', 'ICD10PCS', 'CPT4', 'HCPCS', 'SNOMED', 'RxNorm', 'NDC', 'LOINC'
-);
+CREATE TEMP MACRO is_standard(system) AS is_standard_system(nullif(read_system(system), 'drug'));
 
 CREATE TEMP TABLE code_metadata (written VARCHAR, description VARCHAR, parents VARCHAR[]);
 CREATE TEMP TABLE used_codes (written VARCHAR, origin VARCHAR, valued BOOLEAN);

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from ehrkit import Staging
 from ehrkit.adapters.omop.tables import Tables, concept_id, moment
 from ehrkit.ingest import (
-    Table,
+    InputTable,
     VisitKindOptions,
-    date_arguments,
     decide_kinds,
     died_by_destination,
     notice_shifted_dates,
@@ -79,13 +78,13 @@ def _gather(staging: Staging, tables: Tables, name: str, times: Mapping[str, str
         staging.leave_out(table.name, skipped={"read with person": rows, "empty row": total - rows})
 
 
-def _as_iso(table: Table, text: str) -> str:
+def _as_iso(table: InputTable, text: str) -> str:
     """Two columns: the time in ISO form, however its file spells it, and as a timestamp."""
-    parsed = f"period_start({text}, {date_arguments(table.name, table.spelling)})"
+    parsed = table.read_time(text)
     return f"coalesce({parsed}::VARCHAR, {text}), {parsed}"
 
 
-def _named(table: Table, name: str) -> str:
+def _named(table: InputTable, name: str) -> str:
     key = concept_id(table, f"{name}_concept_id")
     written = table.optional(f"{name}_source_value")
     return f"coalesce({_name_of(key)}, {written}::VARCHAR, {key}::VARCHAR)"
@@ -95,7 +94,7 @@ def _name_of(concept: str) -> str:
     return f"(SELECT name FROM concepts WHERE id = {concept})"
 
 
-def _birth(table: Table) -> str:
+def _birth(table: InputTable) -> str:
     year, month, day = (
         f"nullif(tidy_id({table.optional(f'{part}_of_birth')}::VARCHAR), '0')"
         for part in ("year", "month", "day")
@@ -143,17 +142,16 @@ def add_visits(staging: Staging, tables: Tables, options: VisitKindOptions) -> N
     notice_shifted_dates(staging, "SELECT started FROM decided_visits")
 
 
-def _evidence(table: Table) -> str:
+def _evidence(table: InputTable) -> str:
     concept = concept_id(table, "visit_concept_id")
     written = f"{table.optional('visit_source_value')}::VARCHAR"
     kinds = " ".join(f"WHEN {concept} IN {ids} THEN '{kind}'" for kind, ids in _KINDS.items())
     origin = table.optional("admitted_from_source_value", "admitting_source_value")
     origin_concept = concept_id(table, "admitted_from_concept_id", "admitting_source_concept_id")
-    dates = date_arguments(table.name, table.spelling)
     return f"""
         person_id::VARCHAR AS patient, visit_occurrence_id::VARCHAR AS key, NULL::VARCHAR AS parent,
-        period_start({moment(table, "visit_start")}, {dates}) AS started,
-        period_start({moment(table, "visit_end")}, {dates}) AS ended,
+        {table.read_time(moment(table, "visit_start"))} AS started,
+        {table.read_time(moment(table, "visit_end"))} AS ended,
         concat_ws(' ', coalesce({concept}, 0), {_name_of(concept)}) AS class,
         [{written}, coalesce({concept}, 0)::VARCHAR] AS codes,
         CASE {kinds} WHEN {concept} IS NULL THEN read_visit_kind({written}) END AS kind_by_class,
@@ -161,7 +159,7 @@ def _evidence(table: Table) -> str:
         {origin_concept} IS NOT NULL OR tidy_id({origin}::VARCHAR) <> '0' IS TRUE AS admitted"""
 
 
-def _add_visits(staging: Staging, table: Table, decided: str) -> None:
+def _add_visits(staging: Staging, table: InputTable, decided: str) -> None:
     rows = staging.query(table.name, decided)
     rows.spelling = table.spelling
     went = table.optional("discharged_to_source_value", "discharge_to_source_value")
@@ -179,7 +177,7 @@ def _add_visits(staging: Staging, table: Table, decided: str) -> None:
     staging.add("visits", rows, columns, skip=filler, dates_only=["end_time"])
 
 
-def _add_intensive_care(staging: Staging, table: Table) -> None:
+def _add_intensive_care(staging: Staging, table: InputTable) -> None:
     concept = concept_id(table, "visit_detail_concept_id")
     columns = {
         "patient_id": "person_id",

@@ -4,7 +4,7 @@ from ehrkit import Staging
 from ehrkit.adapters.omop.layout import EVENT_TABLES, EventTable
 from ehrkit.adapters.omop.tables import Tables, concept_id, moment
 from ehrkit.adapters.omop.vocabulary import coding_of
-from ehrkit.ingest import Table
+from ehrkit.ingest import InputTable
 
 _BILLING_SYSTEMS = ("ICD9CM", "ICD10CM", "ICD9Proc", "ICD10PCS", "CPT4", "HCPCS", "DRG")
 _BILLING_TYPES = (32810, 32821)  # Claim, EHR billing record.
@@ -21,7 +21,7 @@ def add_events(staging: Staging, tables: Tables) -> None:
     staging.add("codes", staging.query("Code names", named), columns)
 
 
-def _add_events(staging: Staging, table: Table, layout: EventTable) -> None:
+def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None:
     standard, original, written = coding_of(table, layout.prefix)
     join = f"""
         LEFT JOIN (FROM codings WHERE domain = '{layout.prefix}') AS coding

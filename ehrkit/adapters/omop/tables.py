@@ -1,31 +1,28 @@
 """Finding the tables, in files or in a DuckDB database."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
 
 from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.omop.layout import DATED, REQUIRED
-from ehrkit.ingest import InputFile, Table, unique_columns
+from ehrkit.ingest import InputFile, InputTable, files_by_table, unique_columns
 from ehrkit.sql import identifier, literal
 
-Tables = dict[str, list[Table]]
+Tables = dict[str, list[InputTable]]
 """The shards of each table, by its name in the model. A missing table has none."""
 
-_FILE_NAME = re.compile(
-    rf"(?:(?:cdm|omop|public|main|dbo|\d+[a-z]?)[._-])?({'|'.join(REQUIRED)})(?:[._-]?(?:part)?\d+)*"
-)
+_PREFIX = r"(?:cdm|omop|public|main|dbo|\d+[a-z]?)[._-]"
 
 
 def open_tables(paths: Sequence[Path], staging: Staging, options: ReadOptions) -> Tables:
     files = staging.find_files(paths)
-    tables, unread = _from_files(files, staging, options)
+    tables = _from_files(files, staging, options)
     databases = [file for file in files if file.format in ("duckdb", "ddb", "db")]
     if not tables["person"] and databases:
-        tables, unread = _from_database(databases, staging)
+        tables = _from_database(databases, staging)
     if not tables["person"]:
         raise EhrkitError(
             f"There is no OMOP table called person in {', '.join(map(str, paths))}. "
@@ -37,12 +34,10 @@ def open_tables(paths: Sequence[Path], staging: Staging, options: ReadOptions) -
             for time in DATED.get(name, ()):
                 if f"{time}_datetime" not in table.columns:
                     table.require([f"{time}_date"])
-    if unread:
-        staging.remark(f"Tables that are not read: {', '.join(sorted(unread)[:40])}.")
     return tables
 
 
-def moment(table: Table, time: str) -> str:
+def moment(table: InputTable, time: str) -> str:
     """SQL for the `_datetime` column where it is filled, else the `_date` column."""
     exact, day = table.optional(f"{time}_datetime"), table.optional(f"{time}_date")
     # Some loaders fill a missing datetime with a placeholder.
@@ -51,47 +46,21 @@ def moment(table: Table, time: str) -> str:
     )) THEN {day}::VARCHAR ELSE {exact}::VARCHAR END"""
 
 
-def concept_id(table: Table, *columns: str) -> str:
+def concept_id(table: InputTable, *columns: str) -> str:
     """SQL for a concept column as a number; 0, which means unmapped, is null."""
     return f"nullif(try_cast({table.optional(*columns)} AS BIGINT), 0)"
 
 
-def _from_files(
-    files: Iterable[InputFile], staging: Staging, options: ReadOptions
-) -> tuple[Tables, set[str]]:
-    found: dict[str, list[InputFile]] = defaultdict(list)
-    unread = set()
-    for file in files:
-        if file.format not in ("csv", "tsv", "txt", "parquet"):
-            continue
-        # Spark and BigQuery write a folder for each table, and name the shards as they like.
-        is_part = re.match(r"part|data|\d+$", file.stem) and file.parts
-        named = _FILE_NAME.fullmatch(file.stem) or (
-            _FILE_NAME.fullmatch(file.parts[-1].removesuffix(".parquet")) if is_part else None
-        )
-        if named:
-            found[named[1]].append(file)
-        elif file.format != "txt":
-            unread.add(file.stem)
+def _from_files(files: Sequence[InputFile], staging: Staging, options: ReadOptions) -> Tables:
+    found = files_by_table(files, REQUIRED.keys() - {"concept"}, _PREFIX)
+    # A site's own concepts often lie apart from the standard ones, and are no copy of them.
+    found["concept"] = [file for file in files if files_by_table([file], ["concept"], _PREFIX)]
     tables: Tables = defaultdict(list)
     for name, shards in found.items():
-        _refuse_two_copies(name, shards)
         for file in shards:
             quoted = name != "concept" or not _is_from_athena(file)
             tables[name].append(staging.read(file, options, required=REQUIRED[name], quoted=quoted))
-    return tables, unread
-
-
-def _refuse_two_copies(name: str, shards: list[InputFile]) -> None:
-    """Vocabularies may well be split in two: the standard one, and a site's own concepts."""
-    first = shards[0]
-    for file in shards[1:]:
-        elsewhere = (file.parts, file.format) != (first.parts, first.format)
-        if name != "concept" and (elsewhere or file.stem == first.stem):
-            raise EhrkitError(
-                f"Both {first.name} and {file.name} hold the table {name}. "
-                "Name the folder or archive that you mean."
-            )
+    return tables
 
 
 def _is_from_athena(file: InputFile) -> bool:
@@ -100,7 +69,7 @@ def _is_from_athena(file: InputFile) -> bool:
         return content.read(11).lower() == b"concept_id\t"
 
 
-def _from_database(files: Sequence[InputFile], staging: Staging) -> tuple[Tables, set[str]]:
+def _from_database(files: Sequence[InputFile], staging: Staging) -> Tables:
     db = staging.db
     [(store,)] = db.execute(
         "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
@@ -134,4 +103,6 @@ def _from_database(files: Sequence[InputFile], staging: Staging) -> tuple[Tables
         columns = unique_columns(shown, db.sql(f"FROM {relation}").columns)
         renamed = f"FROM {relation} AS original({', '.join(map(identifier, columns))})"
         tables[name].append(staging.query(shown, renamed))
-    return tables, {row[0] for row in listed} - {*REQUIRED}
+    if unread := sorted({row[0] for row in listed} - {*REQUIRED}):
+        staging.remark(f"Tables that are not read: {', '.join(unread[:40])}.")
+    return tables

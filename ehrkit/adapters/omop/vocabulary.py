@@ -7,7 +7,7 @@ so a vocabulary of ten million concepts is scanned once and never held in memory
 from ehrkit import Staging
 from ehrkit.adapters.omop.layout import EVENT_TABLES
 from ehrkit.adapters.omop.tables import Tables, concept_id
-from ehrkit.ingest import Table
+from ehrkit.ingest import InputTable
 from ehrkit.sql import load_sql
 
 _NAMED_ELSEWHERE = {
@@ -17,7 +17,7 @@ _NAMED_ELSEWHERE = {
 }
 
 
-def coding_of(table: Table, prefix: str) -> tuple[str, str, str]:
+def coding_of(table: InputTable, prefix: str) -> tuple[str, str, str]:
     """SQL for a row's standard concept, source concept and source value; 0 or '' if it has none."""
     return (
         f"coalesce({concept_id(table, f'{prefix}_concept_id')}, 0)",
@@ -36,7 +36,7 @@ def look_up_concepts(staging: Staging, tables: Tables) -> None:
         );
         CREATE TEMP TABLE concepts (id BIGINT, vocabulary VARCHAR, code VARCHAR, name VARCHAR)""")
 
-    def collect(table: Table, into: str, select: str, rest: str) -> None:
+    def collect(table: InputTable, into: str, select: str, rest: str) -> None:
         with table.scan(db) as rows:
             db.execute(f"INSERT INTO {into} SELECT {select} FROM {rows} AS input {rest}")
 
