@@ -87,7 +87,10 @@ def test_people_and_visits(full):
         ("13", "other", None, False),
         ("1", "icu", None, True),
     }
-    assert "1 persons have gaps" in full.remarks
+    assert full.rows("SELECT year(start_time), year(end_time) FROM periods ORDER BY ALL") == [
+        (2015, 2016),
+        (2019, 2020),
+    ]
 
 
 def test_codes_come_from_the_vocabulary_and_billing_codes_wait_in_any_table(full):
@@ -116,7 +119,7 @@ def test_without_a_vocabulary_source_values_serve(tmp_path):
         ("diagnosis", "ICD10CM", "F329", LAST_DAY),
         ("medication", "NDC", "00777310502", FIRST_DAY),
         ("measurement", "LOINC", "2160-0", datetime(2020, 2, 1, 9, 30)),
-        ("other", "OMOP", "400", LAST_DAY),
+        ("diagnosis", "ICD10CM", "Z66", LAST_DAY),
     } < set(found.rows(EVENTS))
     assert "1 drug exposures have no drug name" in found.remarks
     assert found.pairs("SELECT source_id, kind FROM visits")["13"] == "emergency"

@@ -18,21 +18,23 @@ class OmopOptions(ReadOptions, VisitKindOptions):
 
 
 class OmopAdapter(Adapter):
-    """OMOP CDM 5.3 or 5.4, as CSV, Parquet, an archive of either, or a DuckDB file."""
+    """OMOP CDM 5.3, 5.4 or 6.0, as CSV, Parquet, an archive of either, or a DuckDB file."""
 
     name = "omop"
     options: OmopOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
-        from ehrkit.adapters.omop.people import add_people, add_visits
+        from ehrkit.adapters.omop.people import add_people, add_periods
         from ehrkit.adapters.omop.records import add_events, add_notes
         from ehrkit.adapters.omop.tables import open_tables
+        from ehrkit.adapters.omop.visits import add_visits
         from ehrkit.adapters.omop.vocabulary import look_up_concepts
 
         tables = open_tables(paths, staging, self.options)
         look_up_concepts(staging, tables)
         add_people(staging, tables)
         add_visits(staging, tables, self.options)
+        add_periods(staging, tables)
         add_events(staging, tables)
         add_notes(staging, tables)
 

@@ -9,6 +9,11 @@ CREATE TEMP MACRO shape_of(domain, code) AS CASE
     WHEN domain = 'drug' THEN if(regexp_full_match(code, '\d{11}|\d{4,5}-\d{3,4}-\d\d?'), 'NDC', NULL)
     WHEN regexp_full_match(code, '\d{3,15}[01]0\d') THEN 'SNOMED'
     WHEN domain IN ('measurement', 'observation') AND regexp_full_match(code, '\d{1,6}-\d') THEN 'LOINC'
+    -- The model files a diagnosis under the domain of its standard concept, in any table.
+    WHEN regexp_full_match(code, '\d{3}\.\d\d?|E\d{3}\.\d') THEN 'ICD9CM'
+    WHEN regexp_full_match(code, 'V\d\d\.\d\d?') THEN 'ICD'
+    WHEN regexp_full_match(code, '[A-Z]\d[\dA-Z]\.[\dA-Z]{1,4}')
+        OR domain = 'observation' AND regexp_full_match(code, '[RTWXYZ]\d\d[\dA-Z]{0,4}') THEN 'ICD10CM'
     WHEN domain = 'procedure' THEN CASE
         WHEN regexp_full_match(code, '\d{4}[\dFTU]') THEN 'CPT4'
         WHEN regexp_full_match(code, '[A-CEGHJ-MP-U]\d{4}') THEN 'HCPCS'
@@ -35,7 +40,9 @@ WITH
     ),
     shaped AS (
         -- Concepts above two billion are a site's own, and so are their source values.
-        SELECT *, if(original > 2e9, NULL, shape_of(domain, part.code)) AS shape FROM tidied
+        -- A condition may list several codes, which the core takes apart.
+        SELECT *, if(original > 2e9, NULL, shape_of(domain, first_code)) AS shape
+        FROM (SELECT *, if(domain = 'condition', codes_in(part.code, true)[1], part.code) AS first_code FROM tidied)
     ),
     guessed AS (
         SELECT *, CASE
@@ -46,8 +53,7 @@ WITH
             WHEN shape IS DISTINCT FROM 'ICD' THEN shape
             -- OHDSI numbered all of ICD-9-CM in one block.
             WHEN original > 0 THEN if(original BETWEEN 44819000 AND 44838000, 'ICD9CM', 'ICD10CM')
-            WHEN count_if(shape = 'ICD9CM') OVER same_table > count_if(shape = 'ICD10CM') OVER same_table
-                THEN 'ICD9CM'
+            WHEN sum(MAP {'ICD9CM': 1, 'ICD10CM': -1}[shape]) FILTER (domain = 'condition') OVER () > 0 THEN 'ICD9CM'
             ELSE 'ICD10CM'
         END AS guess
         FROM shaped WINDOW same_table AS (PARTITION BY domain)
@@ -57,6 +63,7 @@ WITH
             -- Code lists cover ICD by prefix, but SNOMED only concept by concept.
             WHEN domain <> 'drug' AND (source.vocabulary LIKE 'ICD%' OR source.vocabulary IN ('CPT4', 'HCPCS'))
                 THEN [regexp_replace(source.vocabulary, '^ICD10(GM|CN)$', 'ICD10'), source.code, source.name]
+            WHEN guess LIKE 'ICD%' AND NOT regexp_full_match(value, '\d+') THEN [guess, part.code, mapped.name]
             WHEN mapped.code IS NOT NULL THEN [mapped.vocabulary, mapped.code, mapped.name]
             WHEN source.code IS NOT NULL THEN [source.vocabulary, source.code, source.name]
             WHEN guess IS NOT NULL THEN [guess, part.code, NULL]
@@ -64,12 +71,19 @@ WITH
             WHEN standard > 0 THEN ['OMOP', standard::VARCHAR, if(regexp_matches(value, '\pL{3}'), value, NULL)]
             ELSE [domain || '_source_value', value, NULL]
         END AS choice,
+        -- Coders' vocabularies, and facts about a whole stay that arrive as ordinary observations:
+        -- 3040464 is the discharge DRG, 44813951 the discharge details, and 4296248 stands for a DRG.
+        regexp_matches(concat_ws(' ', source.vocabulary, mapped.vocabulary, guess),
+            'ICD|CPT4|HCPCS|DRG|MDC|APC|Revenue Code|UB04')
+            OR standard IN (3040464, 44813951, 4296248)
+            OR domain IN ('observation', 'measurement') AND sums_up_stay(concat_ws(' ', source.name, mapped.name, value))
+            AS billed,
         mapped.code IS NULL AND source.code IS NULL AND guess IS NOT NULL AS by_shape
         FROM guessed
         LEFT JOIN concepts AS mapped ON mapped.id = standard
         LEFT JOIN concepts AS source ON source.id = original
     )
 SELECT
-    domain, standard, original, written, uses, by_shape,
+    domain, standard, original, written, uses, by_shape, billed,
     read_system(choice[1]) AS system, choice[2] AS code, choice[3] AS description
 FROM chosen;

@@ -10,21 +10,22 @@ class EventTable:
     start: str
     """Its `_date` and `_datetime` columns, without the ending."""
     kind: str
+    has_results: bool = False
 
 
 EVENT_TABLES = {
     "condition_occurrence": EventTable("condition", "condition_start", "diagnosis"),
     "procedure_occurrence": EventTable("procedure", "procedure", "procedure"),
     "drug_exposure": EventTable("drug", "drug_exposure_start", "medication"),
-    "measurement": EventTable("measurement", "measurement", "measurement"),
-    "observation": EventTable("observation", "observation", "other"),
+    "measurement": EventTable("measurement", "measurement", "measurement", has_results=True),
+    "observation": EventTable("observation", "observation", "other", has_results=True),
     "device_exposure": EventTable("device", "device_exposure_start", "other"),
 }
 
 REQUIRED = {
     "person": ("person_id",),
     "death": ("person_id",),
-    "observation_period": ("person_id", "observation_period_end_date"),
+    "observation_period": ("person_id",),
     "visit_occurrence": ("person_id", "visit_occurrence_id", "visit_concept_id"),
     "visit_detail": ("person_id", "visit_detail_id", "visit_detail_concept_id"),
     **{name: ("person_id", f"{table.prefix}_concept_id") for name, table in EVENT_TABLES.items()},
@@ -34,6 +35,7 @@ REQUIRED = {
 
 DATED = {
     "death": ("death",),
+    "observation_period": ("observation_period_end",),
     "visit_occurrence": ("visit_start", "visit_end"),
     "visit_detail": ("visit_detail_start", "visit_detail_end"),
     **{name: (table.start,) for name, table in EVENT_TABLES.items()},

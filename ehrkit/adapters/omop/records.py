@@ -6,10 +6,13 @@ from ehrkit.adapters.omop.tables import Tables, concept_id, moment
 from ehrkit.adapters.omop.vocabulary import coding_of
 from ehrkit.ingest import InputTable
 
-_BILLING_SYSTEMS = ("ICD9CM", "ICD10CM", "ICD9Proc", "ICD10PCS", "CPT4", "HCPCS", "DRG")
-_BILLING_TYPES = (32810, 32821)  # Claim, EHR billing record.
+# EHR billing record and discharge record, and every kind of claim but the pharmacy's.
+_BILLING_TYPES = (32821, 32823, 32810, 32812, 32844, 32845, 32846, 32853, 32854, 32855, 32859)
+_BILLING_TYPES += (32860, 32861, 32871, 32872, 32873)
 _CHARTED_TYPES = (32817, 32833, 32856)  # EHR, EHR order, Lab.
-_DISCHARGE_NOTE_TYPES = (44814637, 32823, 32824)
+# As a note's type, old and new, and as its class.
+_DISCHARGE_SUMMARIES = (44814637, 32823, 32824, 3020091, 706531)
+_COMPARATORS = "MAP {4171756: '<', 4171754: '<', 4172704: '>', 4171755: '>'}"
 
 
 def add_events(staging: Staging, tables: Tables) -> None:
@@ -23,66 +26,86 @@ def add_events(staging: Staging, tables: Tables) -> None:
 
 def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None:
     standard, original, written = coding_of(table, layout.prefix)
+    answer = concept_id(table, "value_as_concept_id")
     join = f"""
         LEFT JOIN (FROM codings WHERE domain = '{layout.prefix}') AS coding
             ON coding.standard = {standard} AND coding.original = {original}
             AND coding.written = {written}
         LEFT JOIN concepts AS unit_concept
-            ON unit_concept.id = {concept_id(table, "unit_concept_id")}"""
-    time, value = moment(table, layout.start), table.optional("value_as_number")
-    origin = f"coalesce({concept_id(table, f'{layout.prefix}_type_concept_id')}, 0)"
-    measured = f"({value} IS NOT NULL OR coding.system = 'LOINC')"
+            ON unit_concept.id = {concept_id(table, "unit_concept_id")}
+        LEFT JOIN concepts AS answer ON answer.id = {answer}"""
+    number = f"{table.optional('value_as_number')}::VARCHAR"
+    words = f"""coalesce({table.optional("value_as_string")}::VARCHAR,
+        {table.optional("value_source_value")}::VARCHAR)"""
+    measured = f"(NOT is_blank({number}) OR coding.system = 'LOINC')"
     columns = {
         "patient_id": "input.person_id",
         "visit_id": table.optional("visit_occurrence_id"),
-        "time": time,
-        # The model files a diagnosis under the domain of its standard concept, in any table.
+        "time": moment(table, layout.start),
         "kind": f"""CASE
             WHEN coding.system IN ('ICD9CM', 'ICD10CM') THEN 'diagnosis'
             WHEN {measured} THEN 'measurement' ELSE '{layout.kind}' END""",
         "system": "coding.system",
         "code": "coding.code",
-        "value": value,
-        "unit": f"coalesce(unit_concept.code, {table.optional('unit_source_value')}::VARCHAR)",
-        "billed": f"""coalesce(
-            coding.system IN {_BILLING_SYSTEMS}
-            OR {origin} IN {_BILLING_TYPES}
-            OR {_billed_by_table(layout, time, origin, measured)}, false)""",
+        "billed": _is_billed(table, layout, measured, words, answer),
     }
+    if layout.has_results:
+        columns |= {
+            "value": number,
+            "value_text": words,
+            "unit": f"coalesce(unit_concept.code, {table.optional('unit_source_value')}::VARCHAR)",
+            "result": f"coalesce(answer.name, if(is_blank({words}), {answer}::VARCHAR, NULL))",
+            "comparator": f"{_COMPARATORS}[{concept_id(table, 'operator_concept_id')}]",
+        }
     skip = {"has no code": "coding.code IS NULL"}
     staging.add("events", table, columns, skip=skip, join=join, dates_only=["time"])
 
 
-def _billed_by_table(layout: EventTable, time: str, origin: str, measured: str) -> str:
+def _is_billed(
+    table: InputTable, layout: EventTable, measured: str, words: str, answer: str
+) -> str:
     """Conversions date what was coded after a stay at its start, so the date proves nothing."""
-    timed = rf"regexp_matches({time}, '[1-9]\d?:|:0?[1-9]')"
-    return {
-        "condition": "true",
+    if layout.prefix == "condition":
+        return "true"
+    origin = f"coalesce({concept_id(table, f'{layout.prefix}_type_concept_id')}, 0)"
+    time = moment(table, layout.start)
+    timed = f"clock_of({time}) IS NOT NULL"
+    answered = f"({answer} IS NOT NULL OR NOT is_blank({words}))"
+    by_table = {
         "procedure": f"{origin} NOT IN {_CHARTED_TYPES} OR NOT {timed}",
         # Without the vocabulary, diagnoses and DRGs cannot be told from the other rows.
-        "measurement": f"NOT {measured} AND coding.system IN ('OMOP', 'measurement_source_value')",
-        "observation": f"NOT {measured}",
+        "measurement": f"""NOT ({measured} OR {answered})
+            AND coding.system IN ('OMOP', 'measurement_source_value')""",
+        # An answer counts as charted if it has a time of its own, which the admission's is not.
+        "observation": f"""NOT ({measured} OR {answered} AND {timed}
+            AND concat(input.person_id, ' ', {time}) NOT IN (
+                SELECT concat(person, ' ', written) FROM arrivals))""",
     }.get(layout.prefix, "false")
+    return f"""coalesce(coding.billed OR contains(answer.vocabulary, 'DRG')
+        OR {origin} IN {_BILLING_TYPES} OR {by_table}, false)"""
 
 
 def add_notes(staging: Staging, tables: Tables) -> None:
     for table in tables["note"]:
         note_type = concept_id(table, "note_type_concept_id")
+        note_class = concept_id(table, "note_class_concept_id")
         join = f"""
-            LEFT JOIN concepts AS class ON class.id = {concept_id(table, "note_class_concept_id")}
+            LEFT JOIN concepts AS class ON class.id = {note_class}
             LEFT JOIN concepts AS type ON type.id = {note_type}"""
         written = [
             f"{table.optional(name)}::VARCHAR" for name in ("note_source_value", "note_title")
         ]
         names = ["class.name", *written, "type.name"]
-        summary = " OR ".join(f"read_category({name}) = 'discharge_summary'" for name in names)
+        summary = f"""{note_type} IN {_DISCHARGE_SUMMARIES}
+            OR {note_class} IN {_DISCHARGE_SUMMARIES}
+            OR 'discharge_summary' IN list_transform(
+                [class.code, {", ".join(names)}], lambda name: read_category(name))"""
         columns = {
             "note_id": table.optional("note_id"),
             "patient_id": "input.person_id",
             "visit_id": table.optional("visit_occurrence_id"),
             "time": moment(table, "note"),
-            "category": f"""if({note_type} IN {_DISCHARGE_NOTE_TYPES} OR {summary},
-                'discharge_summary', coalesce({", ".join(names)}))""",
+            "category": f"if({summary}, 'discharge_summary', coalesce({', '.join(names)}))",
             "text": "input.note_text",
         }
         staging.add("notes", table, columns, join=join, dates_only=["time"])

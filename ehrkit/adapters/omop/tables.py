@@ -1,5 +1,6 @@
 """Finding the tables, in files or in a DuckDB database."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +10,16 @@ import duckdb
 from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.omop.layout import DATED, REQUIRED
 from ehrkit.ingest import InputFile, InputTable, files_by_table, unique_columns
-from ehrkit.sql import identifier, literal
+from ehrkit.sql import identifier, literal, load_sql
 
 Tables = dict[str, list[InputTable]]
 """The shards of each table, by its name in the model. A missing table has none."""
 
+_TIME_FORMS = ("date", "datetime", "time")
 _PREFIX = r"(?:cdm|omop|public|main|dbo|\d+[a-z]?)[._-]"
+# The longest name first, so that observation_period is not taken for observation.
+_NAMED = re.compile(rf"(?<![a-z])({'|'.join(sorted(REQUIRED, key=len, reverse=True))})(?![a-z])")
+_OTHER_TABLES = re.compile(r"note_nlp|concept_(anc|rel|syn|class|map|rec)|_ext$")
 
 
 def open_tables(paths: Sequence[Path], staging: Staging, options: ReadOptions) -> Tables:
@@ -34,16 +39,14 @@ def open_tables(paths: Sequence[Path], staging: Staging, options: ReadOptions) -
             for time in DATED.get(name, ()):
                 if f"{time}_datetime" not in table.columns:
                     table.require([f"{time}_date"])
+    staging.db.execute(load_sql(__package__, "times"))
     return tables
 
 
 def moment(table: InputTable, time: str) -> str:
-    """SQL for the `_datetime` column where it is filled, else the `_date` column."""
-    exact, day = table.optional(f"{time}_datetime"), table.optional(f"{time}_date")
-    # Some loaders fill a missing datetime with a placeholder.
-    return f"""CASE WHEN {exact} IS NULL OR ({exact}::VARCHAR NOT LIKE '2___-%' AND (
-        is_no_time({exact}::VARCHAR) OR {exact}::VARCHAR LIKE '1970-01-01%00:00:00%'
-    )) THEN {day}::VARCHAR ELSE {exact}::VARCHAR END"""
+    """SQL for a time as text, from its `_date`, `_datetime` and `_time` columns."""
+    columns = (f"{table.optional(f'{time}_{form}')}::VARCHAR" for form in _TIME_FORMS)
+    return f"date_or_datetime({', '.join(columns)})"
 
 
 def concept_id(table: InputTable, *columns: str) -> str:
@@ -52,15 +55,34 @@ def concept_id(table: InputTable, *columns: str) -> str:
 
 
 def _from_files(files: Sequence[InputFile], staging: Staging, options: ReadOptions) -> Tables:
-    found = files_by_table(files, REQUIRED.keys() - {"concept"}, _PREFIX)
     # A site's own concepts often lie apart from the standard ones, and are no copy of them.
-    found["concept"] = [file for file in files if files_by_table([file], ["concept"], _PREFIX)]
+    plain = files_by_table(files, REQUIRED.keys() - {"concept"}, _PREFIX)
+    certain = {file: name for name, shards in plain.items() for file in shards}
     tables: Tables = defaultdict(list)
-    for name, shards in found.items():
-        for file in shards:
-            quoted = name != "concept" or not _is_from_athena(file)
-            tables[name].append(staging.read(file, options, required=REQUIRED[name], quoted=quoted))
+    for file in files:
+        if not (name := certain.get(file) or _table_suggested(file)):
+            continue
+        quoted = name != "concept" or not _is_from_athena(file)
+        table = staging.read(file, options, expected=REQUIRED[name], quoted=quoted)
+        file.is_read = file in certain or file.stem == name or _has_columns_of(name, table)
+        if file.is_read:
+            tables[name].append(table)
     return tables
+
+
+def _table_suggested(file: InputFile) -> str | None:
+    """The table that a name such as `site_person` or `measurement_vitals` may stand for."""
+    if file.format not in ("csv", "tsv", "txt", "parquet") or _OTHER_TABLES.search(file.stem):
+        return None
+    folder = [part for part in file.parts if "=" not in part][-1:]
+    return next((found[1] for name in (file.stem, *folder) if (found := _NAMED.search(name))), None)
+
+
+def _has_columns_of(name: str, table: InputTable) -> bool:
+    times = DATED.get(name, ["birth"] if name == "person" else [])
+    return {*REQUIRED[name]} <= {*table.columns} and all(
+        any(time in column for column in table.columns) for time in times
+    )
 
 
 def _is_from_athena(file: InputFile) -> bool:

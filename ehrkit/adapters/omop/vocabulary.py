@@ -11,10 +11,15 @@ from ehrkit.ingest import InputTable
 from ehrkit.sql import load_sql
 
 _NAMED_ELSEWHERE = {
-    "person": ("race_concept_id", "ethnicity_concept_id"),
-    "visit_occurrence": ("visit_concept_id",),
+    "person": ("race_concept_id", "ethnicity_concept_id", "gender_concept_id"),
+    "visit_occurrence": ("visit_concept_id", "discharged_to_concept_id", "discharge_to_concept_id"),
     "note": ("note_class_concept_id", "note_type_concept_id"),
 }
+
+
+def name_of(concept: str) -> str:
+    """SQL for a concept's name, in a small table."""
+    return f"(SELECT name FROM concepts WHERE id = {concept})"
 
 
 def coding_of(table: InputTable, prefix: str) -> tuple[str, str, str]:
@@ -32,7 +37,7 @@ def look_up_concepts(staging: Staging, tables: Tables) -> None:
     db.execute("""
         CREATE TEMP TABLE used (
             domain VARCHAR, standard BIGINT, original BIGINT, written VARCHAR,
-            unit BIGINT, uses BIGINT
+            unit BIGINT, answer BIGINT, uses BIGINT
         );
         CREATE TEMP TABLE concepts (id BIGINT, vocabulary VARCHAR, code VARCHAR, name VARCHAR)""")
 
@@ -42,18 +47,16 @@ def look_up_concepts(staging: Staging, tables: Tables) -> None:
 
     for name, layout in EVENT_TABLES.items():
         for table in tables[name]:
-            coding = ", ".join(coding_of(table, layout.prefix))
-            select = (
-                f"'{layout.prefix}', {coding}, {concept_id(table, 'unit_concept_id')}, count(*)"
-            )
-            collect(table, "used", select, "GROUP BY ALL")
+            others = (concept_id(table, f"{name}_concept_id") for name in ("unit", "value_as"))
+            select = ", ".join([*coding_of(table, layout.prefix), *others])
+            collect(table, "used", f"'{layout.prefix}', {select}, count(*)", "GROUP BY ALL")
     for name, columns in _NAMED_ELSEWHERE.items():
         for table in tables[name] if tables["concept"] else ():
             ids = ", ".join(concept_id(table, column) for column in columns)
             collect(table, "used (standard)", f"DISTINCT unnest([{ids}])", "")
     for table in tables["concept"]:
         key = concept_id(table, "concept_id")
-        wanted = f"WHERE {key} IN (SELECT DISTINCT unnest([standard, original, unit]) FROM used)"
+        wanted = f"WHERE {key} IN (SELECT unnest([standard, original, unit, answer]) FROM used)"
         collect(table, "concepts", f"{key}, vocabulary_id, concept_code, concept_name", wanted)
     db.execute(load_sql(__package__, "codings"))
     _remark_on_gaps(staging)
