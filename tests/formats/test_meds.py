@@ -27,6 +27,9 @@ a b,icu,2020-01-02 10:00:00,2020-01-03 00:00:00,measurement,http://lab.example/a
 007,open,2020-03-02,,diagnosis,ICD10CM,F329,,
 007,gone,2020-03-02,,procedure,CPT4,99221,,
 007,,,,medication,drug,Sertraline,,
+a b,,2019-01-01 09:00:00,,measurement,LOINC,2160-0,<0.2 L,mg/dL
+a b,,2019-01-01 09:00:00,,measurement,LOINC,600-7,Not detected,
+a b,,2019-01-01 09:00:00,,measurement,LOINC,85354-9,120/80,
 """,
     "notes.csv": """note_id,patient_id,visit_id,time,category,text
 n1,a b,stay,2020-01-01,Discharge summary,Died.
@@ -85,6 +88,21 @@ def test_the_export_ingests_back_to_the_same_store(awkward, tmp_path):
         "SELECT data_until, date_shifted, synthetic FROM sources",
     ):
         assert back.rows(query) == original.rows(query)
+
+
+@pytest.mark.parametrize("kind", ["enrolment", "records"])
+def test_periods_and_their_kind_come_back(tmp_path, kind):
+    periods = "person_id,observation_period_start_date,observation_period_end_date\n"
+    periods += "1,2015-01-01,2016-01-01\n1,2019-01-01,2020-01-01\n2,2019-01-01,\n"
+    files = {"person.csv": "person_id,year_of_birth\n1,1950\n2,1950\n"}
+    original = ingest_files(
+        tmp_path, "omop", files | {"observation_period.csv": periods}, periods=kind
+    )
+    original.store.export("meds", tmp_path / "out")
+    back = Ingested(tmp_path / "back", "meds", tmp_path / "out")
+    query = "SELECT * EXCLUDE (patient_id, source) FROM periods JOIN patients USING (patient_id)"
+    assert back.rows(f"{query} ORDER BY ALL") == original.rows(f"{query} ORDER BY ALL")
+    assert back.rows("SELECT kind FROM periods") == [(kind,)] * 3
 
 
 def test_a_saved_cohort_with_several_targets_gives_a_label_file_for_each(tmp_path, cli):

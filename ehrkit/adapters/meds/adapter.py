@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ehrkit import Adapter, Export
+from ehrkit.ingest import VisitKindOptions
 
 if TYPE_CHECKING:
     from ehrkit import Staging, Trial
@@ -16,11 +17,12 @@ class MedsAdapter(Adapter):
     """A MEDS data set, version 0.3 or 0.4, with its labels and splits."""
 
     name = "meds"
+    options: VisitKindOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
         from ehrkit.adapters.meds.stage import stage_dataset
 
-        stage_dataset(paths, staging)
+        stage_dataset(paths, staging, self.options)
 
     def export(self, export: Export) -> dict[str, Any]:
         from ehrkit.adapters.meds.writer import write_dataset

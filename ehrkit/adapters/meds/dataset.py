@@ -52,7 +52,7 @@ def open_dataset(paths: Sequence[Path], staging: Staging) -> Dataset:
 
 def _sort(dataset: Dataset, file: InputFile, staging: Staging) -> None:
     table = staging.read(file)
-    if file.parts[-1:] == (OWN_FOLDER,) and file.stem in ("patients", "labels"):
+    if file.parts[-1:] == (OWN_FOLDER,) and file.stem in ("patients", "labels", "periods"):
         table.require(["subject_id"])
         dataset.own[file.stem] = table
         return

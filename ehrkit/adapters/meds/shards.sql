@@ -7,4 +7,4 @@ JOIN (
         (row_number() OVER (PARTITION BY split ORDER BY subject_id) - 1) // {size}) AS shard
     FROM subjects LEFT JOIN splits USING (subject_id)
 ) USING (patient_id)
-ORDER BY file, subject_id, time NULLS FIRST, code, event_time, exact_value, visit_id, source_id
+ORDER BY file, subject_id, time NULLS FIRST, code, event_time, exact_value, comparator, visit_id, source_id

@@ -30,6 +30,7 @@ _DATA = pa.schema(
         ("event_time", pa.timestamp("us")),
         ("exact_value", pa.float64()),
         ("unit", pa.string()),
+        ("comparator", pa.string()),
         ("visit_id", pa.int64()),
         ("parent_visit_id", pa.int64()),
         ("source_id", pa.string()),
@@ -87,9 +88,10 @@ def _write_descriptions(db: DuckDBPyConnection, folder: Path) -> int:
         FROM (SELECT DISTINCT code FROM timeline) LEFT JOIN code_list USING (code) ORDER BY code"""
     _write(db, folder / "metadata" / "codes.parquet", codes)
     _write(db, folder / "metadata" / "subject_splits.parquet", "FROM splits ORDER BY subject_id")
-    labels = """SELECT subject_id, labels.* EXCLUDE (patient_id)
-        FROM labels JOIN subjects USING (patient_id) ORDER BY ALL"""
-    _write(db, folder / OWN_FOLDER / "labels.parquet", labels)
+    for table in ("labels", "periods"):
+        rows = f"""SELECT subject_id, {table}.* EXCLUDE (patient_id)
+            FROM {table} JOIN subjects USING (patient_id) ORDER BY ALL"""
+        _write(db, folder / OWN_FOLDER / f"{table}.parquet", rows)
     patients = """
         SELECT subject_id, source_id, deceased, observed_until, vital_status_until, attributes
         FROM subjects ORDER BY subject_id"""
@@ -108,7 +110,7 @@ def _metadata(export: Export) -> dict[str, Any]:
         "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "raw_source_id_columns": ["visit_id", "parent_visit_id", "source_id"],
         "code_modifier_columns": ["unit"],
-        "other_extension_columns": ["event_time", "exact_value", "died"],
+        "other_extension_columns": ["event_time", "exact_value", "comparator", "died"],
         "ehrkit": {
             "synthetic": synthetic,
             "date_shifted": source.date_shifted,
