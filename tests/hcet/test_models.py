@@ -108,6 +108,19 @@ def test_labs_are_a_sixth_modality_and_absent_ones_are_remarked(tmp_path):
     assert ((model.predict(examples) > 0) == examples.labels).mean() > 0.85
 
 
+@pytest.mark.parametrize(
+    ("options", "visits", "codes"),
+    [({}, 2, 1), ({"time_step": "6h"}, 3, 1), ({"code_level": "code"}, 2, 2)],
+)
+def test_time_step_and_code_level_shape_the_visits(tmp_path, options, visits, codes):
+    history = [(30, "4280"), (2.1, "4280"), (2.4, "4281")]
+    events = [diagnosis(row, *entry) for row in range(20) for entry in history]
+    examples = examples_of(tmp_path / "data", 20, events, labels=np.arange(20) % 2)
+    model, _ = fitted(MiME(**SMALL | {"steps": 1}, **options), examples, tmp_path)
+    assert set(model.features.transform(examples).lengths) == {visits}
+    assert model.network.codes.num_embeddings == codes
+
+
 def test_several_targets_with_gaps_and_empty_histories_survive_saving(tmp_path):
     classes = np.arange(90) % 3
     events = [diagnosis(row, 5, FILLER[kind]) for row, kind in enumerate(classes) if kind]

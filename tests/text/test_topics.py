@@ -43,8 +43,8 @@ def test_a_saved_model_gives_a_note_the_same_shares_in_any_company(tmp_path):
     loaded = Topics(topics.options).load(tmp_path)
     alone = examples_with(tmp_path / "b", [["unheard of"], records[17]])
     np.testing.assert_array_equal(loaded.shares(alone), [np.zeros(7), topics.shares(examples)[17]])
-    means = loaded.mean_shares(alone, np.array([0, 1]), np.array([1, 1]), 2)
-    np.testing.assert_array_equal(means, loaded.shares(alone))
+    np.testing.assert_array_equal(loaded.average_shares(alone), loaded.shares(alone)[1])
+    assert not loaded.average_shares(alone.take([0])).any()
 
 
 def test_a_sample_is_remarked_and_rare_words_are_not_shown(tmp_path):

@@ -94,6 +94,13 @@ class Topics:
                 topics_lda.infer(counts, self.topic_words).tofile(file)
                 advance(counts.shape[0])
 
+    def average_shares(self, examples: Examples) -> np.ndarray:
+        """Each topic's mean share of these examples' notes, leaving out those without a topic."""
+        shares = self.shares(examples)
+        chosen = np.isin(np.arange(len(shares)), distinct_notes(examples))
+        sums = shares.sum(axis=0, dtype=float, where=chosen[:, None])
+        return (sums / max(sums.sum().round(), 1)).astype(np.float32)
+
     def mean_shares(
         self, examples: Examples, notes: np.ndarray, groups: np.ndarray, count: int
     ) -> np.ndarray:
@@ -125,9 +132,7 @@ class Topics:
     def sections(self, train: Examples) -> list[Section]:
         if not len(self):
             return []
-        notes = distinct_notes(train)
-        [means] = self.mean_shares(train, notes, np.zeros_like(notes), 1)
-        words = self.top_words()
+        means, words = self.average_shares(train), self.top_words()
         table = Table(
             columns=["Topic", "Share of training notes", "Likeliest words"],
             rows=[

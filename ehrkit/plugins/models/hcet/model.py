@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from ehrkit import FeatureOptions, Modalities, NetworkModel, TrainingOptions
+from ehrkit import Modalities, NetworkModel, TrainingOptions
+from ehrkit.features import VisitOptions
 
 if TYPE_CHECKING:
     from ehrkit import Examples, Section, Trial, VisitFeatures
@@ -26,7 +27,7 @@ def _scaled(steps: int, examples: int) -> int:
     return math.ceil(steps * max(1.0, examples / PAPER_TRAINING_PATIENTS))
 
 
-class HCETOptions(TrainingOptions, FeatureOptions):
+class HCETOptions(TrainingOptions, VisitOptions):
     attention: bool = True
     """Learn a weight for each modality. Without it, the modalities are simply added."""
     embedding_size: int = Field(200, gt=0, le=4096)
@@ -51,7 +52,7 @@ class HCET(NetworkModel):
     def make_features(self) -> VisitFeatures:
         from ehrkit import VisitFeatures
 
-        return VisitFeatures(self.options.modalities, self.options.topics)
+        return VisitFeatures.from_options(self.options)
 
     def make_network(self) -> HCETNetwork:
         from ehrkit.plugins.models.hcet.network import HCETNetwork

@@ -79,7 +79,7 @@ def inputs(cohort: Cohort, examples: Examples, run: Run) -> Section:
     return Section(
         title="Table III. The inputs of HCET",
         text="All patients at the two-week window, in the features that the first split's training "
-        "patients gave. A visit is a calendar day.",
+        f"patients gave. A visit is a time step of {run.model.options.time_step}.",
         blocks=[Table(columns=_COLUMNS, rows=rows)],
     )
 
