@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ehrkit import VisitFeatures
+from ehrkit import Targets, VisitFeatures
 from ehrkit.features import Channel
 from ehrkit.plugins.models.fusion.terms import Terms
 
@@ -11,9 +11,11 @@ from ehrkit.plugins.models.fusion.terms import Terms
 class Timeline(VisitFeatures):
     """The visits of `hcet`, with the modality `notes` in place of topics."""
 
-    def __init__(self, inputs: Sequence[Any], **settings: Any) -> None:
+    def __init__(
+        self, inputs: Sequence[Any], targets: Targets | None = None, **settings: Any
+    ) -> None:
         super().__init__(**settings)
-        self.inputs = inputs
+        self.inputs, self.targets = inputs, targets
         # Visits have no features of their own to learn: `FusionMatrix` counts and times them.
         self.wanted = [modality for modality in inputs if modality != "visits"]
 
@@ -23,4 +25,8 @@ class Timeline(VisitFeatures):
         return terms if isinstance(terms, Terms) else None
 
     def _new_channel(self, modality: str) -> Channel:
-        return Terms() if modality == "notes" else super()._new_channel(modality)
+        if modality != "notes":
+            return super()._new_channel(modality)
+        terms = Terms()
+        terms.targets = self.targets
+        return terms
