@@ -130,7 +130,7 @@ def _ages_of(codes: np.ndarray, found: Histories, ages: np.ndarray) -> np.ndarra
 
 
 class LabTrends(ColumnGroup):
-    """Each lab test's level and trend, standardised so that no outlier dominates."""
+    """Each lab test's level and trend, on a scale that tames outliers; then its worded results."""
 
     tests: pl.DataFrame
     """Each test, as a `feature`, with the `middle` and `spread` of its training values."""
@@ -163,6 +163,13 @@ class LabTrends(ColumnGroup):
         found = found.where(level.is_finite())
         for name, summary in self._summaries(found, found.column(level)).items():
             yield Columns(labels, found.matrix(summary, len(labels)), "labs").suffixed(name)
+        labs = features.channels["labs"]
+        if isinstance(labs, LabBins) and len(labels := labs.worded.labels):
+            found = labs.worded.histories(examples)
+            recency = decayed(found.ages(found.latest()), self.half_life)
+            for recent, values in ((False, found.count()), (True, recency)):
+                yield Columns(labels, found.matrix(values, len(labels)), "labs", True, recent)
+            yield Columns(labels, labs.worded.latest(examples), "labs").suffixed("latest")
 
     def _summaries(self, found: Histories, levels: np.ndarray) -> dict[str, np.ndarray]:
         places = found.nth([TIME, pl.col("value")], lambda n: [0 * n, (n - 2).clip(min=0), n - 1])

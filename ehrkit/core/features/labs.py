@@ -8,8 +8,9 @@ import polars as pl
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import DATED, Channel
 from ehrkit.core.features.histories import Histories
+from ehrkit.core.features.results import LabResults
 from ehrkit.core.features.vocabulary import CODE, descriptions
-from ehrkit.core.models.model import FitContext
+from ehrkit.core.models.model import Coverage, FitContext
 
 BINS = 5
 TEST = [*CODE, "unit"]
@@ -36,13 +37,17 @@ def lab_histories(tests: pl.DataFrame, examples: Examples) -> Histories:
 
 
 class LabBins(Channel):
-    """Each test has a feature per bin, and one for results that are no number."""
+    """Each test has a feature per bin, and one for no number. Those of `worded` come after."""
 
     bins: pl.DataFrame
     """Per feature: the test, its `description`, and `low`, the least training value of the bin."""
 
+    def __init__(self) -> None:
+        self.worded = LabResults()
+
     def fit(self, train: Examples, context: FitContext) -> None:
         self.load(context.cached("labs", BINS, partial(self._learn, train), learned_from=train))
+        self.worded.fit(train, context)
 
     def _learn(self, train: Examples, folder: Path) -> None:
         # Results have few digits, so counting distinct values gives exact quantiles cheaply.
@@ -66,9 +71,8 @@ class LabBins(Channel):
         low = pl.col("low")
         level = pl.format("level {} of {}", low.cum_count().over(TEST), low.count().over(TEST))
         result = pl.when(low.is_null()).then(pl.lit("no number")).otherwise(level)
-        return self.bins.select(
-            pl.format("{}, {}", spell_test(), result).alias("name"), "description"
-        )
+        name = pl.format("{}, {}", spell_test(), result).alias("name")
+        return pl.concat([self.bins.select(name, "description"), self.worded.labels])
 
     @cached_property
     def tests(self) -> pl.DataFrame:
@@ -78,11 +82,25 @@ class LabBins(Channel):
 
     def save(self, folder: Path) -> None:
         self.bins.write_parquet(folder / "bins.parquet")
+        self.worded.save(folder)
 
     def load(self, folder: Path) -> None:
         self.bins = pl.read_parquet(folder / "bins.parquet", glob=False)
+        self.worded.load(folder)
+
+    def coverage(self, examples: Examples) -> Coverage:
+        """A measurement is known if both its test and any worded result are."""
+        unknown = self.featured(examples).filter(pl.col("feature").is_null()).unique("position")
+        total, lost = (
+            rows.select(pl.len()).collect().item() for rows in (measurements(examples), unknown)
+        )
+        return Coverage(total - lost, total)
 
     def featured(self, examples: Examples) -> pl.LazyFrame:
+        worded = self.worded.featured(examples).with_columns(pl.col("feature") + len(self.bins))
+        return pl.concat([self._binned(examples), worded], how="vertical_relaxed")
+
+    def _binned(self, examples: Examples) -> pl.LazyFrame:
         low, feature, value = pl.col("low"), pl.col("feature"), pl.col("value")
         tests = (
             self.bins.with_row_index("feature")

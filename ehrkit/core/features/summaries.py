@@ -72,3 +72,6 @@ def _lab_summaries(labs: LabBins, examples: Examples, step: timedelta) -> Iterat
     }
     for name, summary in summaries.items():
         yield Columns(labels, found.matrix(summary + (summary >= 0), len(labels))).suffixed(name)
+    if len(labels := labs.worded.labels):
+        yield from _frequencies(labels, labs.worded.frequencies(examples, step), examples, step)
+        yield Columns(labels, labs.worded.latest(examples)).suffixed("latest")
