@@ -14,7 +14,6 @@ from ehrkit.core.features.histories import TIME, Histories
 from ehrkit.core.features.topics import Topics
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.models.model import Coverage, FitContext
-from ehrkit.core.text.vocabulary import distinct_notes
 
 
 class ProminentTopics(Channel):
@@ -33,9 +32,8 @@ class ProminentTopics(Channel):
 
     def fit(self, train: Examples, context: FitContext) -> None:
         self.thresholds = np.zeros(0, np.float32)
-        notes = distinct_notes(train)
-        if len(notes) and len(self.topics.fit(train, context)):
-            [self.thresholds] = self.topics.mean_shares(train, notes, np.zeros_like(notes), 1)
+        if train.extent()["notes"].sum() and len(self.topics.fit(train, context)):
+            self.thresholds = self.topics.average_shares(train)
 
     def occurrences(self, examples: Examples, step: timedelta | None) -> pl.DataFrame:
         found, shares = self._shares(examples, step)
