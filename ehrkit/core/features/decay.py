@@ -149,12 +149,17 @@ class LabTrends(ColumnGroup):
             self.tests = described.sort(TEST).with_row_index("feature")
 
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
-        if self.tests.is_empty():
+        if not isinstance(labs := features.channels.get("labs"), LabBins) or self.tests.is_empty():
             return
         labels = self.tests.select("description", name=spell_test())
         found = lab_histories(self.tests, examples)
         counts = found.matrix(found.count(), len(labels))
         yield Columns(labels, counts, "labs", counted=True).suffixed("measured")
+        if len(results := labs.worded.labels):
+            worded = labs.worded.histories(examples)
+            recency = decayed(worded.ages(worded.latest()), self.half_life)
+            for recent, values in ((False, worded.count()), (True, recency)):
+                yield Columns(results, worded.matrix(values, len(results)), "labs", True, recent)
         # Like a z-score near the middle, and a logarithm far from it.
         middle, spread = (
             pl.lit(self.tests[name]).gather("feature") for name in ("middle", "spread")
@@ -163,13 +168,8 @@ class LabTrends(ColumnGroup):
         found = found.where(level.is_finite())
         for name, summary in self._summaries(found, found.column(level)).items():
             yield Columns(labels, found.matrix(summary, len(labels)), "labs").suffixed(name)
-        labs = features.channels["labs"]
-        if isinstance(labs, LabBins) and len(labels := labs.worded.labels):
-            found = labs.worded.histories(examples)
-            recency = decayed(found.ages(found.latest()), self.half_life)
-            for recent, values in ((False, found.count()), (True, recency)):
-                yield Columns(labels, found.matrix(values, len(labels)), "labs", True, recent)
-            yield Columns(labels, labs.worded.latest(examples), "labs").suffixed("latest")
+        if len(results):
+            yield Columns(results, labs.worded.latest(examples), "labs").suffixed("latest")
 
     def _summaries(self, found: Histories, levels: np.ndarray) -> dict[str, np.ndarray]:
         places = found.nth([TIME, pl.col("value")], lambda n: [0 * n, (n - 2).clip(min=0), n - 1])
