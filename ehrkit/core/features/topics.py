@@ -101,19 +101,6 @@ class Topics:
         sums = shares.sum(axis=0, dtype=float, where=chosen[:, None])
         return (sums / max(sums.sum().round(), 1)).astype(np.float32)
 
-    def mean_shares(
-        self, examples: Examples, notes: np.ndarray, groups: np.ndarray, count: int
-    ) -> np.ndarray:
-        """(count, topics): the mean over each group's notes, where `notes[i]` is in `groups[i]`.
-
-        Notes without a topic are left out of the mean, and a group without any gets zeros.
-        """
-        shares = self.shares(examples)
-        ones = np.ones(len(notes), np.float32)
-        sums = sparse.csr_array((ones, (groups, notes)), shape=(count, len(shares))) @ shares
-        sums /= np.maximum(sums.sum(axis=1, keepdims=True).round(), 1)
-        return sums
-
     def top_words(self) -> list[list[str]]:
         """Each topic's five likeliest words, of those that a report may show."""
         shown = np.flatnonzero(self._topical.reportable)
