@@ -116,6 +116,7 @@ def test_billing_codes_wait_in_whatever_resource_they_come(tmp_path):
         *(patient(), encounter()),
         observation("principal diagnosis", ICD10, "R57.0"),
         observation("group", "https://www.cms.gov/Medicare/ms-drg", "871"),
+        observation("discharge disposition", SNOMED, "371827001"),
         observation("rhythm", SNOMED, "49436004"),
         record(
             "Procedure",
@@ -126,7 +127,9 @@ def test_billing_codes_wait_in_whatever_resource_they_come(tmp_path):
         ),
     )
     assert found.pairs("SELECT code, known_at FROM events") == {
-        **dict.fromkeys(("principal diagnosis", "group", "8-771"), DISCHARGE),
+        **dict.fromkeys(
+            ("principal diagnosis", "group", "discharge disposition", "8-771"), DISCHARGE
+        ),
         "rhythm": datetime(2020, 1, 2, 9),
     }
 

@@ -8,7 +8,7 @@ from fhir.resources.R4B import get_fhir_model_class
 from fhir.resources.riskassessment import RiskAssessment
 
 import ehrkit
-from tests.formats.resources import Ingested, timelines
+from tests.formats.resources import Ingested, encounter, ingest_resources, patient, ref, timelines
 from tests.formats.test_meds import check_schemas
 
 EXAMPLES = ("source_id", "cutoff", "label")
@@ -66,6 +66,28 @@ def test_a_run_exports_as_risk_assessments(stores, run, tmp_path):
     predicted = run.predictions.select("Patient/" + pl.col("source_id"), "probability")
     assert len(lines) == predicted.height
     assert risks == pytest.approx(dict(predicted.rows()))
+
+
+@pytest.mark.parametrize(
+    ("offset", "timezone", "written"),
+    [
+        ("Z", None, "2020-07-02T20:00:00Z"),
+        ("Z", "Asia/Tokyo", "2020-07-03T05:00:00+09:00"),
+        ("-07:00", None, "2020-07-02"),
+    ],
+)
+def test_an_exported_cutoff_claims_no_false_offset(tmp_path, offset, timezone, written):
+    start, end = (f"2020-07-0{day}T20:00:00{offset}" for day in (1, 5))
+    resources = []
+    for id in map(str, range(40)):
+        death = {"deceasedDateTime": end} if int(id) % 2 else {}
+        stay = encounter(id, "IMP", start, end, subject=ref(f"Patient/{id}"))
+        resources += [patient(id, birthDate=f"19{id:0>2}", **death), stay]
+    store = ingest_resources(tmp_path, *resources, timezone=timezone).store
+    run = store.run("rf", "mortality", options={"tune": False, "trees": 3})
+    store.export("fhir", tmp_path / "out", run=run)
+    lines = (tmp_path / "out" / "RiskAssessment.ndjson").read_text().splitlines()
+    assert {json.loads(line)["occurrenceDateTime"] for line in lines} == {written}
 
 
 def test_a_run_exports_as_meds_and_comes_back_as_the_same_cohort(stores, run, tmp_path):

@@ -1,9 +1,10 @@
 """A run's predictions as RiskAssessment resources."""
 
 import re
-from datetime import UTC
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import polars as pl
 from fhir.resources.R4B.riskassessment import RiskAssessment
@@ -21,13 +22,17 @@ def write_assessments(export: Export) -> dict[str, Any]:
             "To write a source's records, export them as meds."
         )
     predictions = _one_per_outcome(export.run.predictions)
+    [(clock,)] = export.source.db.execute(
+        "SELECT coalesce(summary ->> 'clock', 'UTC') FROM store.main.sources WHERE source = ?",
+        [export.source.name],
+    ).fetchall()
     file = export.folder / "RiskAssessment.ndjson"
     with (
         file.open("w", encoding="utf-8") as out,
         progress("Writing", predictions.height) as advance,
     ):
         for row in predictions.iter_rows(named=True):
-            out.write(_assessment(export.run, row).model_dump_json() + "\n")
+            out.write(_assessment(export.run, row, clock).model_dump_json() + "\n")
             advance()
     return {"assessments": predictions.height, "file": file.name}
 
@@ -41,7 +46,12 @@ def _one_per_outcome(predictions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _assessment(run: Run, row: dict[str, Any]) -> RiskAssessment:
+def _moment(cutoff: datetime, clock: str) -> date:
+    """FHIR demands an offset with any time of day, and a local clock does not show its own."""
+    return cutoff.date() if clock == "local" else cutoff.replace(tzinfo=ZoneInfo(clock))
+
+
+def _assessment(run: Run, row: dict[str, Any], clock: str) -> RiskAssessment:
     record, patient = run.record, row["source_id"]
     subject: dict[str, Any] = {"identifier": {"value": patient}}
     if _FHIR_ID.fullmatch(patient):
@@ -58,8 +68,7 @@ def _assessment(run: Run, row: dict[str, Any]) -> RiskAssessment:
             },
             "code": {"text": record.question},
             "subject": subject,
-            # FHIR demands an offset, and times that had one were stored in UTC.
-            "occurrenceDateTime": row["cutoff"] and row["cutoff"].replace(tzinfo=UTC),
+            "occurrenceDateTime": row["cutoff"] and _moment(row["cutoff"], clock),
             "prediction": [
                 {
                     "outcome": {"text": outcome},

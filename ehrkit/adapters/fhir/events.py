@@ -40,9 +40,10 @@ def observation_row(observation: fhir.Observation, link: Linker, codings: Coding
     row.value, row.unit, row.result = result_of(observation)
     period = observation.effective_period or _NO_PERIOD
     row.time = observation.effective_date_time or observation.effective_instant or period.start
-    # A DRG or a discharge diagnosis may be sent as the answer of an Observation.
-    row.billed = row.time is None or codings.is_billing(observation.value_codeable_concept)
-    row.known_at = observation.issued or (None if row.billed and row.time else period.end)
+    # A DRG or a discharge diagnosis may be sent as an answer. Other rows are judged by the core.
+    is_billing = codings.is_billing(observation.value_codeable_concept)
+    row.billed = row.time is None or is_billing or None
+    row.known_at = observation.issued or (None if is_billing else period.end)
     if observation.component:
         row.components = [
             Measure(*codings.choose(part.code, "measurement")[0], *result_of(part))
