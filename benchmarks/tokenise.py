@@ -53,11 +53,11 @@ def write_examples(folder, copies):
     return examples
 
 
-def regex_loop(snapshot):
+def regex_loop(examples):
     """It has simpler rules than ours, which favours it."""
     redaction, end, word = map(re.compile, (r"\[\*\*.*?\*\*\]", r"[.!?]\s|\n", r"\w+(?:[.']\w+)*"))
     ids, tokens, breaks = defaultdict(count().__next__), array("i"), array("q")
-    for text in snapshot.scan("texts").collect()["text"]:
+    for text in pl.read_parquet(examples.snapshot.path("texts"))["text"]:
         for sentence in end.split(redaction.sub(" ___ ", text).lower()):
             if words := word.findall(sentence):
                 tokens.extend(map(ids.__getitem__, words))
@@ -65,13 +65,13 @@ def regex_loop(snapshot):
     return len(tokens)
 
 
-def tokens_per_second(function, snapshot):
+def tokens_per_second(function, examples):
     began = time.perf_counter()
-    return function(snapshot) / (time.perf_counter() - began)
+    return function(examples) / (time.perf_counter() - began)
 
 
-def ours(snapshot):
-    return len(Corpus.of(snapshot).notes.values)
+def ours(examples):
+    return len(Corpus.of(examples).notes.values)
 
 
 def prepare(examples):
@@ -93,12 +93,12 @@ def main():
             tokens, seconds, peak = fresh.submit(prepare, large).result()
         print(f"{tokens:,} tokens prepared in {seconds:.1f} s, at most {peak / 1e9:.2f} GB")
 
-        loop = tokens_per_second(regex_loop, write_examples(Path(scratch, "loop"), 10).snapshot)
+        loop = tokens_per_second(regex_loop, write_examples(Path(scratch, "loop"), 10))
         print(f"regex loop       {loop:12,.0f} tokens a second")
         for threads in sorted({1, current_resources().thread_count}):
-            snapshot = write_examples(Path(scratch, str(threads)), 40).snapshot
+            examples = write_examples(Path(scratch, str(threads)), 40)
             with using(Resources(threads=threads)):
-                speed = tokens_per_second(ours, snapshot)
+                speed = tokens_per_second(ours, examples)
             print(f"ours, {threads:2} threads {speed:12,.0f} tokens a second {speed / loop:5.1f}x")
 
 

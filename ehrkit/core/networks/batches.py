@@ -11,7 +11,7 @@ from torch import Tensor
 from ehrkit.core.base.progress import progress
 from ehrkit.core.networks.devices import running_on
 from ehrkit.core.networks.network import Inputs, Network
-from ehrkit.core.text.ragged import blocks
+from ehrkit.core.text.ragged import slices_within
 
 _MOST_SCORED_AT_ONCE = 256
 
@@ -19,7 +19,7 @@ _MOST_SCORED_AT_ONCE = 256
 def within_budget(rows: np.ndarray, costs: np.ndarray, budget: float) -> Iterator[np.ndarray]:
     """Runs of `rows` that each cost at most `budget`. An example that costs more comes alone."""
     spent = np.ceil(costs[rows]).astype(np.int64)
-    return (rows[block] for block in blocks(spent, int(min(budget, spent.sum()))))
+    return (rows[block] for block in slices_within(spent, int(min(budget, spent.sum()))))
 
 
 def scoring_batches(rows: np.ndarray, costs: np.ndarray, budget: float) -> Iterator[np.ndarray]:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from ehrkit.core.base.progress import progress
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.text.ragged import Ragged, blocks, offsets_of
+from ehrkit.core.text.ragged import Ragged, offsets_of, slices_within
 from ehrkit.core.text.tokeniser import Tokenised, positions, tokenise
 
 _BATCH_BYTES = 16 * 2**20
@@ -56,7 +56,7 @@ class Corpus:
     def in_blocks(self, lists: Ragged) -> Iterator[Ragged]:
         """For lists of notes, the tokens of each list, a few million at a time."""
         sizes = np.diff(offsets_of(self.notes.lengths_of(lists.values))[lists.offsets])
-        for block in blocks(sizes, _BLOCK_TOKENS):
+        for block in slices_within(sizes, _BLOCK_TOKENS):
             part = lists.take(np.arange(block.start, block.stop))
             text = self.notes.take(part.values)
             yield Ragged(text.values, text.offsets[part.offsets])

@@ -21,7 +21,7 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return indices
 
 
-def blocks(sizes: np.ndarray, budget: int) -> Iterator[slice]:
+def slices_within(sizes: np.ndarray, budget: int) -> Iterator[slice]:
     """Runs of items whose sizes add up to at most `budget`. A larger item is a run of its own."""
     offsets, start = offsets_of(sizes), 0
     while start < len(sizes):
@@ -29,6 +29,9 @@ def blocks(sizes: np.ndarray, budget: int) -> Iterator[slice]:
         stop = max(fitting, start + 1)
         yield slice(start, stop)
         start = stop
+
+
+blocks = slices_within
 
 
 class Ragged(NamedTuple):

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from ehrkit import Network, Notes, Targets, current_resources
 from ehrkit.nn import AttentionEncoder, ConvolutionEncoder
-from ehrkit.text import Ragged, blocks, offsets_of
+from ehrkit.text import Ragged, offsets_of, slices_within
 
 Encoder = AttentionEncoder | ConvolutionEncoder
 
@@ -90,7 +90,7 @@ class HierarchicalNetwork(Network):
         """Set the biases of convolutional encoders, level by level, from a sample of examples."""
         sizes = train.tokens_per_example
         rows = np.random.default_rng(0).permutation(np.flatnonzero(sizes))[:128]
-        batch = self.collate(train.take(np.sort(rows[next(blocks(sizes[rows], 200_000))])))
+        batch = self.collate(train.take(np.sort(rows[next(slices_within(sizes[rows], 200_000))])))
         first, *upper = self.encoders
         vectors = first.centre(*self._look_up(batch.distinct))[self._tensor(batch.sentences)]
         for encoder, lengths in zip(upper, batch.lengths, strict=True):
@@ -140,7 +140,7 @@ class HierarchicalNetwork(Network):
         # Gradient checkpointing: one example exceeds the budget, so its parts are computed twice.
         parts = (
             sentences.take(np.arange(part.start, part.stop))
-            for part in blocks(sentences.lengths, self.token_budget)
+            for part in slices_within(sentences.lengths, self.token_budget)
         )
         return torch.cat([self._encode_checkpointed(part) for part in parts])
 
