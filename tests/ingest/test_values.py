@@ -130,3 +130,46 @@ def test_icd_codes(db):
 
 def test_a_nul_does_not_end_a_note(db):
     assert db.sql("SELECT plain_text('café' || chr(0) || 'more')").fetchall() == [("café more",)]
+
+
+def test_names_of_code_systems(db):
+    names = {
+        "ICD9CM": ["09", "9.0", "ICD-9-CM", "I9", "urn:oid:2.16.840.1.113883.6.103"],
+        "ICD9Proc": ["ICD-9-CM Vol 3", "http://hl7.org/fhir/sid/icd-9-cm/procedure"],
+        "ICD10CM": ["10", "ICD 10 (CM)", "ICD-10 2019", "http://hl7.org/fhir/sid/icd-10-cm|2021"],
+        "ICD10PCS": ["icd10_pcs", "https://www.cms.gov/Medicare/Coding/ICD10"],
+        "ICD10": ["ICD-10-AM", "http://fhir.de/CodeSystem/bfarm/icd-10-gm"],
+        "SNOMED": ["SM", "SNOMED CT", "http://snomed.info/sct/731000124108"],
+        "LOINC": ["http://loinc.org/", "2.16.840.1.113883.6.1"],
+        "RxNorm": ["RXCUI", "http://www.nlm.nih.gov/research/umls/rxnorm"],
+        "ATC": ["atc", "http://www.whocc.no/atc"],
+        "CPT4": ["CPT-4", "http://www.ama-assn.org/go/cpt"],
+        **{own: [own] for own in ("ICD-11", "urn:oid:1.2.3.4", "http://example.org/batch")},
+    }
+    for system, spellings in names.items():
+        assert apply(db, "read_system(x)", spellings) == [system] * len(spellings)
+
+
+def test_offsets(db):
+    expected = {
+        "2020-01-31": None,
+        "2020-01-31 13:45:00": None,
+        "31-01-2020 1:45 PM": None,
+        "2020-01-31 13:45+02": 120,
+        "2020-01-31T13:45:00.5-05:00": -300,
+        "2020-01-31T13:45:00-03:30": -210,
+        "20200131134500+0545": 345,
+        "2020-01-31 13:45:00+00": 0,
+        "31 Jan 2020 13:45 GMT": 0,
+    }
+    assert apply(db, "written_offset(x)", expected) == list(expected.values())
+
+
+def test_kinds_of_visits(db):
+    kinds = {
+        "wellness": "outpatient",
+        "Urgent care": "outpatient",
+        "EI": "inpatient",
+        "MICU": "icu",
+    }
+    assert apply(db, "read_visit_kind(x)", [*kinds, "pharmacy"]) == [*kinds.values(), None]

@@ -7,10 +7,11 @@ from duckdb import DuckDBPyConnection
 
 # Records are strays if there are few of them, and they come far more slowly than those before.
 _MOST_STRAYS = 0.05
+_MOST_BOOKED = 0.2
 _SLOWDOWN = 0.15
 _FEWEST_EXPECTED = 20
 _FEWEST_DAYS_BEFORE = 10
-_SHORTEST_TAIL_DAYS = 7
+_SHORTEST_TAIL_DAYS = 14
 _RATE_DAYS = 90
 
 _VISITS = "SELECT coalesce(start_time, end_time) AS start, end_time AS finish FROM visit_keys"
@@ -47,8 +48,8 @@ def last_regular_day(days: Sequence[tuple[date, int]]) -> date:
     """The earliest day after which there are only strays, given each day's count, in order."""
     total = sum(count for _, count in days)
     past = [(day, count) for day, count in days if day <= date.today() + timedelta(days=1)]
-    # What lies ahead is booked, unless the dates are invented.
-    if sum(count for _, count in past) > total / 2:
+    # What lies ahead is booked, unless there is so much of it that the dates must be invented.
+    if sum(count for _, count in past) >= (1 - _MOST_BOOKED) * total:
         days = past
     last, later = days[-1][0], 0
     for place in range(len(days) - 1, _FEWEST_DAYS_BEFORE - 1, -1):

@@ -49,7 +49,8 @@ class Zones:
     def prepare(self, db: DuckDBPyConnection) -> None:
         """Define the macros that convert, as far as the zone is known."""
         if self.timezone:
-            local = f"timezone({literal(_checked(db, self.timezone))}, timezone('UTC', moment))"
+            self.timezone = _checked(db, self.timezone)
+            local = f"timezone({literal(self.timezone)}, timezone('UTC', moment))"
         elif self.by_offsets:
             script = load_sql(__package__, "sql/offsets")
             db.execute(script.format(offset_times=parquet_file(self._offset_times)))
