@@ -65,7 +65,7 @@ def test_follow_up_that_merely_spanned_omop_records_is_dropped(old, days_later, 
         db.execute(
             f"""UPDATE sources SET adapter = 'omop' WHERE source = 'mimic';
                 UPDATE patients SET observed_until = INTERVAL {days_later} DAY + (
-                    SELECT max(end_time) FROM visits WHERE visits.patient_id = patients.patient_id)"""
+                    SELECT max(end_time) FROM visits WHERE patient_id = patients.patient_id)"""
         )
     query = "SELECT count(observed_until) FROM patients"
     assert ehrkit.open(old.path).sql(query).item() == ended

@@ -53,12 +53,13 @@ def test_mimic_labs_keep_their_text(bench):
         patients="subject_id,gender,dod,dob\n1,F,,2100-01-01\n",
         admissions="subject_id,hadm_id,admittime,dischtime,deathtime,hospital_expire_flag\n",
         labevents="""
-            subject_id,hadm_id,itemid,charttime,value,valuenum,valueuom
-            1,,50001,2150-01-01 09:00:00,NEG,,
-            1,,50002,2150-01-01 09:00:00,<0.01,0.01,ng/mL
-            1,,50003,2150-01-01 09:00:00,___,4.2,
-            1,,50004,2150-01-01 09:00:00,">1,000",,
-            1,,50005,2150-01-01 09:00:00,7.20,7.2,
+            subject_id,hadm_id,itemid,charttime,value,valuenum,valueuom,comments
+            1,,50001,2150-01-01 09:00:00,NEG,,,
+            1,,50002,2150-01-01 09:00:00,<0.01,0.01,ng/mL,
+            1,,50003,2150-01-01 09:00:00,___,4.2,,HIGH.
+            1,,50004,2150-01-01 09:00:00,">1,000",,,
+            1,,50005,2150-01-01 09:00:00,7.20,7.2,,
+            1,,50006,2150-01-01 09:00:00,,,,<0.5*.  Repeat if in doubt.
         """,
     ).ingest("mimic")
     assert dict(bench.rows(RESULTS)) == {
@@ -67,6 +68,7 @@ def test_mimic_labs_keep_their_text(bench):
         "50003": (None, 4.2, None, None),
         "50004": (">", 1000, None, None),
         "50005": (None, 7.2, None, None),
+        "50006": ("<", 0.5, None, None),
     }
     shown = ehrkit.open(bench.path).sql("SELECT result FROM timeline WHERE code = '50001'")
     assert shown.item() == "NEG"

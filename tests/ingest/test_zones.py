@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from ehrkit import EhrkitError
+from ehrkit import Adapter, EhrkitError
 from ehrkit.core.base.times import parse_moment
 from tests.ingest.extracts import PATIENTS, at, end_of
 
@@ -102,3 +102,28 @@ def test_parquet_times_with_zones(bench):
 
 def test_a_time_given_as_an_option_keeps_its_clock():
     assert parse_moment("2020-01-31T23:30:00+10:00", "--at") == at("2020-01-31 23:30")
+
+
+def test_an_adapter_prepares_once_although_it_is_read_twice(bench):
+    calls = []
+
+    def prepare(folder):
+        calls.append("prepare")
+        (folder / "times").write_text("2020-01-01T09:00:00+02:00 2020-01-01T09:00:00Z")
+        return folder / "times"
+
+    class Mixed(Adapter):
+        """Two times."""
+
+        name = "mixed"
+
+        def ingest(self, paths, staging):
+            calls.append("ingest")
+            written = staging.once(prepare).read_text().split()
+            rows = staging.query("rows", f"SELECT 1 AS id, unnest({written}) AS t")
+            staging.add("patients", rows, {"patient_id": "id"})
+            staging.add("events", rows, {"patient_id": "id", "code": "'a'", "time": "t"})
+
+    bench.ingest(Mixed)
+    assert calls == ["ingest", "prepare", "ingest"]
+    assert bench.column("SELECT hour(time) FROM events ORDER BY 1") == [9, 11]

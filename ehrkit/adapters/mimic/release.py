@@ -63,8 +63,14 @@ def stage_release(paths: Sequence[Path], staging: Staging, options: ReadOptions)
 
 
 def _lab_text(labs: InputTable) -> dict[str, str]:
-    """A comma in the text of a result separates thousands."""
+    """The result in words, in which a comma separates thousands.
+
+    MIMIC-IV has moved many of them to the start of the comments, as in `NEG.` and `<0.01.  See`.
+    """
     text = f"{labs.optional('value')}::VARCHAR"
+    if "comments" in labs.columns:
+        opening = r"regexp_extract(comments::VARCHAR, '^(.{1,24}?)\*?\.(\s|$)', 1)"
+        text = f"if(valuenum IS NULL AND coalesce({text}, '___') = '___', {opening}, {text})"
     plain = rf"regexp_replace({text}, '(\d),(\d\d\d)\b', '\1\2', 'g')"
     return {"value_text": f"if(contains({text}, ','), {plain}, {text})"}
 

@@ -94,19 +94,6 @@ _NEVER_KNOWN = {
     ),
 }
 
-# Beside a number, the text's own is not used, so its decimal mark cannot be in doubt.
-_RESULT_NUMBER = """CASE WHEN parts.{0} <> '' THEN spelled_number(
-    replace(parts.{0}, '\N{MINUS SIGN}', '-'), if(value IS NULL, decimal_mark, 'point'), file_name
-) END"""
-_IS_COMMENT = "CASE WHEN written IS NOT NULL AND row.value IS NULL THEN is_comment(written) END"
-_RESULT = {
-    "written": "result_text(value, raw_value, value_text)",
-    "wording": """CASE WHEN written IS NULL THEN NULL
-        WHEN NOT (is_no_result(written) OR is_comment(written)) THEN written END""",
-    "parts": r"CASE WHEN regexp_matches(wording, '\d') THEN result_parts(wording) END",
-    "first_number": _RESULT_NUMBER.format("first"),
-    "second_number": _RESULT_NUMBER.format("second"),
-}
 _EVENT_KIND = "coalesce(row.kind, kind_of_system(row.system))"
 # A billing row has its own clock if the source says when it was recorded.
 _EVENT_WAITS = """CASE WHEN known_at IS NOT NULL THEN false ELSE coalesce(billed, is_billed(
@@ -197,25 +184,15 @@ DESTINATIONS = {
             "kind": _EVENT_KIND,
             "system": _EVENT_SYSTEM,
             "code": f"read_code({_EVENT_SYSTEM}, row.code)",
-            "value": """CASE WHEN row.value IS NOT NULL OR first_number IS NULL THEN row.value
-                ELSE result_value(parts.joint, first_number, second_number) END""",
-            "unit": "coalesce(row.unit, nullif(parts.unit, ''))",
-            "result": """CASE
-                WHEN row.result IS NULL AND wording IS NULL THEN NULL
-                WHEN NOT is_no_result(row.result) THEN row.result
-                WHEN first_number IS NULL OR parts.joint <> '' THEN wording
-                ELSE nullif(trim(parts.flag || parts.words, '()[] '), '')
-            END""",
-            "comparator": """CASE WHEN row.comparator IS NOT NULL THEN row.comparator
-                WHEN first_number IS NOT NULL THEN read_comparator(parts.bound) END""",
+            **_same("value", "unit", "comparator"),
+            "result": "CASE WHEN NOT is_no_result(row.result) THEN row.result END",
         },
-        derived={**_FALLS_AT, **_RESULT, "waits": _EVENT_WAITS},
+        derived={**_FALLS_AT, "wording": "NULL", "waits": _EVENT_WAITS},
         joins=_PATIENT_AND_VISIT,
         rejects=_ORPHAN,
         flags={
             **_LOST_VISIT,
             **_NEVER_KNOWN,
-            "value is a comment and no result, and is left empty": _IS_COMMENT,
             "kind is not a known kind of event, and is taken from the system": _unread("kind"),
         },
     ),

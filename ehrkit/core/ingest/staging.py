@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.ingest.delimited import DelimitedTable
 from ehrkit.core.ingest.destinations import DESTINATIONS
@@ -19,6 +21,7 @@ from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.midnights import Midnights
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.recoding import recode
+from ehrkit.core.ingest.results import EVENTS_WITH_VALUES
 from ehrkit.core.ingest.tables import ABSENT, InputTable, ParquetTable
 from ehrkit.core.ingest.transfer import Transfer
 from ehrkit.core.ingest.zones import Zones
@@ -26,6 +29,8 @@ from ehrkit.core.ingest.zones import Zones
 if TYPE_CHECKING:
     import pyarrow as pa
     from duckdb import DuckDBPyConnection
+
+T = TypeVar("T")
 
 # Rows refer to patients and visits, so those are numbered before any later kind of row is added.
 # Each step completes the table that is named with it.
@@ -63,7 +68,7 @@ class Staging:
         self._steps_done = 0
         self._midnights = Midnights(db)
         self._midnight_in_doubt: dict[str, bool] = {}
-        self._arrow_numbers = count()
+        self._arrow_numbers, self._work_numbers = count(), count()
         for script in ("times", "values", "codes", "results", "staging"):
             db.execute(load_sql(__package__, f"sql/{script}"))
         zones.prepare(db)
@@ -100,6 +105,16 @@ class Staging:
             table = DelimitedTable(file, options, {*required, *expected}, quoted, self.scratch)
         table.require(required)
         return table
+
+    def once(self, work: Callable[[Path], T]) -> T:
+        """Do slow preparatory work in a private folder, and keep it if the source is read again.
+
+        An adapter's `ingest` is called a second time if the source mixes UTC with offsets.
+        """
+        kept, number = self._zones.prepared, next(self._work_numbers)
+        if number not in kept:
+            kept[number] = work(private_folder(self._zones.folder / f"work-{number}"))
+        return cast(T, kept[number])
 
     def query(self, name: str, sql: str) -> InputTable:
         """The rows of a query on `db`. They are accounted for under `name`."""
@@ -143,7 +158,7 @@ class Staging:
         a result as written beside its number; and `file` and `place`, for where a rejected row is
         found. `skip` names the rules by which rows are left out, each with its SQL condition. In
         the columns `dates_only`, midnight means that the time of day is unknown. Without them, it
-        means that where it is too common to be exact.
+        means that where it is too common to be exact. The tables must stay readable until the end.
         """
         destination = DESTINATIONS[into]
         if unknown := set(columns) - {*destination.columns, "file", "place"}:
@@ -155,6 +170,8 @@ class Staging:
                 raise ValueError("Add all patients first, then all visits, then the other tables.")
             self._run_steps(_STEPS_BEFORE[into])
         mapping = {column: sql for column, sql in columns.items() if sql != ABSENT}
+        if into == "events" and {"value", "value_text"} & set(mapping):
+            destination = EVENTS_WITH_VALUES
         if "death_time" in mapping:
             mapping.setdefault("deceased", "false")
         self._midnight_in_doubt[into] = self._midnight_in_doubt.get(into, True) and not dates_only
@@ -280,8 +297,11 @@ class Staging:
         shown = dict(zip(evidence, counts[len(verdicts) + len(flags) :], strict=True))
         self._zones.enter(table.name, transfer.destination.table, shown)
         if any(rows for (_, what), rows in shown.items() if what == "offset"):
-            with table.scan(self.db, transfer.prose) as relation:
-                self.db.execute(transfer.list_offsets(relation))
+            self._zones.offset_scans.append(partial(self._list_offsets, transfer))
+
+    def _list_offsets(self, transfer: Transfer) -> None:
+        with transfer.table.scan(self.db, transfer.prose) as relation:
+            self.db.execute(transfer.list_offsets(relation))
 
     def _enter_unreadable(self, table: InputTable) -> None:
         rejected, blank = table.move_unreadable(self.db)

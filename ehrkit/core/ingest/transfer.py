@@ -142,7 +142,7 @@ class Transfer:
             FROM ({judged}) WHERE verdict IN ({", ".join(map(str, rejecting))}) LIMIT {most}"""
 
     def list_offsets(self, relation: str) -> str:
-        """A second scan, for the offsets that UTC times may need. Only if some time has one."""
+        """A second scan, for the offsets that UTC times may need."""
         times = ", ".join(f"({name}_written, {name}_offset)" for name in self._times)
         return f"""
             INSERT INTO offset_times

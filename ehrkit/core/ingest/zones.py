@@ -5,7 +5,7 @@ so a source that turns out to mix UTC with offsets is read a second time.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -25,13 +25,18 @@ _FEWEST_DATES = 3
 class Zones:
     """What is known of a source's zones. It outlasts the first reading."""
 
-    def __init__(self, timezone: str | None, scratch: Path) -> None:
+    def __init__(self, timezone: str | None, folder: Path) -> None:
         self.timezone = timezone
         self.by_offsets = False
         """Whether UTC times take the nearest offset, from the table `patient_offsets`."""
         self.dates: set[Column] = set()
         """The columns in which a UTC midnight is a date, which no zone may move."""
-        self._offset_times = scratch / "offset_times.parquet"
+        self.offset_scans: list[Callable[[], None]] = []
+        """Each adds an input's times to the table `offset_times`, should they be needed."""
+        self.folder = folder
+        self.prepared: dict[int, object] = {}
+        """What the adapter has made in `folder`, and need not make again."""
+        self._offset_times = folder / "offset_times.parquet"
         self._is_settled = False
         self._counts: Counter[tuple[str, Column]] = Counter()
         self._first_seen: dict[str, str] = {}
@@ -132,6 +137,8 @@ class Zones:
         return "Times are in UTC, so days end at UTC's midnight. --timezone makes them local."
 
     def _take_offsets(self, db: DuckDBPyConnection) -> None:
+        for scan in self.offset_scans:
+            scan()
         british = f"timezone('{_BRITISH_TIME}', timezone('UTC', moment))"
         [(is_british,)] = db.execute(
             f"SELECT bool_and({british} = moment + to_minutes(minutes)) FROM offset_times"

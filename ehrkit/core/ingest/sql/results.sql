@@ -3,7 +3,7 @@
 -- NONE is a finding, as of bacteria in urine, but None is Python's word for a missing value.
 -- De-identification leaves underscores.
 CREATE TEMP MACRO is_no_result(text) AS
-    text IS NULL OR text NOT IN ('NONE', 'none') AND is_blank(text) OR regexp_full_match(text, '[_?\s]+');
+    text IS NULL OR regexp_full_match(text, '\s*(None|(?i:#?n/?a|nan|nat|null|<na>)|[-._?\s]*)\s*');
 
 -- What is left to read, given a value as a number and as written, and any text beside it.
 CREATE TEMP MACRO result_text(number, written, beside) AS CASE

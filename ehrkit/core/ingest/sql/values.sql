@@ -41,12 +41,12 @@ CREATE TEMP MACRO read_number(text, mark, file) AS CASE
     WHEN mark LIKE '%point' AND isfinite(try_cast(text AS DOUBLE)) THEN try_cast(text AS DOUBLE)
     -- Spaces and apostrophes group thousands; typeset text has a minus sign of its own.
     ELSE spelled_number(replace(
-        regexp_replace(tidy(text), '(\d)[ ''’\x{a0}\x{202f}](\d{3})', '\1\2', 'g'), '−', '-'), mark, file)
+        regexp_replace(trim(text, e' \t\n' || chr(160)), '(\d)[ ''’\x{a0}\x{202f}](\d{3})', '\1\2', 'g'), '−', '-'), mark, file)
 END;
 
 CREATE TEMP MACRO read_flag(text) AS CASE
-    WHEN lower(tidy_id(text)) IN ('1', 'true', 't', 'yes', 'y') THEN true
-    WHEN lower(tidy_id(text)) IN ('0', 'false', 'f', 'no', 'n') THEN false
+    WHEN regexp_full_match(text, '(?i)[\s\x{a0}]*(1([.,]00?)?|t(rue)?|y(es)?)[\s\x{a0}]*') THEN true
+    WHEN regexp_full_match(text, '(?i)[\s\x{a0}]*(0([.,]00?)?|f(alse)?|no?)[\s\x{a0}]*') THEN false
 END;
 
 CREATE TEMP MACRO letters(text) AS regexp_replace(lower(text), '[^a-z0-9]', '', 'g');
