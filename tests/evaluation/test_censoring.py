@@ -24,7 +24,7 @@ def test_kaplan_meier_equals_scipys_however_the_periods_fall(seed):
     lost[days == days.max()] = False
     training, group = np.arange(60) % 6 > 0, np.arange(60) % 2
     strata = Strata(np.array([0, 4, 5, np.inf]), np.stack([group] * 3))
-    found = still_followed(FollowUp(days, lost, np.arange(60)), training, strata, days)
+    found = still_followed(FollowUp(days, lost, np.arange(60), ~lost), training, strata, days)
     for members in (group == 0, group == 1):
         known = members & training
         # A loss comes at the end of its day, after any label that was settled on it.

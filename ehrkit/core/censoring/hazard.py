@@ -17,12 +17,15 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.censoring.kaplan_meier import FollowUp, Strata
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.features.flat import FlatFeatures
 from ehrkit.core.features.options import ALL_MODALITIES
-from ehrkit.core.features.summaries import SummaryFeatures
+from ehrkit.core.features.summaries import Summaries
+from ehrkit.core.features.totals import Totals
 from ehrkit.core.learning.boosting import Boosting
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.models.model import FitContext
+from ehrkit.core.statistics.logistic import fit_logistic
 
 MOST_PERIODS = 4
 LOSSES_PER_PERIOD = 100
@@ -36,29 +39,38 @@ CONVINCING_CHI_SQUARE = 4.0
 
 def hazard_strata(follow_up: FollowUp, training: np.ndarray, snapshot: Snapshot) -> Strata | None:
     """None unless the inputs predict loss in training patients whom the model has not seen."""
-    edges, exposure, lost = _periods(follow_up, training)
     if (inputs := _inputs(snapshot, training)) is None:
         return None
-    at_risk = np.argwhere((exposure > 0) & training)
-    period, example = at_risk.T
-    every = Problem(
-        at_risk, lost[period, example], follow_up.patient[example], exposure[period, example]
-    )
-    sample = every.sample(MOST_ROWS)
-    period, example = sample.matrix.T
-    problem = replace(sample, matrix=_with_period(inputs[example], period))
-    if not problem.folds(2):
+    edges, exposure, lost = _periods(follow_up, training)
+    hazard = _held_out_scores(inputs, lost, exposure, follow_up.patient)
+    # What the hazard model misses biases a risk only as far as it goes with the outcome. So the
+    # score is corrected by a prognostic one, which is learned from other information: the labels.
+    # The lost join its folds at no real weight, so that they are scored just as the others are.
+    labelled = training * np.where(follow_up.lost, 1e-6, 1)
+    risk = _held_out_scores(inputs, follow_up.positive[None], labelled[None], follow_up.patient)
+    scores = np.stack(np.broadcast_arrays(hazard, risk))
+    if not any(_beats_time_alone(each, lost, exposure, follow_up.patient) for each in scores):
         return None
-    options = TuningOptions(folds=3, tuning_examples=max(len(problem), 100))
-    model = Boosting(options, rate=0.2).fit(problem)
-    if not _beats_time_alone(problem, period, model.out_of_fold):
-        return None
+    numbers = map(_stratify, scores.swapaxes(0, 1), lost, exposure)
+    return Strata(edges, np.stack(list(numbers)))
 
-    scores = np.stack([model.score(_with_period(inputs, number)) for number in range(len(lost))])
-    # An example that the model learned from must not be placed by its own fate.
+
+def _held_out_scores(
+    inputs: Any, outcome: np.ndarray, exposure: np.ndarray, patient: np.ndarray
+) -> np.ndarray:
+    """Log-odds by period and example, each from a model that did not learn from that pair."""
+    pairs = np.argwhere(exposure)
+    rows = exposure > 0
+    sample = Problem(pairs, outcome[rows], patient[pairs[:, 1]], exposure[rows]).sample(MOST_ROWS)
+    if not sample.folds(2):
+        return np.zeros(outcome.shape)
+    period, example = sample.matrix.T
+    options = TuningOptions(folds=3, tuning_examples=2 * MOST_ROWS)
+    problem = replace(sample, matrix=_with_period(inputs[example], period))
+    model = Boosting(options, rate=0.2).fit(problem)
+    scores = np.stack([model.score(_with_period(inputs, number)) for number in range(len(outcome))])
     scores[period, example] = model.out_of_fold
-    numbers = [_stratify(*each) for each in zip(scores, lost, exposure * training, strict=True)]
-    return Strata(edges, np.stack(numbers))
+    return scores
 
 
 def _periods(follow_up: FollowUp, training: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -75,21 +87,23 @@ def _periods(follow_up: FollowUp, training: np.ndarray) -> tuple[np.ndarray, ...
     )
     before = np.searchsorted(losses, edges)[:, None]
     exposure = (np.searchsorted(losses, follow_up.days) - before[:-1]) / np.diff(before, axis=0)
-    return edges, np.where(lost, 1, exposure.clip(0, 1)), lost
+    return edges, np.where(lost, 1, exposure.clip(0, 1)) * training, lost
 
 
 def _inputs(snapshot: Snapshot, training: np.ndarray) -> Any:
-    """Codes, results and demographics, and the cutoff's date. None if the examples have none."""
+    """Codes, results and demographics, and the cutoff's year. None if the examples have none."""
     examples = Examples(snapshot, np.arange(len(training)))
-    features = SummaryFeatures([name for name in ALL_MODALITIES if name != "topics"])
+    features = FlatFeatures(
+        [name for name in ALL_MODALITIES if name != "topics"], groups=[Summaries(), Totals()]
+    )
     with TemporaryDirectory(dir=snapshot.folder) as folder:
         try:
             features.fit(examples.take(training), FitContext(0, Path(folder), Path(folder)))
         except EhrkitError:
             return None
         matrix = features.transform(examples).matrix
-    day = examples.table["cutoff"].dt.date().rank("dense").fill_null(0).to_numpy()
-    return sparse.hstack([matrix, sparse.csr_array(day[:, None])], format="csr", dtype=np.float32)
+    year = examples.table["cutoff"].dt.year().fill_null(0).to_numpy()
+    return sparse.hstack([matrix, sparse.csr_array(year[:, None])], format="csr", dtype=np.float32)
 
 
 def _with_period(inputs: Any, period: np.ndarray | int) -> Any:
@@ -97,26 +111,28 @@ def _with_period(inputs: Any, period: np.ndarray | int) -> Any:
     return sparse.hstack([inputs, sparse.csr_array(column)], format="csr", dtype=np.float32)
 
 
-def _beats_time_alone(problem: Problem, period: np.ndarray, scores: np.ndarray) -> bool:
-    """A score test, with errors clustered by patient, of the held-out scores within periods."""
+def _beats_time_alone(
+    scores: np.ndarray, lost: np.ndarray, exposure: np.ndarray, patient: np.ndarray
+) -> bool:
+    """A score test within periods, with errors clustered by patient."""
 
     def centred(values: np.ndarray) -> np.ndarray:
-        totals = np.bincount(period, problem.weights * values)
-        return values - totals[period] / np.bincount(period, problem.weights)[period]
+        return values - np.average(values, axis=1, weights=exposure, keepdims=True)
 
-    terms = np.bincount(
-        problem.patients, problem.weights * centred(problem.outcome) * centred(scores)
-    )
-    return bool(terms.sum() > CONVINCING_Z * np.linalg.norm(terms))
+    terms = np.bincount(patient, (exposure * centred(lost) * centred(scores)).sum(axis=0))
+    return bool(abs(terms.sum()) > CONVINCING_Z * np.linalg.norm(terms))
 
 
 def _stratify(scores: np.ndarray, lost: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """Cut the scores where the rate of loss steps up. Quantiles would mix distinct groups."""
+    """Within one period, join the scores and cut them where the rate of loss steps up."""
     rows = exposure > 0
+    columns = np.vstack([scores, np.ones(len(lost))])
+    coefficients, _ = fit_logistic(columns[:, rows], lost[rows], exposure[rows])
+    joined = (coefficients @ columns)[:, None]
     tree = DecisionTreeRegressor(
         min_impurity_decrease=CONVINCING_CHI_SQUARE * lost[rows].var() / exposure.sum(),
         max_leaf_nodes=MOST_STRATA,
         min_samples_leaf=SMALLEST_STRATUM,
         monotonic_cst=[1],
     )
-    return tree.fit(scores[rows, None], lost[rows], exposure[rows]).apply(scores[:, None])
+    return tree.fit(joined[rows], lost[rows], exposure[rows]).apply(joined)

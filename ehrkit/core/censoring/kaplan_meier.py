@@ -19,6 +19,8 @@ class FollowUp:
     lost: np.ndarray
     """Whether the example was lost after that day. If not, its label was settled on it."""
     patient: np.ndarray
+    positive: np.ndarray
+    """Whether the example is known to have the outcome."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,13 +34,14 @@ def censoring_weights(
     then the censored ones.
     """
     rows = pl.concat([cohort.table, cohort.censored])
+    positive = cohort.targets.positive(cohort.labels)
     follow_up = FollowUp(
         days=rows["followed_days"].to_numpy(),
         lost=np.arange(rows.height) >= cohort.examples,
         patient=rows["source_id"].rank("dense").to_numpy().astype(int) - 1,
+        positive=np.pad(positive, (0, cohort.censored.height)),
     )
     training = np.ones(rows.height, bool) if training is None else training
-    positive = cohort.targets.positive(cohort.labels)
     window = _window(follow_up.days[: cohort.examples], positive)
     method, followed = _fit(follow_up, training, window, inputs)
     test_method = None
