@@ -86,6 +86,24 @@ def test_names_the_days_codes_and_notes_that_moved_the_risk(tmp_path):
     assert "ICD9CM 401" not in text
 
 
+def test_shows_worded_results_and_bounds(tmp_path):
+    results = [
+        ("culture", None, None, MARKUP, None),
+        ("eGFR", 60.0, "mL/min", None, ">"),
+        ("potassium", 7.2, "mmol/L", "H", None),
+        ("titre", 160.0, None, "1:160", None),
+    ]
+    events = pl.DataFrame(results, ["code", "value", "unit", "result", "comparator"], orient="row")
+    events = events.with_columns(
+        patient=0, time=CUTOFF, known_at=CUTOFF, kind=pl.lit("measurement"), system=pl.lit("local")
+    )
+    people = pl.DataFrame({"patient": [0], "cutoff": CUTOFF})
+    examples = Examples.from_frames(people, events=events, scratch=tmp_path)
+    text = Page(explain(run_of(), examples, "p1")).text
+    for shown in (f"culture: {MARKUP}", ">60 mL/min", "7.2 mmol/L (H)", "titre: 1:160"):
+        assert shown in text
+
+
 def test_leaves_no_copy_of_the_record_behind(tmp_path):
     examples = patient(tmp_path)
     before = {examples.snapshot.folder}
