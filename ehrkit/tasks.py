@@ -18,13 +18,7 @@ if TYPE_CHECKING:
     from ehrkit.core.cohorts.codelists import read_codes as read_codes
     from ehrkit.core.cohorts.codelists import typed_entries as typed_entries
     from ehrkit.core.cohorts.queries import checked_query as checked_query
-    from ehrkit.core.cohorts.task import Design as Design
-    from ehrkit.core.cohorts.task import Exclusion as Exclusion
-    from ehrkit.core.cohorts.task import FollowUp as FollowUp
-    from ehrkit.core.cohorts.task import Source as Source
-    from ehrkit.core.cohorts.task import Task as Task
-    from ehrkit.core.cohorts.task import TaskOptions as TaskOptions
-    from ehrkit.core.cohorts.task import Withheld as Withheld
+    from ehrkit.core.cohorts.task import Records as Records
     from ehrkit.core.cohorts.timeline import WholeDays as WholeDays
     from ehrkit.core.cohorts.timeline import add_timeline_views as add_timeline_views
     from ehrkit.core.cohorts.timeline import interval as interval

@@ -1,5 +1,6 @@
 """The tasks whose labels come from the user: phenotyping and custom."""
 
+import polars as pl
 import pytest
 
 from ehrkit.core.base.errors import EhrkitError
@@ -137,3 +138,54 @@ def test_text_labels_are_classes(store):
 def test_mistaken_queries(store, query, message):
     with pytest.raises(EhrkitError, match=message):
         store.cohort("custom", query=query)
+
+
+def outcomes(**labels):
+    return pl.DataFrame({"source_id": [*labels], "cutoff": day(9), "label": [*labels.values()]})
+
+
+def test_a_positive_that_is_not_plain_must_be_named(store):
+    rows = outcomes(a="died", b="home")
+    with pytest.raises(EhrkitError, match=r"'died' or 'home'.*--positive"):
+        store.cohort("custom", query=rows)
+    with pytest.raises(EhrkitError, match=r"no label has that value. They are: died, home"):
+        store.cohort("custom", query=rows, positive="dead")
+    cohort = store.cohort("custom", query=rows, positive="Died")
+    assert labels_of(cohort) == {"a": 1, "b": 0}
+    assert [*cohort.targets] == [Target("label", ("home", "died"))]
+
+
+def test_a_label_set_takes_a_positive_too(tmp_path):
+    patients = {end: Patient([Label("end", end)]) for end in ("died", "home")}
+    store = store_of(tmp_path, patients)
+    with pytest.raises(EhrkitError, match="--positive"):
+        store.cohort("phenotyping", labels="set")
+    assert labels_of(store.cohort("phenotyping", labels="set", positive="died"))["died"] == 1
+
+
+def test_classes_are_frozen(store):
+    trained, _ = cut(store, Custom(query=outcomes(a="died", b="home", c="rehab"), positive="died"))
+    assert labels_of(trained) == {"a": 1, "b": 0, "c": 0}
+    task = Custom(query=outcomes(d="home"), positive="died")
+    other, _ = cut(store, task, frozen=trained.frozen)
+    assert (other.targets, labels_of(other)) == (trained.targets, {"d": 0})
+
+
+def test_predict_keeps_the_history_of_training_whoever_is_scored(store):
+    rows = outcomes(a=1, b=0, c=0).with_columns(start=pl.Series([day(8), day(2), day(2)]))
+    task = Custom(query=rows)
+    trained, _ = cut(store, task)
+    recorded = task.options.model_dump(mode="json")
+    assert recorded["query"].startswith("a data frame of 3 rows")
+    assert recorded != Custom(query=rows.with_columns(label=1)).options.model_dump(mode="json")
+    scored, _ = cut(store, Custom(**recorded), False, day(20), trained.frozen)
+    assert examples_of(scored, "start") == {("a", day(13))}
+    with pytest.raises(EhrkitError, match="which the run does not keep"):
+        cut(store, Custom(**recorded), frozen=trained.frozen)
+
+
+def test_a_data_frame_from_pandas(store):
+    pytest.importorskip("pandas")
+    cohort = store.cohort("custom", query=outcomes(a=True, b=False).to_pandas())
+    assert labels_of(cohort) == {"a": 1, "b": 0}
+    assert cohort.table.columns[0] == "source_id"

@@ -170,7 +170,7 @@ def test_codes_as_typed(typed, meant):
 def test_records_that_no_list_can_match_are_pointed_out(tmp_path):
     codes = ["ICD10CM:I10", "ICD9CM:4019", "RxNorm:310385", "RxNorm:999", "drug:aspirin"]
     store = store_of(tmp_path, {"a": seen(*(Event(day(9), code) for code in codes))}, night(400))
-    diagnoses, orders = store.cohort("onset", codes="I10", drug_list="amlodipine").caveats
+    diagnoses, orders = store.cohort("onset", codes="I10", drug_list="aspirin").caveats
     assert "no ICD9CM entry" in diagnoses
     assert "RxNorm code has no name (1)" in orders
 

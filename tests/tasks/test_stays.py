@@ -58,6 +58,22 @@ def test_death_in_hospital(hospital):
     }
 
 
+def test_who_may_be_dead_already_and_who_never_left(tmp_path):
+    patients = {
+        "dies on the day of the cutoff": Patient([Visit(day(0, 8), night(1))], death=night(1)),
+        "dies a day later": Patient([Visit(day(0, 8), night(2))], death=night(2)),
+        "leaves alive, dies that day": Patient([stay(0, 1)], death=night(1)),
+        "moved twice": Patient([stay(), stay(4, 9), stay(8, 12, died=True)], death=night(12)),
+        "came back": Patient([stay(), stay(6, 9, died=True)], death=night(9)),
+    }
+    assert labels_of(store_of(tmp_path, patients).cohort("mortality")) == {
+        "dies a day later": 1,
+        "leaves alive, dies that day": 0,
+        "moved twice": 1,
+        "came back": 0,
+    }
+
+
 def test_death_after_discharge(hospital):
     cohort = hospital.cohort("mortality", window="30d")
     assert positives(cohort) == {"dies that evening", "dies on day 30"}

@@ -1,6 +1,5 @@
 """Every task's SQL gives the same examples as its twin, on random timelines."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import polars as pl
@@ -10,7 +9,17 @@ from ehrkit.plugins.tasks.mortality.task import Mortality
 from ehrkit.plugins.tasks.onset.depression import Depression
 from ehrkit.plugins.tasks.readmission.task import Readmission
 from tests.tasks import twins
-from tests.tasks.timelines import Event, Note, Visit, cut, day, night, random_patients, store_of
+from tests.tasks.timelines import (
+    Event,
+    Note,
+    Visit,
+    as_known,
+    cut,
+    day,
+    night,
+    random_patients,
+    store_of,
+)
 
 DAYS = {"2w": 14, "30d": 30, "3m": 91, "6m": 182, "1y": 365}
 SPAN = {name: timedelta(days=days) for name, days in DAYS.items()}
@@ -90,20 +99,6 @@ def test_icd_phenotypes(world, protocol):
     check(
         world, lambda p, _: twins.icd_phenotypes(p, protocol == "paper"), table, ("label", "other")
     )
-
-
-def as_known(patient, at):
-    """The patient as a store would have held them at that time."""
-    visits = {}
-    for visit in patient.of(Visit):
-        ended = visit.end and visit.end <= at
-        if ended or (visit.start and visit.start <= at):
-            known = replace(visit, parent=visits.get(visit.parent))
-            visits[visit] = known if ended else replace(known, end=None, died=None)
-    rows = [row for row in patient.of(Event, Note) if row.known_at and row.known_at <= at]
-    rows = [replace(row, visit=visits.get(row.visit)) for row in rows]
-    death = patient.death if patient.death and patient.death <= at else None
-    return replace(patient, rows=[*visits.values(), *rows], death=death)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
 """Small patients for the tasks' tests: written out, or drawn at random."""
 
 import random
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 
 import polars as pl
@@ -69,6 +70,13 @@ class Label:
 
 
 @dataclass
+class Period:
+    start: datetime | None
+    end: datetime | None
+    kind: str = "enrolment"
+
+
+@dataclass
 class Patient:
     rows: list = field(default_factory=list)
     born: date | None = date(1960, 1, 1)
@@ -95,7 +103,7 @@ DICTIONARY = [("RxNorm", "310385", "FLUoxetine 20 MG Oral Capsule")]
 
 
 def _tables(patients):
-    tables = {name: [] for name in ("patients", "visits", "events", "notes", "labels")}
+    tables = defaultdict(list)
     for number, (name, p) in enumerate(patients.items()):
         ids = {visit: 1000 * number + i for i, visit in enumerate(p.of(Visit))}
         life = (p.born, p.deceased or p.death is not None, p.death)
@@ -112,6 +120,7 @@ def _tables(patients):
             what = (n.time, n.known_at, n.category, n.text)
             tables["notes"].append((None, number, ids.get(n.visit), *what))
         tables["labels"] += [(number, "set", x.name, x.value, x.time, x.split) for x in p.of(Label)]
+        tables["periods"] += [(number, x.start, x.end, x.kind) for x in p.of(Period)]
     return tables | {"codes": [("s", *entry) for entry in DICTIONARY]}
 
 
@@ -131,6 +140,20 @@ def store_of(folder, patients, until=None):
 
 def examples_of(cohort, *columns):
     return set(cohort.table.select("source_id", *columns).rows())
+
+
+def as_known(patient, at):
+    """The patient as a store would have held them at that time."""
+    visits = {}
+    for visit in patient.of(Visit):
+        ended = visit.end and visit.end <= at
+        if ended or (visit.start and visit.start <= at):
+            known = replace(visit, parent=visits.get(visit.parent))
+            visits[visit] = known if ended else replace(known, end=None, died=None)
+    rows = [row for row in patient.of(Event, Note) if row.known_at and row.known_at <= at]
+    rows = [replace(row, visit=visits.get(row.visit)) for row in rows]
+    death = patient.death if patient.death and patient.death <= at else None
+    return replace(patient, rows=[*visits.values(), *rows], death=death)
 
 
 def labels_of(cohort):

@@ -144,10 +144,12 @@ def visits_of(patient, row, when):
     """The top-level visits that a row belongs to."""
     if row.visit:
         return {row.visit.parent or row.visit}
-    dated = [visit for visit in patient.of(Visit) if visit.start]
-    return {
-        v.parent or v for v in dated if v.start.date() <= when.date() <= (v.end or v.start).date()
-    }
+    spans = [(visit, visit.start, visit.end) for visit in patient.of(Visit) if visit.start]
+    inside = [v for v, start, end in spans if end and start <= when <= end and when.hour]
+    that_day = [
+        v for v, start, end in spans if start.date() <= when.date() <= (end or start).date()
+    ]
+    return {visit.parent or visit for visit in inside or that_day}
 
 
 def last_day(visit):

@@ -12,6 +12,7 @@ from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.cohorts.attrition import Attrition
 from ehrkit.core.cohorts.candidates import check_examples, make_candidates, split_by_date
+from ehrkit.core.cohorts.checks.outcomes import check_outcome
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
 from ehrkit.core.cohorts.follow_up import ASSUMED, CENSORED, unobserved
@@ -55,6 +56,9 @@ def build_cohort(
     if len(names) > 1:
         names = [_only_source_with_examples(db, request, names)]
     source, design, attrition = _apply_design(db, request, names[0])
+    if request.labelled:
+        caveats = check_outcome(source, design, request.selection)
+        design = replace(design, caveats=(*design.caveats, *caveats))
     _make_cohort_table(db, design, request.selection.subgroups)
     db.execute("DELETE FROM candidates WHERE censored")
     return _summarise(db, request, design, attrition, source.name, scratch), design

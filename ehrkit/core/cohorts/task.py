@@ -76,6 +76,22 @@ class FollowUp:
 
 
 @dataclass(frozen=True)
+class Records:
+    """Rows in which the outcome would show. Where the source lacks them, a negative is unearned."""
+
+    table: Literal["events", "notes", "stays", "deaths"]
+    """`stays` are inpatient visits, and `deaths` those outside hospital."""
+    codes: Sequence[str] = ()
+    """The entries of a code list."""
+    drugs: str | None = None
+    """A regular expression for the names of drugs, in lower case."""
+    option: str = ""
+    """The flag with which the user gave the list, if it is theirs. It must then match something."""
+    remedy: str = ""
+    """How to define the outcome without these rows."""
+
+
+@dataclass(frozen=True)
 class Design:
     """A cohort, described. The core applies the exclusions, counts them and cuts the inputs."""
 
@@ -105,6 +121,8 @@ class Design:
     """Sentences that every report of this cohort must carry."""
     follow_up: FollowUp | None = None
     """With this, an example whose follow-up is lost before its label is settled is censored."""
+    outcome_records: Sequence[Records] = ()
+    """The core stops where these are unreadable, or cover only some of the time or the patients."""
     moments: str | None = None
     """A query for every `patient_id` and `cutoff` (and `start`) at which the question is asked, of
     which `predict` scores each patient's latest. By default it can be asked at any time.

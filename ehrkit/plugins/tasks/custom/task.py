@@ -2,15 +2,27 @@
 
 import hashlib
 import re
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import PlainSerializer, PlainValidator
 
-from ehrkit import CommaSeparated, Design, EhrkitError, Exclusion, Source, Target, Task, TaskOptions
+from ehrkit import (
+    CommaSeparated,
+    Design,
+    EhrkitError,
+    Exclusion,
+    FollowUp,
+    Source,
+    Target,
+    Task,
+    TaskOptions,
+)
+from ehrkit.plugins.tasks.custom.format1 import rules_from_query
 from ehrkit.sql import identifier
 from ehrkit.tasks import (
-    FollowUp,
     add_timeline_views,
     checked_query,
     frozen_classes,
@@ -94,6 +106,10 @@ class Custom(Task):
             },
             frozen=frozen_classes([target]),
         )
+
+    def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
+        frozen = source.frozen or rules_from_query(source, self.options.query, self._run_query)
+        return super().design_unlabelled(replace(source, frozen=frozen), at)
 
     def _run_query(self, source: Source) -> dict[str, str]:
         """Fill the table `custom_rows`, and return the types of the query's columns."""

@@ -8,6 +8,7 @@ from ehrkit import (
     Design,
     Duration,
     Exclusion,
+    FollowUp,
     Source,
     Target,
     Task,
@@ -17,9 +18,10 @@ from ehrkit import (
     tidy_duration,
 )
 from ehrkit.sql import load_sql
-from ehrkit.tasks import FollowUp, add_timeline_views, eligibility, interval, whole_days
+from ehrkit.tasks import Records, add_timeline_views, eligibility, interval, whole_days
 
 _DISCHARGE_SUMMARY = "category = 'discharge_summary'"
+_DEATHS = Records("deaths", remedy="predict death in hospital, with --window hospital")
 _HINDSIGHT = (
     "Under the paper protocol the notes run up to discharge or death, so the score largely "
     "measures the detection of a death, not its prediction."
@@ -90,6 +92,7 @@ class Mortality(Task):
                 Exclusion("death has no date", unknown),
             ),
             follow_up=None if in_hospital else FollowUp(until="vital_status_until"),
+            outcome_records=() if in_hospital else (_DEATHS,),
             targets=(Target("death"),),
             withheld=Withheld(events=notes_alone, visits=notes_alone, notes=_DISCHARGE_SUMMARY),
             split_shares=(0.8, 0.1, 0.1) if paper else Design.split_shares,

@@ -6,16 +6,25 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from ehrkit import Design, Duration, Exclusion, Source, Target, Task, TaskOptions, spell_duration
+from ehrkit import (
+    Design,
+    Duration,
+    Exclusion,
+    FollowUp,
+    Source,
+    Target,
+    Task,
+    TaskOptions,
+    spell_duration,
+)
 from ehrkit.plugins.tasks.onset.conditions import (
     PAPER_CONDITIONS,
     Conditions,
     find_primary_diagnoses,
 )
-from ehrkit.plugins.tasks.onset.evidence import Definition, blind_spots, find_evidence
+from ehrkit.plugins.tasks.onset.evidence import Definition, find_evidence, outcome_records
 from ehrkit.sql import load_sql
 from ehrkit.tasks import (
-    FollowUp,
     add_timeline_views,
     eligibility,
     interval,
@@ -90,10 +99,7 @@ class OnsetDesign(Task):
                 **eligibility.UNKNOWN_AGE,
                 "onset dated after death": "label AND onset > end_of_day(died_by)",
             },
-            caveats=(
-                *design.caveats,
-                *(blind_spots(source, definition) if source.labelled else ()),
-            ),
+            outcome_records=tuple(outcome_records(definition, self.options)),
         )
 
     def _landmarks(self, source: Source, condition: str) -> Design:

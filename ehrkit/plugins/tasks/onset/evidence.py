@@ -1,15 +1,15 @@
 """What counts as a record of a condition, and where a source holds such records."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ehrkit import EhrkitError, Source, Withheld, progress
+from ehrkit import Source, TaskOptions, Withheld, progress
 from ehrkit.plugins.tasks.onset.drugs import drug_codes, drug_names, name_pattern, squeezed
 from ehrkit.sql import literal, load_sql
-from ehrkit.tasks import Code, code_condition
+from ehrkit.tasks import Records, code_condition
 from ehrkit.text import DENIED, OTHERS, sql_without
 
-_FEWEST_UNREADABLE_ORDERS = 100
+_PHQ9 = "44261-6"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def find_evidence(source: Source, definition: Definition, paper: bool) -> Withhe
     pattern = name_pattern(drugs)
     names = {squeezed(name): drug for name, drug in drug_names(drugs).items()}
     coded = code_condition(definition.codes)
-    scored = "(system = 'LOINC' AND code = '44261-6' AND value BETWEEN 10 AND 27)"
+    scored = f"(system = 'LOINC' AND code = '{_PHQ9}' AND value BETWEEN 10 AND 27)"
     scored = scored if definition.phq9 else "false"
     text = "passages" if paper else sql_without("passages", OTHERS, DENIED)
     statements = load_sql(__package__, "evidence").format(
@@ -57,45 +57,21 @@ def find_evidence(source: Source, definition: Definition, paper: bool) -> Withhe
     )
 
 
-def blind_spots(source: Source, definition: Definition) -> list[str]:
-    """Sentences on the source's records that the definition has no way to recognise."""
-    covered = {Code.parse(entry).system for entry in definition.codes}
-    covered |= {"ICD10"} if "ICD10CM" in covered else set()
-    found = source.db.execute(load_sql(__package__, "blind_spots")).fetchall()
-    sentences = []
-    for kind, system, count in found:
-        if kind == "diagnosis" and definition.codes and system not in covered:
-            sentences.append(
-                f"The code list has no {system} entry, so {definition.name} is missed in the "
-                f"diagnoses coded that way ({count:,}). Add such codes with --codes."
-            )
-        elif kind == "medication" and definition.ordered_drugs:
-            _refuse_unreadable_orders(source, definition, system, count)
-            sentences.append(
-                f"Listed drugs may be missed in the orders whose {system} code has no name "
-                f"({count:,}). Describe those codes in the table `codes`."
-            )
-    return sentences
-
-
-def _refuse_unreadable_orders(
-    source: Source, definition: Definition, system: str, nameless: int
-) -> None:
-    """Where most orders cannot be read, treated patients would pass for negatives."""
-    if nameless < _FEWEST_UNREADABLE_ORDERS:
-        return
-    # Ingredient codes need no name, and one match shows that this system has them.
-    [(orders, matched)] = source.db.execute(
-        f"SELECT count(*), EXISTS (FROM listed_drugs WHERE system = {literal(system)}) "
-        "FROM events WHERE kind = 'medication'"
-    ).fetchall()
-    if 2 * nameless > orders and not matched:
-        raise EhrkitError(
-            f"In source {source.name}, {nameless:,} of {orders:,} drug orders have a code of "
-            f"{system} and no name, so patients treated for {definition.name} would count as "
-            "negative. Ingest the names too (OMOP's CONCEPT.csv, or a `codes` table), or define "
-            "the outcome without drugs (for depression, --criteria code,note)."
-        )
+def outcome_records(definition: Definition, options: TaskOptions) -> Iterator[Records]:
+    """Where the evidence is found."""
+    own_codes = "--codes" if getattr(options, "codes", None) else ""
+    own_drugs = "--drug-list" if getattr(options, "drug_list", None) else ""
+    if definition.codes:
+        yield Records("events", definition.codes, option=own_codes)
+    if definition.phq9:
+        yield Records("events", (f"LOINC:{_PHQ9}",))
+    without = "define the outcome without"
+    if drugs := definition.ordered_drugs:
+        remedy = f"{without} drugs (for depression, --criteria code,note)"
+        yield Records("events", tuple(drug_codes(drugs)), name_pattern(drugs), own_drugs, remedy)
+    if drugs := definition.named_drugs:
+        remedy = f"{without} notes (--criteria code,drug)"
+        yield Records("notes", (), name_pattern(drugs), own_drugs, remedy)
 
 
 def _map(pairs: Mapping[str, str]) -> str:

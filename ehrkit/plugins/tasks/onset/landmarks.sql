@@ -1,11 +1,17 @@
 WITH RECURSIVE own_visits AS (
     SELECT visit_id FROM evidence
     UNION
-    -- A row without a link belongs to the visit on whose days it falls.
-    SELECT visits.visit_id
-    FROM evidence JOIN visits USING (patient_id)
-    WHERE evidence.visit_id IS NULL
-        AND happened::DATE BETWEEN start_time::DATE AND coalesce(end_time, start_time)::DATE
+    -- A row without a link belongs to the visit that holds its time, or else to those of its day.
+    SELECT visit_id FROM (
+        SELECT
+            visits.visit_id,
+            happened::TIME > '00:00' AND (happened BETWEEN start_time AND end_time) IS true
+                AS is_inside
+        FROM evidence JOIN visits USING (patient_id)
+        WHERE evidence.visit_id IS NULL
+            AND happened::DATE BETWEEN start_time::DATE AND coalesce(end_time, start_time)::DATE
+        QUALIFY is_inside = bool_or(is_inside) OVER (PARTITION BY patient_id, happened)
+    )
 ), flagged_visits AS (
     FROM own_visits
     UNION

@@ -18,6 +18,7 @@ from ehrkit import (
 )
 from ehrkit.sql import literal, load_sql
 from ehrkit.tasks import (
+    Records,
     add_timeline_views,
     by_group,
     code_condition,
@@ -70,6 +71,7 @@ class Phenotyping(Task):
             candidates=f"FROM ({labelled}) LEFT JOIN ({latest}) USING (patient_id) {stays}",
             entry=Exclusion("no ICD diagnosis" if from_codes else "not in the label set"),
             exclusions=single_admission_adults if pretraining else (),
+            outcome_records=(Records("events", _icd_codes()),) if from_codes else (),
             targets=targets,
             withheld=Withheld(f"kind = 'diagnosis' OR {_ICD_SYSTEMS}" if from_codes else "false"),
             whole_record=True,
@@ -84,9 +86,13 @@ class Phenotyping(Task):
         return {"labels": ICD}
 
 
+def _icd_codes() -> tuple[str, ...]:
+    return read_codes(files(__package__) / "icd_groups.csv")
+
+
 def _icd_groups() -> tuple[list[Target], str]:
     """The targets, and a query for `patient_id` and `label`."""
-    groups = by_group(read_codes(files(__package__) / "icd_groups.csv"))
+    groups = by_group(_icd_codes())
     labels = ", ".join(f"bool_or(shows[{i + 1}])::INTEGER" for i in range(len(groups)))
     # Each distinct code is tested once, however often it occurs.
     query = f"""

@@ -2,9 +2,26 @@
 
 from typing import Literal
 
-from ehrkit import Design, Duration, Exclusion, Source, Target, Task, TaskOptions, spell_duration
+from ehrkit import (
+    Design,
+    Duration,
+    Exclusion,
+    FollowUp,
+    Source,
+    Target,
+    Task,
+    TaskOptions,
+    spell_duration,
+)
 from ehrkit.sql import load_sql
-from ehrkit.tasks import FollowUp, WholeDays, add_timeline_views, eligibility, interval, timestamp
+from ehrkit.tasks import (
+    Records,
+    WholeDays,
+    add_timeline_views,
+    eligibility,
+    interval,
+    timestamp,
+)
 
 _DIED = Exclusion(
     "died by the day of discharge", "died_in_stay OR died_by <= cutoff", applies="both"
@@ -53,6 +70,7 @@ class Readmission(Task):
                 eligibility.UNDATED_DEATH,
             ),
             follow_up=FollowUp("readmitted"),
+            outcome_records=(Records("stays"),),
             targets=(Target("readmission"),),
             details=("readmitted",),
             tallies={

@@ -1,0 +1,52 @@
+"""Checking the records that a design declares, and stopping where a negative would be unearned."""
+
+from collections.abc import Iterator
+
+from ehrkit.core.base.errors import NoData
+from ehrkit.core.cohorts.checks.coverage import coverage_gaps, missing_deaths, sample_patients
+from ehrkit.core.cohorts.checks.finding import Finding
+from ehrkit.core.cohorts.checks.matching import count_codes, is_matched, kinds_of, unmatched_rows
+from ehrkit.core.cohorts.cohort import Selection
+from ehrkit.core.cohorts.task import Design, Records, Source
+
+
+def check_outcome(source: Source, design: Design, selection: Selection) -> list[str]:
+    """Stop at a gap that the user has not allowed. Return the caveats for the others."""
+    declared = design.outcome_records
+    if not declared:
+        return []
+    if any(records.table == "events" for records in declared):
+        count_codes(source.db)
+    sample_patients(source.db)
+    caveats = []
+    for records in declared:
+        for finding in _findings(source, records):
+            if finding.stops and not selection.allow_gaps:
+                remedies = ", or ".join(filter(None, [finding.remedy, records.remedy]))
+                raise NoData(
+                    f"In source {source.name}, {finding.what}, so patients with the outcome would "
+                    f"count as negative. {remedies}. If the data is right as it is, give "
+                    "--allow-gaps."
+                )
+            caveats.append(f"The outcome may be missed, since {finding.what}.")
+    for option in dict.fromkeys(records.option for records in declared if records.option):
+        if not any(is_matched(source.db, one) for one in declared if one.option == option):
+            caveats.append(f"Nothing in source {source.name} matches {option}.")
+            if not selection.allow_unmatched:
+                raise NoData(
+                    f"{caveats[-1]} Check its spelling and its code systems against "
+                    '`ehrkit sql "FROM timeline"`. If it is right, give --allow-unmatched.'
+                )
+    return caveats
+
+
+def _findings(source: Source, records: Records) -> Iterator[Finding]:
+    if records.table == "events":
+        kinds = kinds_of(source.db, records)
+        yield from unmatched_rows(source.db, records, kinds)
+    else:
+        kinds = [records.table]
+    if records.table == "deaths":
+        yield from missing_deaths(source)
+    for kind in kinds:
+        yield from coverage_gaps(source, kind)
