@@ -108,7 +108,7 @@ class ModelChecks(Checks):
             raise Skipped("Its scores already move with the batch.")
         future = Planted.draw(_TEST, seed=4)
         # So large that a running sum which took them in could not give the earlier results back.
-        future = replace(future, events=future.events.with_columns(pl.col("value") * 1e18))
+        future = replace(future, events=future.events.with_columns(pl.col("value") * 1e12))
         scores = self._score(self.model, self.test.with_future(future))[:_TEST]
         if gap := _gap(self.scores, scores, _ROUNDING):
             raise Failed(

@@ -12,7 +12,7 @@ import ehrkit
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.contracts.choosing import plugin_class
-from ehrkit.core.examples import cutoff
+from ehrkit.core.examples import cutoff, snapshot
 from ehrkit.core.examples.snapshot import SCHEMAS, TIMELINES
 from ehrkit.core.experiments.preparation import prepare
 from tests.clinic import CUTOFF, QUERY, clinic_tables, store_from
@@ -114,7 +114,10 @@ def test_a_later_example_of_the_same_patient_changes_no_input(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_ranges_equal_a_filter_for_each_example_in_a_store_and_in_memory(tmp_path, seed):
+def test_ranges_equal_a_filter_for_each_example_in_a_store_and_in_memory(
+    tmp_path, monkeypatch, seed
+):
+    monkeypatch.setattr(snapshot, "_ROWS_AT_ONCE", 25)
     random = np.random.default_rng(seed)
 
     def days(most, size=None):
@@ -162,9 +165,24 @@ def test_ranges_equal_a_filter_for_each_example_in_a_store_and_in_memory(tmp_pat
                 assert_frame_equal(found.select(wanted.columns), wanted, check_dtypes=False)
             counts = np.bincount(events["row"], minlength=len(people))
             assert examples.extent()["events"].to_list() == counts.tolist()
+            known = pl.concat(
+                twin(name, known_at)["row", "known_at"] for name in ("events", "notes")
+            )
+            since = known.group_by("row").min().sort("row")["known_at"]
+            assert examples.extent()["since"].drop_nulls().equals(since)
         for name in ("events", "notes"):
             written = cut.snapshot.scan(name).collect()
             assert len(written) == len(cut.timeline(name).collect()) < len(stored[name])
+
+
+def test_frames_may_hold_other_patients_and_must_say_when_a_row_is_known():
+    people = pl.DataFrame({"patient": [2**62 + 1, 5], "cutoff": CUTOFF})
+    events = pl.DataFrame({"patient": [2**62 + 2, 2**62 + 1, 2**62, 7, 5, 1], "time": CUTOFF})
+    with pytest.raises(ValueError, match="events needs the column known_at"):
+        ehrkit.Examples.from_frames(people, events=events)
+    events = events.with_columns(known_at="time", code=pl.col("patient").cast(str))
+    found = ehrkit.Examples.from_frames(people, events=events).events().collect()
+    assert found["row", "code"].rows() == [(0, str(2**62 + 1)), (1, "5")]
 
 
 def test_more_cutoffs_add_no_copies(clinic):

@@ -14,6 +14,7 @@ from ehrkit.core.examples.snapshot import SCHEMAS, SINCE, UNTIL, MemorySnapshot,
 OLDEST_AGE = 90
 """De-identified sources hide ages over 89, some behind a birth date 300 years back."""
 
+_CLOCKS = {"examples": "cutoff", "visits": "start_time"}
 _POSITION = pl.int_range(pl.len(), dtype=pl.Int64)
 
 
@@ -52,13 +53,23 @@ class Examples:
         `examples` has `patient` (a number), `cutoff`, and optionally `start`, `sex` and
         `birth_date`. The tables `visits`, `events` and `notes` have `patient` in place of `row`;
         `codes` is as `descriptions`. A note has its `text`, or a `note` number in the table
-        `texts`. Absent columns are null.
+        `texts`. Other absent columns are null.
 
         Models that read text need files. They are left in `scratch` if it is given, and
         otherwise lie in the system's temporary folder for as long as the examples exist.
         """
         if unknown := tables.keys() - SCHEMAS.keys():
             raise TypeError(f"Examples have no table {', '.join(sorted(unknown))}.")
+        for name, table in {"examples": examples, **tables}.items():
+            needed = {"patient"} if whole_record else {"patient", _CLOCKS.get(name, "known_at")}
+            if (
+                name not in ("codes", "texts")
+                and len(table)
+                and (absent := needed - {*table.columns})
+            ):
+                raise ValueError(
+                    f"The table {name} needs the column {' and '.join(sorted(absent))}."
+                )
         tables = {name: tables.get(name, pl.DataFrame()) for name in SCHEMAS}
         if "text" in tables["notes"].columns:
             tables["notes"] = tables["texts"] = tables["notes"].with_columns(note=_POSITION)
@@ -131,12 +142,18 @@ class Examples:
 
     def extent(self) -> pl.DataFrame:
         """`row`, its numbers of `events` and `notes`, and `since` when the earliest is known."""
-        return self._own.select(
-            "row",
-            events=pl.col("events_stop") - pl.col("events_first"),
-            notes=pl.col("notes_stop") - pl.col("notes_first"),
-            since=pl.min_horizontal("events_since", "notes_since"),
-        )
+        earliest = [
+            self._ranges(table).lazy().join(rows, left_on="first", right_on="position")
+            for table, rows in self._timelines.items()
+        ]
+        since = pl.concat(rows.select("row", "known_at") for rows in earliest).group_by("row")
+        counts = {
+            name: pl.col(f"{name}_stop") - pl.col(f"{name}_first") for name in self._timelines
+        }
+        table = self._own.lazy().select("row", **counts)
+        return table.join(
+            since.agg(since=pl.min("known_at")), on="row", how="left", maintain_order="left"
+        ).collect(engine="streaming")
 
     def timeline(self, table: Literal["events", "notes"]) -> pl.LazyFrame:
         """Each row that any of these examples sees, once, with its `patient` and `position`.

@@ -7,10 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ehrkit.core.base.files import build_once, private_folder
 
+_ROWS_AT_ONCE = 2_000_000
 _TIME = pl.Datetime("us")
 _TIMELINE = {"patient": pl.Int64, "known_at": _TIME}
 SCHEMAS: dict[str, dict[str, Any]] = {
@@ -62,14 +64,21 @@ class Snapshot:
         return build_once(self.folder / name, build)
 
     def find_ranges(self) -> pl.DataFrame:
-        """The table `ranges`. For each example and timeline, say events: its rows are those from
-        `events_first` up to `events_stop`, and the first became known at `events_since`.
+        """The table `ranges`: an example's events are those from `events_first` up to
+        `events_stop`, and likewise for each timeline. An empty range is from 0 to 0.
         """
-        examples = self.scan("examples").select("example_id", "patient", SINCE, UNTIL).collect()
-        ranges = [_ranges(examples, self.scan(table), table) for table in TIMELINES]
-        return examples.select("example_id").with_columns(
-            column for table in ranges for column in table
+        examples = (
+            self.scan("examples").select("patient", SINCE, UNTIL.fill_null(datetime.min)).collect()
         )
+        since, until = (examples[name].dt.epoch("us").to_numpy() for name in ("since", "until"))
+        bounds = np.array([since, until + 1])
+        ranges = {}
+        for table in TIMELINES:
+            first, stop = _rows_before(examples["patient"].to_numpy(), bounds, self.scan(table))
+            ranges[f"{table}_first"], ranges[f"{table}_stop"] = np.where(
+                first < stop, [first, stop], 0
+            )
+        return pl.DataFrame(ranges)
 
 
 class MemorySnapshot(Snapshot):
@@ -80,6 +89,8 @@ class MemorySnapshot(Snapshot):
         for name, schema in SCHEMAS.items():
             table = pl.concat([pl.DataFrame(schema=schema), tables[name]], how="diagonal_relaxed")
             self._tables[name] = table.select(*schema).cast(pl.Schema(schema))
+            if "patient" in schema and table["patient"].has_nulls():
+                raise ValueError(f"A row of the table {name} has no patient.")
         # A start at midnight is a bare date: the visit may have begun at any hour of that day.
         start = pl.col("start_time")
         is_date = start == start.dt.truncate("1d")
@@ -107,29 +118,20 @@ class MemorySnapshot(Snapshot):
         return self._tables[table].lazy()
 
 
-def _ranges(examples: pl.DataFrame, timeline: pl.LazyFrame, name: str) -> pl.DataFrame:
-    # An undated row comes last, where only a whole record reaches.
-    moment = pl.struct("patient", pl.col("known_at").fill_null(datetime.max))
-    moments = (
-        timeline.select(moment.rle()).unnest("patient").unnest("value").collect(engine="streaming")
-    )
-    moments = moments.with_columns(stop=pl.col("len").cast(pl.Int64).cum_sum())
+def _rows_before(patients: np.ndarray, times: np.ndarray, timeline: pl.LazyFrame) -> np.ndarray:
+    """How many rows sort before each patient and time, by binary search in a slice at a time."""
+    distinct_patients, distinct_times = np.unique(patients), np.unique(times)
 
-    def nearest(bound: str, strategy: Any) -> pl.DataFrame:
-        found = examples.sort("patient", bound).join_asof(
-            moments,
-            left_on=bound,
-            right_on="known_at",
-            by="patient",
-            strategy=strategy,
-            check_sortedness=False,
+    def key(patients: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """One number that sorts as the pair does. A patient without an example falls between."""
+        rank = distinct_patients.searchsorted(patients) + distinct_patients.searchsorted(
+            patients, "right"
         )
-        return found.sort("example_id")
+        return rank * (len(distinct_times) + 1) + distinct_times.searchsorted(times, "right")
 
-    first, stop = pl.col("stop") - pl.col("len"), nearest("until", "backward")["stop"]
-    sees_any = pl.when(first < stop)
-    return nearest("since", "forward").select(
-        sees_any.then(first).otherwise(0).alias(f"{name}_first"),
-        sees_any.then(stop).otherwise(0).alias(f"{name}_stop"),
-        sees_any.then(pl.col("known_at").replace(datetime.max, None)).alias(f"{name}_since"),
-    )
+    # An undated row comes last, where only a whole record reaches.
+    rows = timeline.select("patient", pl.col("known_at").fill_null(datetime.max).dt.epoch("us"))
+    wanted, found = key(patients, times), np.zeros(times.shape, np.int64)
+    for first in range(0, timeline.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
+        found += key(*rows.slice(first, _ROWS_AT_ONCE).collect().to_numpy().T).searchsorted(wanted)
+    return found

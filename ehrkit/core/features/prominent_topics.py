@@ -32,7 +32,7 @@ class ProminentTopics(Channel):
 
     def fit(self, train: Examples, context: FitContext) -> None:
         self.thresholds = np.zeros(0, np.float32)
-        if train.extent()["notes"].sum() and len(self.topics.fit(train, context)):
+        if np.any(train.ranges("notes")) and len(self.topics.fit(train, context)):
             self.thresholds = self.topics.average_shares(train)
 
     def occurrences(self, examples: Examples, step: timedelta | None) -> pl.DataFrame:
