@@ -11,8 +11,14 @@ if TYPE_CHECKING:
     from ehrkit.core.learning.learner import Learner as Learner
     from ehrkit.core.learning.linear import Lasso as Lasso
     from ehrkit.core.learning.linear import LinearSvm as LinearSvm
+    from ehrkit.core.learning.linear import Ridge as Ridge
     from ehrkit.core.learning.options import TuningOptions as TuningOptions
     from ehrkit.core.learning.problem import Problem as Problem
+    from ehrkit.core.learning.selection import OnColumns as OnColumns
+    from ehrkit.core.learning.selection import Screened as Screened
+    from ehrkit.core.learning.stacking import Stack as Stack
+    from ehrkit.core.learning.tfidf import inverse_document_frequency as inverse_document_frequency
+    from ehrkit.core.learning.tfidf import tf_idf as tf_idf
     from ehrkit.core.learning.validation import Candidate as Candidate
     from ehrkit.core.learning.validation import CrossValidation as CrossValidation
     from ehrkit.core.learning.validation import best_of as best_of

@@ -11,8 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from skops import io
 
-from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.features.estimator import EstimatorModel
+from ehrkit import EhrkitError, EstimatorModel
 from tests.baselines.planted import BINARY, fitted, planted, reloaded, split
 
 ESTIMATORS = {

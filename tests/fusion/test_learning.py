@@ -1,16 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import sparse, special
-from sklearn.linear_model import Ridge
+from scipy import special
 from sklearn.metrics import roc_auc_score
 
-from ehrkit.core.features.columnwise import Problem
-from ehrkit.core.networks.model import NetworkModel
-from ehrkit.core.targets import MISSING, Target, Targets
-from ehrkit.plugins.models.baselines.tuning import held_out_masks
-from ehrkit.plugins.models.fusion import learners
-from ehrkit.plugins.models.fusion.blending import trust_in
+from ehrkit import MISSING, Examples, NetworkModel, Target, Targets
+from ehrkit.plugins.models.fusion.stack import network_share
 from tests.fusion.planted import BINARY, SIGNS, denial, fitted, planted, recency
 
 
@@ -58,7 +53,7 @@ def test_a_sampled_cohort_keeps_its_prevalence(tmp_path):
     examples.labels[np.random.default_rng(1).random(1000) < 0.75] = 0
     model, test, remarks = fitted(tmp_path, examples, max_entries=20_000)
     assert any("max_entries" in remark for remark in remarks)
-    assert special.expit(model.committee.predict(test)).mean() == pytest.approx(0.1, abs=0.05)
+    assert special.expit(model.stack.predict(test)).mean() == pytest.approx(0.1, abs=0.05)
 
 
 def test_classes_gaps_and_targets_that_cannot_be_learned(tmp_path):
@@ -92,21 +87,13 @@ def test_the_telling_words_are_the_shaded_ones(tmp_path):
     assert set(tokens.sort("weight").unique("row", keep="last")["word"]) <= {"fever", "dyspnea"}
 
 
-def test_ridge_converges_to_the_library_solution():
-    rng = np.random.default_rng(0)
-    matrix = rng.normal(1, 1, (80, 2)).astype("f4") @ np.array([[1, 0.9], [0, 0.5]], "f4")
-    positive = matrix[:, 0] - matrix[:, 1] > -0.4
-    problem = Problem(None, positive, np.arange(80), 0)
-    folds = learners.Folds(problem, held_out_masks(problem, 4))
-    ours = learners.fit_ridge(sparse.csr_array(matrix), folds)
-    twins = [Ridge(alpha=3).fit(matrix[~held], positive[~held]).coef_ for held in folds.held]
-    np.testing.assert_allclose(ours.weights, np.mean(twins, axis=0), atol=1e-3)
+def test_only_many_validation_patients_move_the_networks_share_far():
+    def share(network, stack, labels):
+        return network_share(network, stack, Examples(None, np.arange(len(labels)), labels), BINARY)
 
-
-def test_only_many_validation_patients_move_the_trust_far():
     rng = np.random.default_rng(0)
     right = rng.normal(0, 1.5, (5000, 1))
     labels = (rng.random((5000, 1)) < special.expit(right)).astype(int)
-    assert trust_in(right, 0 * right, labels, BINARY) > 0.9
-    assert trust_in(0 * right, right, labels, BINARY) < 0.1
-    assert trust_in(right[:8], 0 * right[:8], labels[:8], BINARY) < 0.1
+    assert share(right, 0 * right, labels) > 0.9
+    assert share(0 * right, right, labels) < 0.1
+    assert share(right[:8], 0 * right[:8], labels[:8]) < 0.1

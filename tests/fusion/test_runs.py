@@ -26,7 +26,7 @@ def test_the_report_names_what_matters(run):
     assert {"Parts of the model", "Attention over visits", "Training"} <= set(sections)
     [table] = sections["Top features"].blocks
     assert any("428" in row[0] or "breathless" in row[0] for row in table.rows[:2])
-    assert min(row[3] for row in table.rows) >= 11
+    assert min(row[2] for row in table.rows) >= 11
 
 
 def test_a_moved_run_predicts_embeds_and_explains(store, run, tmp_path):

@@ -43,7 +43,7 @@ class ColumnwiseModel(Model):
         """A featuriser that has not been fitted. Its `transform` returns a `Flat`."""
         from ehrkit.core.features.flat import FlatFeatures
 
-        return FlatFeatures(self.options.modalities, self.options.topics)
+        return FlatFeatures.from_options(self.options)
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         self.features = self.make_features()
@@ -57,7 +57,7 @@ class ColumnwiseModel(Model):
         from ehrkit.core.learning.problem import Problem
 
         seed %= 2**31  # scikit-learn and LightGBM take no larger seeds.
-        patients, weights = train.table["patient"].to_numpy(), np.ones(len(train))
+        patients, weights = train.table["patient"].to_numpy(), train.weights
         outcomes = self.targets.outcomes(train.labels).T
         one_vs_rest = [target.width > 1 for target in self.targets for _ in range(target.width)]
         self.learners, self.constants = {}, []
@@ -76,14 +76,20 @@ class ColumnwiseModel(Model):
                 self.constants.append(None if column in self.learners else float(np.log(yes / no)))
                 advance()
 
+    @property
+    def unlearned(self) -> list[str]:
+        """The names of the score columns that are constant."""
+        return [name for i, name in enumerate(self.targets.column_names) if i not in self.learners]
+
     def predict(self, examples: Examples) -> np.ndarray:
+        return self.score(self.features.transform(examples).matrix)
+
+    def score(self, matrix: Any) -> np.ndarray:
         import numpy as np
 
-        scores = np.tile(np.array(self.constants, float), (len(examples), 1))
-        if len(examples):
-            matrix = self.features.transform(examples).matrix
-            for column, learner in self.learners.items():
-                scores[:, column] = learner.score(matrix)
+        scores = np.tile(np.array(self.constants, float), (matrix.shape[0], 1))
+        for column, learner in self.learners.items() if len(scores) else ():
+            scores[:, column] = learner.score(matrix)
         return scores
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
@@ -92,11 +98,10 @@ class ColumnwiseModel(Model):
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         names = self.targets.column_names
         chosen = {names[column]: learner.chosen for column, learner in self.learners.items()}
-        settings = settings_section(chosen, constant=[name for name in names if name not in chosen])
         top = [self.top_features(self.features.columns)] if self.importance_name else []
-        return [*top, settings, *self.features.sections(train)]
+        return [*top, settings_section(chosen, self.unlearned), *self.features.sections(train)]
 
-    def top_features(self, columns: pl.DataFrame) -> Section:
+    def top_features(self, columns: pl.DataFrame, remark: str = "") -> Section:
         """From the `name`, `description` and training `patients` of each column of the matrix."""
         import polars as pl
 
@@ -113,10 +118,11 @@ class ColumnwiseModel(Model):
         headings = ["Target", "Feature", "Description", "Training patients", self.importance_name]
         if len(names) == 1:
             headings, rows = headings[1:], [row[1:] for row in rows]
+        remark = f"They show association, not cause.{remark}" if rows else "The model uses none."
         return Section(
             title="Top features",
             text=f"Only features that at least {MIN_PATIENTS} training patients have are shown. "
-            + ("They show association, not cause." if rows else "The model uses none of those."),
+            + remark,
             blocks=[Table(columns=headings, rows=rows)] if rows else [],
         )
 
@@ -154,7 +160,7 @@ class EstimatorModel(ColumnwiseModel):
         return Estimator(self.make_estimator(), self.name, self.trusted)
 
 
-def settings_section(chosen: dict[str, dict[str, Any]], constant: list[str]) -> Section:
+def settings_section(chosen: dict[str, dict[str, Any]], constant: Sequence[str] = ()) -> Section:
     """A table with a row for each target and a column for each hyperparameter."""
     names = list(dict.fromkeys(name for settings in chosen.values() for name in settings))
     rows = [[target, *map(settings.get, names)] for target, settings in chosen.items()]

@@ -17,7 +17,7 @@ class Learner(ABC):
 
     saved: ClassVar[tuple[str, ...]] = ()
     """The attributes, all arrays, that `score` and `importance` need."""
-    out_of_fold: np.ndarray
+    out_of_fold: Any = None
     """After tuning: the held-out scores of the tuning sample. They are never saved."""
 
     def __init__(self, options: TuningOptions | None = None) -> None:

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ from sklearn import linear_model, svm
 from sklearn.exceptions import ConvergenceWarning
 
 from ehrkit.core.learning.learner import Learner
+from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation
 
-_LASSO_PATH = 1.6 ** np.arange(1, 23)
-"""Multiples of the C at which the first feature enters."""
+_LASSO_PATH = 1.6 ** np.arange(22)
+_RIDGE_C = 0.3
+"""Rows of unit length need no other: tuning it added under 0.001 of AUROC in five cohorts."""
 _SVM_PATH = 10.0 ** np.arange(-2, 3.1, 0.5)
 
 
@@ -39,35 +41,39 @@ class Linear(Learner):
         # It happens at the flexible end of the path, where the held-out loss is the judge.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             estimator.fit(problem.matrix, problem.outcome, sample_weight=problem.weights)
-        self.weights, self.bias = estimator.coef_[0], estimator.intercept_[0]
+        self.weights, self.bias = estimator.coef_.ravel(), np.squeeze(estimator.intercept_)
         self.chosen["C"] = float(c)
 
-    def _best_c(
-        self, cv: CrossValidation, cs: Iterable[float], loss: Callable[[Problem, Any], float]
-    ) -> float:
+    def _best_c(self, cv: CrossValidation, cs: Any, loss: Callable, patience: int) -> float:
         def path(train: Problem, held: Any) -> Iterator[np.ndarray]:
             for c in cs:
                 self._solve(train, c)
                 yield self.score(held)
 
-        c, _, self.out_of_fold = cv.search(cs, path, loss, patience=3)
+        c, _, self.out_of_fold = cv.search(cs, path, loss, patience)
         return c
 
 
 class Lasso(Linear):
     """L1 logistic regression, with the C that has the lowest held-out log loss."""
 
+    def __init__(self, options: TuningOptions | None = None, tolerance: float = 1e-4) -> None:
+        super().__init__(options)
+        self.tolerance = tolerance
+
     def estimator(self, c: float, seed: int) -> Any:
         # liblinear penalises the intercept too; a large scale makes that negligible.
-        return linear_model.LogisticRegression(
-            C=c, l1_ratio=1, solver="liblinear", intercept_scaling=100, tol=1e-4, random_state=seed
-        )
+        solver = {"solver": "liblinear", "intercept_scaling": 100, "tol": self.tolerance}
+        return linear_model.LogisticRegression(C=c, l1_ratio=1, random_state=seed, **solver)
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         sample = cv.problem
         if cv.folds:
-            first = 1 / max(np.abs(sample.residuals @ sample.matrix).max(), 1)
-            c = self._best_c(cv, first * _LASSO_PATH, Problem.log_loss)
+            # The path starts where the first column enters, or else at a penalty that still keeps
+            # out three standard errors of noise in a yes-or-no column.
+            steepest = max(np.abs(sample.residuals @ sample.matrix).max(), 1)
+            strongest = min(steepest / _LASSO_PATH[1], 1.5 * np.linalg.norm(sample.residuals))
+            c = self._best_c(cv, _LASSO_PATH / strongest, Problem.log_loss, patience=2)
             # The best penalty on the summed loss grows with the root of the number of examples.
             c *= np.linalg.norm(sample.weights) / np.linalg.norm(problem.weights)
         else:
@@ -84,7 +90,19 @@ class LinearSvm(Linear):
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         # AUROC ignores scale, so classes whose scores must be comparable go by their loss.
         loss = _squared_hinge if problem.one_vs_rest else Problem.rank_loss
-        self._solve(problem, self._best_c(cv, _SVM_PATH, loss) if cv.folds else 1.0)
+        self._solve(problem, self._best_c(cv, _SVM_PATH, loss, patience=3) if cv.folds else 1.0)
+
+
+class Ridge(Linear):
+    """Least squares with an L2 penalty, for rows of about unit length. Scores are no log-odds."""
+
+    def estimator(self, c: float, seed: int) -> Any:
+        return linear_model.Ridge(alpha=1 / c, solver="sparse_cg", tol=1e-2)
+
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        if cv.folds:  # Only for the out-of-fold scores.
+            self._best_c(cv, [_RIDGE_C], Problem.rank_loss, patience=1)
+        self._solve(problem, _RIDGE_C)
 
 
 def _squared_hinge(problem: Problem, scores: np.ndarray) -> float:

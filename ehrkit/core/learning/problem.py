@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from ehrkit.core.statistics.logistic import log_loss
+
 _FEWEST_SAMPLED = 200
 """A sample keeps at least this many patients of a rare class, or all of them."""
 
@@ -37,7 +39,7 @@ class Problem:
         return self.weights * (self.outcome - np.average(self.outcome, weights=self.weights))
 
     def log_loss(self, scores: np.ndarray) -> float:
-        return float(self.weights @ (np.logaddexp(0, scores) - self.outcome * scores))
+        return log_loss(scores, self.outcome, self.weights)
 
     def rank_loss(self, scores: np.ndarray) -> float:
         """One minus AUROC, without scikit-learn's input checks, which outweigh a small fit."""

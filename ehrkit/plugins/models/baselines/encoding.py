@@ -1,14 +1,12 @@
 """Flat features compressed by a variational autoencoder, which never sees a label."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from ehrkit import Examples, FitContext, Flat, FlatFeatures
+from ehrkit import Examples, FitContext, Flat, FlatFeatures, nn
 from ehrkit.plugins.models.baselines.options import VaeForestOptions
 
 _HIDDEN = 256
@@ -23,38 +21,34 @@ class EncodedFeatures(FlatFeatures):
     encoder: dict[str, np.ndarray]
 
     def __init__(self, options: VaeForestOptions) -> None:
-        super().__init__(options.modalities, options.topics)
+        super().__init__(options.modalities, options.topics, code_level=options.code_level)
         self.options = options
 
     def fit(self, train: Examples, context: FitContext) -> Self:
-        from ehrkit.nn import devices, training
         from ehrkit.plugins.models.baselines.networks import Autoencoder
 
-        device = devices.current_device()
+        nn.current_device()  # An absent one is reported before any long work.
         super().fit(train, context)
         commonest = self.columns.sort("patients", descending=True, maintain_order=True)
         self.columns = commonest.head(self.options.inputs).sort("position")
         flat = super().transform(train)
         binary = (flat.matrix.power(2) != flat.matrix).sum(axis=0) == 0
-        with devices.running_on(device), devices.seeded(context.seed):
+        with nn.initialising(context.seed):
             network = Autoencoder(binary, flat.matrix.mean(axis=0), _HIDDEN, self.options.latent)
 
         patients, owners = np.unique(train.table["patient"].to_numpy(), return_inverse=True)
         places = np.random.default_rng(context.seed).permutation(len(patients))
         held = places[owners] < len(patients) // _HELD_OUT
-        fitted, checked = (
-            training.Labelled(flat.take(np.flatnonzero(rows)), np.zeros((rows.sum(), 1), int))
-            for rows in (~held, held)
-        )
+        everyone = nn.Labelled(flat, np.zeros((len(train), 1), int))
         # An epoch of a small cohort is too few steps to learn from, and a large one's too many.
         epoch = int(np.clip(math.ceil(len(train) / _BATCH), 10, 200))
-        schedule = training.Schedule(
+        schedule = nn.Schedule(
             self.options.epochs * epoch, _BATCH, 3e-3, check_every=epoch, patience=3 * epoch
         )
-        training.fit(
+        nn.fit_network(
             network,
-            fitted,
-            checked,
+            everyone.take(np.flatnonzero(~held)),
+            everyone.take(np.flatnonzero(held)),
             schedule,
             seed=context.seed,
             scratch=context.scratch,

@@ -1,19 +1,15 @@
 """The random forest: grown by scikit-learn, kept and applied as arrays."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import gen_batches
 
 from ehrkit import current_resources
-from ehrkit.features import Problem, log_odds
-from ehrkit.plugins.models.baselines.base import ArrayScorer
-from ehrkit.plugins.models.baselines.options import ForestOptions
-from ehrkit.plugins.models.baselines.tuning import Tuning, auroc, descend
+from ehrkit.learners import Candidate, CrossValidation, Learner, Problem, best_of
 
 _SMALLEST_SPLITS = (512, 256, 128, 64, 32, 16, 8)
 _BREADTHS = (1, 3, 9)
@@ -24,35 +20,47 @@ _ROWS_AT_ONCE = 128
 _LEAF = -1
 
 
-@dataclass(frozen=True, eq=False)
-class Forest(ArrayScorer):
-    """The nodes of all trees, end to end."""
+class Forest(Learner):
+    """The nodes of all trees lie end to end. Tuned for the highest held-out AUROC."""
 
-    roots: np.ndarray
-    children: np.ndarray
-    """(nodes, 2): where to go if the feature is at most, or above, the threshold."""
-    feature: np.ndarray
-    threshold: np.ndarray
-    probability: np.ndarray
-    impurity_decrease: np.ndarray
-    """Per column of the matrix."""
+    saved = ("roots", "children", "feature", "threshold", "probability", "impurity_decrease")
 
-    @classmethod
-    def of(cls, forest: RandomForestClassifier, chosen: dict[str, Any]) -> "Forest":
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        columns = problem.matrix.shape[1]
+        # Every value of a dense column must be sorted, so trying them all would be slow.
+        most = columns if sparse.issparse(problem.matrix) else max(columns / 3, 1)
+        breadths = sorted({round(min(each * np.sqrt(columns), most)) for each in _BREADTHS})
+        features, smallest = breadths[0], _SMALLEST_SPLITS[-2]
+        if cv.folds:
+            searches = (self._best_split(cv, each) for each in breadths)
+            (features, smallest), _, self.out_of_fold = best_of(searches, patience=1)
+        self.chosen = {"Features per split": features, "Smallest split": smallest}
+
+        forest = grow(problem, self.options.trees, features, smallest)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         sizes = [tree.node_count for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
+        self.roots = np.cumsum([0, *sizes[:-1]])
         children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
-        moved = np.where(children == _LEAF, _LEAF, children + np.repeat(roots, sizes)[:, None])
-        return cls(
-            chosen,
-            roots,
-            moved.astype(np.int32),
-            np.concatenate([tree.feature for tree in trees]).astype(np.int32),
-            np.concatenate([tree.threshold for tree in trees]),
-            np.concatenate([tree.value[:, 0, 1] for tree in trees]),
-            forest.feature_importances_,
-        )
+        moved = children + np.repeat(self.roots, sizes)[:, None]
+        self.children = np.where(children == _LEAF, _LEAF, moved).astype(np.int32)
+        self.feature = np.concatenate([tree.feature for tree in trees]).astype(np.int32)
+        self.threshold = np.concatenate([tree.threshold for tree in trees])
+        self.probability = np.concatenate([tree.value[:, 0, 1] for tree in trees])
+        self.impurity_decrease = forest.feature_importances_
+
+    def _best_split(self, cv: CrossValidation, features: int) -> Candidate:
+        """A tree that stops early is the top of a deeper one, so one forest a fold serves all."""
+        # The deepest nodes cost most, and in a large sample they only add noise.
+        sizes = [size for size in _SMALLEST_SPLITS if size >= min(len(cv.problem) / 250, 32)]
+
+        def path(train: Problem, held: Any) -> Iterator[np.ndarray]:
+            forest = grow(train, max(self.options.trees // 10, 1), features, min(sizes))
+            reached = [*zip(forest.estimators_, forest.apply(held).T, strict=True)]
+            for size in sizes:
+                yield np.mean([pruned(each.tree_, size)[leaf] for each, leaf in reached], axis=0)
+
+        settings = [(features, size) for size in sizes]
+        return cv.search(settings, path, Problem.rank_loss, patience=len(sizes))
 
     @property
     def importance(self) -> np.ndarray:
@@ -63,7 +71,7 @@ class Forest(ArrayScorer):
         dense = (batch.toarray() if sparse.issparse(batch) else batch for batch in batches)
         # Half a vote each way keeps unanimous examples from having extreme log-odds.
         votes = np.concatenate([self._votes(batch) for batch in dense])
-        return log_odds((votes + 0.5) / (len(self.roots) + 1))
+        return special.logit((votes + 0.5) / (len(self.roots) + 1))
 
     def _votes(self, batch: np.ndarray) -> np.ndarray:
         """Walk every example down every tree at once, a level at a time."""
@@ -80,31 +88,6 @@ class Forest(ArrayScorer):
         return np.bincount(rows, self.probability[reached])
 
 
-def fit_forest(problem: Problem, options: ForestOptions) -> Forest:
-    tuning = Tuning.of(problem, options)
-    columns = problem.matrix.shape[1]
-    # Every value of a dense column must be sorted, so trying them all would be slow.
-    most = columns if sparse.issparse(problem.matrix) else max(columns / 3, 1)
-    candidates = sorted({round(min(breadth * np.sqrt(columns), most)) for breadth in _BREADTHS})
-    tried, smallest_split = candidates[0], _SMALLEST_SPLITS[-2]
-    if tuning.folds:
-        trees = max(options.trees // 10, 1)
-        splits: dict[int, int] = {}
-
-        def loss(features: int) -> float:
-            splits[features], area = _best_split(tuning, features, trees)
-            return -area
-
-        tried, _ = descend(candidates, loss, patience=1)
-        smallest_split = splits[tried]
-    chosen = {
-        "Features per split": tried,
-        "Smallest split": smallest_split,
-        "Tuned": tuning.summary,
-    }
-    return Forest.of(grow(problem, options.trees, tried, smallest_split), chosen)
-
-
 def grow(problem: Problem, trees: int, features: int, smallest: int) -> RandomForestClassifier:
     forest = RandomForestClassifier(
         trees,
@@ -116,30 +99,12 @@ def grow(problem: Problem, trees: int, features: int, smallest: int) -> RandomFo
         n_jobs=current_resources().thread_count,
         random_state=problem.seed,
     )
-    return forest.fit(problem.matrix, problem.positive)
+    # Drawing each tree's examples by weight is slower, so equal weights are left out.
+    weights = problem.weights if np.ptp(problem.weights) else None
+    return forest.fit(problem.matrix, problem.outcome, weights)
 
 
-def _best_split(tuning: Tuning, features: int, trees: int) -> tuple[int, float]:
-    """The smallest split with the highest held-out AUROC, and that AUROC.
-
-    A tree that stops early is the top of one that does not, so one forest a fold serves for all.
-    """
-    areas: dict[int, float] = defaultdict(float)
-    # The deepest nodes cost most, and in a large sample they only add noise.
-    candidates = [size for size in _SMALLEST_SPLITS if size >= min(len(tuning.sample) / 250, 32)]
-    for train, held in tuning.splits():
-        forest = grow(train, trees, features, min(candidates))
-        leaves = forest.apply(held.matrix).T
-        for smallest in candidates:
-            votes = sum(
-                pruned_probabilities(estimator.tree_, smallest)[leaf]
-                for estimator, leaf in zip(forest.estimators_, leaves, strict=True)
-            )
-            areas[smallest] += auroc(held.positive, np.asarray(votes)) / len(tuning.folds)
-    return max(areas.items(), key=lambda item: item[1])
-
-
-def pruned_probabilities(tree: Any, smallest: int) -> np.ndarray:
+def pruned(tree: Any, smallest: int) -> np.ndarray:
     """What each node would predict had no node of fewer examples than this been split."""
     stop = np.arange(tree.node_count)
     undone = np.flatnonzero((tree.n_node_samples < smallest) & (tree.children_left != _LEAF))

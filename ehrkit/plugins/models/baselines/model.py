@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ehrkit import Featuriser, FitContext, NetworkModel
-from ehrkit.features import Problem, Scorer
-from ehrkit.plugins.models.baselines.base import Baseline, LinearSvmModel, settings_section
+import ehrkit
+from ehrkit import Featuriser, FitContext, NetworkModel, features, learners
 from ehrkit.plugins.models.baselines.options import (
     BagOfWordsOptions,
     BoostingOptions,
@@ -22,7 +21,16 @@ from ehrkit.plugins.models.baselines.options import (
 
 if TYPE_CHECKING:
     from ehrkit import Examples, Network, Section, Trial
+    from ehrkit.learners import Learner
     from ehrkit.nn import Schedule
+
+_QUICK = {"folds": 2, "trees": 20, "latent": 8, "epochs": 5, "learning_rate": 0.5}
+
+
+class Baseline(learners.ColumnwiseModel):
+    @classmethod
+    def check_options(cls, trial: Trial) -> dict[str, Any]:
+        return {key: _QUICK[key] for key in cls.options_class().model_fields if key in _QUICK}
 
 
 class Lasso(Baseline):
@@ -32,15 +40,8 @@ class Lasso(Baseline):
     options: LassoOptions
     importance_name = "Log-odds"
 
-    def fit_scorer(self, problem: Problem) -> Scorer:
-        from ehrkit.plugins.models.baselines.linear import fit_lasso
-
-        return fit_lasso(problem, self.options)
-
-    def load_scorer(self, path: Path) -> Scorer:
-        from ehrkit.plugins.models.baselines.linear import Linear
-
-        return Linear.load(path)
+    def make_learner(self) -> Learner:
+        return learners.Lasso(self.options)
 
 
 class Svm(Baseline):
@@ -56,15 +57,10 @@ class Svm(Baseline):
             "model folder as patient data."
         )
 
-    def fit_scorer(self, problem: Problem) -> Scorer:
-        from ehrkit.plugins.models.baselines.kernel import fit_kernel_svm
+    def make_learner(self) -> Learner:
+        from ehrkit.plugins.models.baselines.kernel import KernelSvm
 
-        return fit_kernel_svm(problem, self.options)
-
-    def load_scorer(self, path: Path) -> Scorer:
-        from ehrkit.plugins.models.baselines.kernel import KernelMachine
-
-        return KernelMachine.load(path)
+        return KernelSvm(self.options)
 
 
 class RandomForest(Baseline):
@@ -74,19 +70,10 @@ class RandomForest(Baseline):
     options: ForestOptions
     importance_name = "Share of impurity decrease"
 
-    def fit_scorer(self, problem: Problem) -> Scorer:
-        from ehrkit.plugins.models.baselines.forest import fit_forest
-
-        return fit_forest(problem, self.options)
-
-    def load_scorer(self, path: Path) -> Scorer:
+    def make_learner(self) -> Learner:
         from ehrkit.plugins.models.baselines.forest import Forest
 
-        return Forest.load(path)
-
-    @classmethod
-    def check_options(cls, trial: Trial) -> dict[str, Any]:
-        return super().check_options(trial) | {"trees": 20}
+        return Forest(self.options)
 
 
 class VaeForest(RandomForest):
@@ -101,10 +88,6 @@ class VaeForest(RandomForest):
 
         return EncodedFeatures(self.options)
 
-    @classmethod
-    def check_options(cls, trial: Trial) -> dict[str, Any]:
-        return super().check_options(trial) | {"latent": 8, "epochs": 5}
-
 
 class LightGbm(Baseline):
     """Gradient-boosted trees on counts, recency and summaries of lab results."""
@@ -114,26 +97,14 @@ class LightGbm(Baseline):
     importance_name = "Share of gain"
 
     def make_features(self) -> Featuriser:
-        from ehrkit.features import SummaryFeatures
+        groups = features.Summaries(), features.Totals()
+        return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
 
-        return SummaryFeatures(self.options.modalities, self.options.topics)
-
-    def fit_scorer(self, problem: Problem) -> Scorer:
-        from ehrkit.plugins.models.baselines.boosting import fit_boosted
-
-        return fit_boosted(problem, self.options)
-
-    def load_scorer(self, path: Path) -> Scorer:
-        from ehrkit.plugins.models.baselines.boosting import Boosted
-
-        return Boosted.load(path)
-
-    @classmethod
-    def check_options(cls, trial: Trial) -> dict[str, Any]:
-        return super().check_options(trial) | {"learning_rate": 0.5}
+    def make_learner(self) -> Learner:
+        return learners.Boosting(self.options, self.options.learning_rate)
 
 
-class BagOfWordsSvm(LinearSvmModel):
+class BagOfWordsSvm(Baseline):
     """A linear support vector machine on the TF-IDF of the notes' words."""
 
     name = "bow-svm"
@@ -146,6 +117,9 @@ class BagOfWordsSvm(LinearSvmModel):
 
         return BagOfWords(self.options.words)
 
+    def make_learner(self) -> Learner:
+        return learners.LinearSvm(self.options)
+
 
 class Mlp(NetworkModel):
     """Two tanh layers on the window's multi-hot features."""
@@ -155,9 +129,7 @@ class Mlp(NetworkModel):
     chosen: dict[str, Any]
 
     def make_features(self) -> Featuriser:
-        from ehrkit import FlatFeatures
-
-        return FlatFeatures(self.options.modalities, self.options.topics)
+        return ehrkit.FlatFeatures.from_options(self.options)
 
     def make_network(self) -> Network:
         from ehrkit.plugins.models.baselines.networks import Perceptron
@@ -165,7 +137,7 @@ class Mlp(NetworkModel):
         return Perceptron(len(self.features.columns), self.options.hidden, self.targets)
 
     def initialise(self, train: Examples, inputs: Any, context: FitContext) -> None:
-        from ehrkit.plugins.models.baselines.decay import choose_weight_decay
+        from ehrkit.plugins.models.baselines.networks import choose_weight_decay
 
         super().initialise(train, inputs, context)
         self.chosen = {"Weight decay": self.options.weight_decay, "Tuned": "no"}
@@ -178,7 +150,7 @@ class Mlp(NetworkModel):
         return replace(schedule, weight_decay=self.chosen["Weight decay"])
 
     def sections(self, train: Examples, test: Examples) -> list[Section]:
-        return [settings_section({"all": self.chosen}, constant=[]), *super().sections(train, test)]
+        return [learners.settings_section({"all": self.chosen}), *super().sections(train, test)]
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -1,5 +1,7 @@
 """The two baselines that are networks: a perceptron, and a variational autoencoder."""
 
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ehrkit import Network, Target, Targets
-from ehrkit.nn import Linear, as_tensors
+from ehrkit import Examples, FitContext, Flat, Network, NetworkModel, Target, Targets
+from ehrkit.learners import Candidate, Problem, best_of
+from ehrkit.nn import FastLinear, Labelled, as_tensors, fit_network
+
+_DECAY_FACTORS = (1, 0.3, 0.1, 0.01)
 
 
 class Perceptron(Network):
@@ -30,6 +35,36 @@ class Perceptron(Network):
         return self.second((self.first(**batch) + self.first_bias).tanh()).tanh()
 
 
+def choose_weight_decay(
+    model: NetworkModel, train: Examples, inputs: Flat, context: FitContext
+) -> dict[str, Any]:
+    """Train copies of the model's untrained network on four fifths, and judge on the rest."""
+    first_target = model.targets.outcomes(train.labels)[:, 0] == 1
+    patients = train.table["patient"].to_numpy()
+    folds = Problem(inputs.matrix, first_target, patients, train.weights, context.seed).folds(5)
+    if not folds:
+        return {}
+    everyone = Labelled(inputs, train.labels)
+    fitted, held = (everyone.take(np.flatnonzero(rows)) for rows in (~folds[0], folds[0]))
+    schedule = model.schedule(len(fitted.labels))
+
+    def judged(decay: float) -> Candidate:
+        history = fit_network(
+            deepcopy(model.network),
+            fitted,
+            held,
+            replace(schedule, weight_decay=decay),
+            seed=context.seed,
+            scratch=context.scratch,
+            description=f"Trying a weight decay of {decay:g}",
+        )
+        return Candidate(round(decay, 12), min(filter(None, history.validation_loss), default=0.0))
+
+    decays = dict.fromkeys(schedule.weight_decay * factor for factor in _DECAY_FACTORS)
+    best = best_of(map(judged, decays)).setting
+    return {"Weight decay": best, "Tuned": f"on {len(held.labels):,} held-out examples"}
+
+
 class Autoencoder(Network):
     """Its targets are its own inputs: Bernoulli for the `binary` columns, Gaussian for others."""
 
@@ -38,15 +73,15 @@ class Autoencoder(Network):
     def __init__(self, binary: np.ndarray, means: np.ndarray, hidden: int, latent: int) -> None:
         super().__init__(hidden, Targets((Target("none"),)))
         self.register_buffer("binary", torch.from_numpy(binary))
-        self.encoder = Linear(len(binary), hidden)
+        self.encoder = FastLinear(len(binary), hidden)
         self.mean = nn.Linear(hidden, latent)
         self.log_variance = nn.Linear(hidden, latent)
         self.decoder = nn.Linear(latent, hidden)
-        self.head = Linear(hidden, len(binary))
+        self.head = FastLinear(hidden, len(binary))
         average = torch.from_numpy(means).float()
         self.head.bias.data = torch.where(self.binary, average.logit(1e-4), average)
 
-    def loss(self, batch: Any, labels: Tensor) -> Tensor:
+    def loss(self, batch: Any, labels: Tensor, weights: Tensor | None = None) -> Tensor:
         inputs = batch.matrix
         hidden = self.encoder(inputs).tanh()
         mean, log_variance = self.mean(hidden).float(), self.log_variance(hidden).float()

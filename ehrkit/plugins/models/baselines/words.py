@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from ehrkit import Coverage, EhrkitError, Examples, FitContext, Flat, Section
-from ehrkit.text import Vocabulary
+from ehrkit.learners import inverse_document_frequency, tf_idf
+from ehrkit.text import WordVocabulary
 
 
 class BagOfWords:
     """Sublinear counts times smoothed IDF, at unit length. A training patient is one document."""
 
-    vocabulary: Vocabulary
+    vocabulary: WordVocabulary
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -22,22 +23,19 @@ class BagOfWords:
         return self.vocabulary.table.select("patients", name="word", description=pl.lit(""))
 
     def fit(self, train: Examples, context: FitContext) -> None:
-        table = Vocabulary.learn(train, context, size=self.size).table
+        table = WordVocabulary.learn(train, context, size=self.size).table
         if table.is_empty():
             raise EhrkitError(
                 "No word occurs in the notes of two training patients by their cutoffs. "
                 "Use more patients, a later cutoff, or a model that reads codes."
             )
-        documents = train.table["patient"].n_unique()
-        idf = ((1 + documents) / (1 + pl.col("patients"))).log() + 1
-        self.vocabulary = Vocabulary(table.with_columns(idf=idf.cast(pl.Float32)))
+        idf = inverse_document_frequency(pl.col("patients"), train.table["patient"].n_unique())
+        self.vocabulary = WordVocabulary(table.with_columns(idf=idf.cast(pl.Float32)))
 
     def transform(self, examples: Examples) -> Flat:
         bags = self.vocabulary.counts(examples)
-        bags.data = (1 + np.log(bags.data)) * self.vocabulary.table["idf"].to_numpy()[bags.indices]
-        lengths = np.sqrt(bags.power(2).sum(axis=1))
-        bags.data /= np.repeat(lengths, np.diff(bags.indptr))
-        return Flat(bags)
+        bags.data = 1 + np.log(bags.data)
+        return Flat(tf_idf(bags, self.vocabulary.table["idf"].to_numpy()))
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         return {"words": self.vocabulary.coverage(examples)}
@@ -49,4 +47,4 @@ class BagOfWords:
         self.vocabulary.save(folder)
 
     def load(self, folder: Path) -> None:
-        self.vocabulary = Vocabulary.load(folder)
+        self.vocabulary = WordVocabulary.load(folder)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
     from ehrkit import Examples, Section, Trial
     from ehrkit.features import TextEncoder
-    from ehrkit.plugins.models.fusion.committee import Committee
     from ehrkit.plugins.models.fusion.network import TimelineNetwork
+    from ehrkit.plugins.models.fusion.stack import TabularStack
     from ehrkit.plugins.models.fusion.timeline import Timeline
 
 VISITS_IN_MEMORY = 30_000
@@ -28,14 +28,15 @@ class Fusion(NetworkModel):
     name = "fusion"
     options: FusionOptions
     features: Timeline
-    committee: Committee
-    trust: float
-    """The network's share of the score, from 0 to 1. The committee has the rest."""
+    stack: TabularStack
+    share: float
+    """The network's share of the score, from 0 to 1. The stack has the rest."""
 
     def make_features(self) -> Timeline:
         from ehrkit.plugins.models.fusion.timeline import Timeline
 
-        return Timeline(self.options.modalities)
+        settings = self.options.model_dump(include={"code_level", "time_step"})
+        return Timeline(self.options.modalities, self.targets, **settings)
 
     def make_network(self) -> TimelineNetwork:
         from ehrkit.plugins.models.fusion.network import TimelineNetwork
@@ -43,32 +44,33 @@ class Fusion(NetworkModel):
         features, options = len(self.features.feature_modality), self.options
         return TimelineNetwork(features, self.targets, options.hidden_size, options.dropout)
 
-    def _make_committee(self, encoder: TextEncoder | None = None) -> Committee:
-        from ehrkit.plugins.models.fusion.columns import Columns
-        from ehrkit.plugins.models.fusion.committee import Committee
+    def _make_stack(self, encoder: TextEncoder | None = None) -> TabularStack:
+        from ehrkit.plugins.models.fusion.columns import FusionMatrix
+        from ehrkit.plugins.models.fusion.stack import TabularStack
 
-        return Committee(Columns(self.features, encoder), self.targets)
+        matrix = FusionMatrix(self.features, encoder)
+        return TabularStack(matrix, self.targets, self.options.max_entries)
 
     @property
     def budget(self) -> float:
         return VISITS_IN_MEMORY
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
-        from ehrkit.plugins.models.fusion.blending import trust_in
+        from ehrkit.plugins.models.fusion.stack import network_share
 
         encoder = self._text_encoder(train)
         super().fit(train, validation, context)
-        self.committee = self._make_committee(encoder)
-        self.committee.fit(train, context, self.options.max_entries)
-        scores = super().predict(validation), self.committee.predict(validation)
-        self.trust = trust_in(*scores, validation.labels, self.targets)
+        self.stack = self._make_stack(encoder)
+        self.stack.fit(train, validation, context)
+        scores = super().predict(validation), self.stack.predict(validation)
+        self.share = network_share(*scores, validation, self.targets)
 
     def _text_encoder(self, train: Examples) -> TextEncoder | None:
         from ehrkit.features import TextEncoder
 
         if self.options.text.encoder is None:
             return None
-        if "notes" not in self.options.modalities or train.notes().head(1).collect().is_empty():
+        if "notes" not in self.options.modalities or train.extent()["notes"].sum() == 0:
             raise EhrkitError(
                 "The text encoder would have nothing to read: the training examples have no "
                 "notes, or -o modalities leaves them out. Leave out -o text.encoder."
@@ -76,40 +78,45 @@ class Fusion(NetworkModel):
         return TextEncoder(self.options.text.encoder)
 
     def predict(self, examples: Examples) -> np.ndarray:
-        scores = self.committee.predict(examples)
-        return scores + self.trust * (super().predict(examples) - scores)
+        scores = self.stack.predict(examples)
+        return scores + self.share * (super().predict(examples) - scores)
 
     def embed(self, examples: Examples) -> np.ndarray:
-        """The network's vector, followed by the committee's scores."""
+        """The network's vector, followed by the stack's scores."""
         import numpy as np
 
-        return np.hstack([super().embed(examples), self.committee.predict(examples)], dtype="f4")
+        return np.hstack([super().embed(examples), self.stack.predict(examples)], dtype="f4")
 
     def attend(self, examples: Examples) -> pl.DataFrame | None:
-        from ehrkit.plugins.models.fusion.shading import weights_by_token
+        from ehrkit.plugins.models.fusion.shading import token_weights
 
-        return weights_by_token(self.committee, examples)
+        return token_weights(self.stack.features, self.stack.largest_effects(), examples)
 
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         from ehrkit.plugins.models.fusion import report
 
         return [
-            report.top_features(self.committee),
-            report.members(self.committee, self.trust),
+            report.top_features(self.stack),
+            report.members(self.stack, self.share),
             *report.attention_over_time(self.network, self.features.transform(test), self.budget),
             *super().sections(train, test),
         ]
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        self.committee.save(folder)
-        (folder / "trust.json").write_text(json.dumps(self.trust))
+        self.stack.save(folder)
+        (folder / "share.json").write_text(json.dumps(self.share))
 
     def load(self, folder: Path) -> None:
+        from ehrkit.plugins.models.fusion import format1
+
         super().load(folder)
-        self.committee = self._make_committee()
-        self.committee.load(folder)
-        self.trust = json.loads((folder / "trust.json").read_bytes())
+        self.stack = self._make_stack()
+        if (folder / "committee.json").exists():
+            self.share = format1.load_stack(self.stack, folder)
+        else:
+            self.stack.load(folder)
+            self.share = json.loads((folder / "share.json").read_bytes())
 
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from ehrkit import CommaSeparated, TrainingOptions
-from ehrkit.features import TextOptions
+from ehrkit import CommaSeparated, Duration, TrainingOptions
+from ehrkit.features import CodeLevel, TextOptions
 
 Input = Literal[
     "diagnoses", "procedures", "medications", "other", "labs", "notes", "demographics", "visits"
@@ -25,6 +25,10 @@ class FusionOptions(TrainingOptions):
     )
     """Inputs: any of diagnoses, procedures, medications, other, labs, notes, demographics and
     visits (their number, kind and length)."""
+    code_level: CodeLevel = "category"
+    """category groups ICD diagnoses into ICD-9 categories; code keeps each whole code apart."""
+    time_step: Duration = "1d"
+    """For the network, records within one step of this length form a visit: 6h, 1d or 1w, say."""
     text: TextOptions = TextOptions()
     hidden_size: int = Field(default=48, gt=0, le=2048)
     """The length of the network's vectors for codes, visits and patients."""

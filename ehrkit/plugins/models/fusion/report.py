@@ -3,60 +3,43 @@
 import numpy as np
 import polars as pl
 
-from ehrkit import MIN_PATIENTS, Bars, Section, Table, Visits, map_batches
+from ehrkit import Bars, Section, Visits, map_batches
 from ehrkit.plugins.models.fusion.columns import ENCODER
-from ehrkit.plugins.models.fusion.committee import Committee
 from ehrkit.plugins.models.fusion.network import TimelineNetwork
+from ehrkit.plugins.models.fusion.stack import TabularStack
 
-_SHOWN, _SHOWN_OF_SEVERAL = 20, 5
 _PERIODS = {"Same day": 0, "1-7": 7, "8-30": 30, "31-182": 182, "Over 182": np.inf}
 
 
-def top_features(committee: Committee) -> Section:
-    names = committee.names
-    several = len(names) > 1
-    rows = []
-    for name, effects in zip(names, committee.effects.T, strict=True):
-        top = (
-            committee.scaling.table.with_columns(effect=pl.col("spread") * effects)
-            .filter(pl.col("patients") >= MIN_PATIENTS, pl.col("effect") != 0)
-            .remove(group=ENCODER)
-            .sort(pl.col("effect").abs(), descending=True, maintain_order=True)
-            .head(_SHOWN_OF_SEVERAL if several else _SHOWN)
-            .select(
-                pl.col("name") + pl.when("recent").then(pl.lit(" (recent)")).otherwise(pl.lit("")),
-                pl.col("description").fill_null(""),
-                *("group", "patients", "effect"),
-            )
-        )
-        rows += [[name] * several + list(row) for row in top.iter_rows()]
-    columns = ["Feature", "Description", "Input", "Training patients", "Effect"]
-    return Section(
-        title="Top features",
-        text="An effect is the change in the linear models' log-odds for one standard deviation of "
-        "the feature. It shows association, not cause, and related features share it. What is "
-        f"marked recent counts half after {committee.columns.half_life:,.1f} days. Only features "
-        f"that at least {MIN_PATIENTS} training patients have are shown.",
-        blocks=[Table(columns=["Target"] * several + columns, rows=rows)] if rows else [],
+def top_features(stack: TabularStack) -> Section:
+    recent = pl.when("recent").then(pl.lit(" (recent)")).otherwise(pl.lit(""))
+    columns = stack.features.columns.with_columns(
+        pl.col("name") + recent,
+        pl.col("description").fill_null(pl.col("group")),
+        # An encoder's dimensions would mean nothing to a reader.
+        pl.col("patients") * (pl.col("group") != ENCODER),
+    )
+    return stack.top_features(
+        columns,
+        " These are the effects in the linear models, and related features share one. What is "
+        f"marked recent counts half after {stack.features.half_life:,.1f} days.",
     )
 
 
-def members(committee: Committee, trust: float) -> Section:
-    says = dict(zip(committee.names, committee.says, strict=True))
-    fitted = [own for own in says.values() if own]
-    names = list(dict.fromkeys(name for own in fitted for name in own))
+def members(stack: TabularStack, share: float) -> Section:
     text = (
-        f"The validation patients gave the network {trust:.0%} of the score. The linear models "
+        f"The validation patients gave the network {share:.0%} of the score. The linear models "
         "and trees have the rest, and were weighed on held-out training patients."
     )
-    if constant := [name for name, own in says.items() if not own]:
-        text += f" They had too few patients to learn from for {', '.join(constant)}."
+    if stack.unlearned:
+        text += f" They had too few patients to learn from for {', '.join(stack.unlearned)}."
+    weights = pl.DataFrame([each.chosen for each in stack.learners.values()]).mean()
     bars = Bars(
-        labels=names,
-        series={"Weight": [float(np.mean([own.get(n, 0) for own in fitted])) for n in names]},
+        labels=weights.columns,
+        series={"Weight": [column.item() for column in weights]},
         axis="Standard deviation of the log-odds added",
     )
-    return Section(title="Parts of the model", text=text, blocks=[bars] if names else [])
+    return Section(title="Parts of the model", text=text, blocks=[bars] if stack.learners else [])
 
 
 def attention_over_time(network: TimelineNetwork, visits: Visits, budget: float) -> list[Section]:

@@ -8,27 +8,27 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit import Coverage, Examples, FitContext
-from ehrkit.features import count_occurrences
+from ehrkit import Coverage, Examples, FitContext, Targets
+from ehrkit.features import Channel
 from ehrkit.text import (
+    DENIAL_OR_RELATIVE,
     UNKNOWN,
     Corpus,
     Ragged,
-    Vocabulary,
-    blocks,
+    WordVocabulary,
     distinct_notes,
     positions,
     ranges,
     sample_notes,
+    slices_within,
 )
-from ehrkit.text import negation_triggers as triggers
 
-MOST_TERMS = 100_000
-CUES = 128
+_MOST_TERMS = 100_000
+_CUES = 128
 _SAMPLED_TOKENS = 6_000_000
 _BLOCK_TOKENS = 1_000_000
 _PATIENTS_FOR_A_WORD, _PATIENTS_FOR_A_PAIR = 2, 5
-_DISOWNS = rf"^(?:{triggers.DENIAL}|{triggers.RELATIVE}|not|negative|fhx?)$"
+_NEGATES = rf"^(?:{DENIAL_OR_RELATIVE}|not|negative|fhx?)$"
 _REACH = 6
 """For how many words of its sentence a denial, or the mention of a relative, holds."""
 
@@ -45,10 +45,12 @@ class Reading(NamedTuple):
     """(2, tokens): the key of each token alone, and with the one before it; or `UNKNOWN`."""
 
 
-class Terms:
-    """The modality `notes`. As a `Channel` it offers only the cues: the most telling words."""
+class Terms(Channel):
+    """The modality `notes`. As a `Channel` it offers only the cues: the most predictive words."""
 
-    vocabulary: Vocabulary
+    reads = "notes"
+    targets: Targets
+    vocabulary: WordVocabulary
     table: pl.DataFrame
     """A row per term, by ascending `key`, with its `name` and whether it `is_cue`."""
 
@@ -57,25 +59,24 @@ class Terms:
         return self.table.filter("is_cue").select("name", description=pl.lit(None, pl.String))
 
     def fit(self, train: Examples, context: FitContext) -> None:
-        self.vocabulary = Vocabulary.learn(train, context)
+        self.vocabulary = WordVocabulary.learn(train, context)
         keys, patients = self._uses(train, sample_notes(train, _SAMPLED_TOKENS, context.seed))
         distinct, counts = np.unique(keys, return_counts=True)
         common = counts >= np.where(
             distinct < self._stride, _PATIENTS_FOR_A_WORD, _PATIENTS_FOR_A_PAIR
         )
-        kept = np.sort(distinct[common][np.argsort(-counts[common], kind="stable")[:MOST_TERMS]])
+        kept = np.sort(distinct[common][np.argsort(-counts[common], kind="stable")[:_MOST_TERMS]])
         words = keys < self._stride
         self.table = pl.DataFrame({"key": kept})
-        is_cue = np.isin(kept, _most_telling(keys[words], patients[words], train))
+        is_cue = np.isin(kept, _cues(keys[words], patients[words], train, self.targets))
         self.table = self.table.with_columns(name=self._names(), is_cue=is_cue)
 
     def _uses(self, train: Examples, notes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each distinct pair of a key and a patient in these notes."""
-        written = train.notes().select("row", "note").collect()
-        patients = train.table["patient"].to_numpy()
-        patient_of = np.zeros(len(Corpus.of(train.snapshot)), np.int64)
-        patient_of[written["note"].to_numpy()] = patients[written["row"].to_numpy()]
-        base, found = patients.max() + 1, [np.zeros(0, np.int64)]
+        written = train.timeline("notes").select("note", "patient").collect()
+        patient_of = np.zeros(len(Corpus.of(train)), np.int64)
+        patient_of[written["note"].to_numpy()] = written["patient"].to_numpy()
+        base, found = patient_of.max(initial=0) + 1, [np.zeros(0, np.int64)]
         for reading in self.read(train, notes):
             both = reading.keys * base + patient_of[reading.notes][reading.owners]
             found.append(_distinct(both[reading.keys != UNKNOWN]))
@@ -94,16 +95,16 @@ class Terms:
         return pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
 
     def read(self, examples: Examples, notes: np.ndarray) -> Iterator[Reading]:
-        corpus = Corpus.of(examples.snapshot)
+        corpus = Corpus.of(examples)
         ids = self.vocabulary.lookup(corpus).astype(np.int64)
-        disowns = corpus.words.str.contains(_DISOWNS).to_numpy()
+        negates = corpus.words.str.contains(_NEGATES).to_numpy()
         lengths = corpus.notes.lengths_of(notes)
-        for block in blocks(lengths, _BLOCK_TOKENS):
+        for block in slices_within(lengths, _BLOCK_TOKENS):
             first, stop = (corpus.first_sentences[notes[block] + step] for step in (0, 1))
             sentences = corpus.sentences.take(ranges(first, stop - first))
             place = np.arange(len(sentences.values))
             start = np.repeat(sentences.offsets[:-1], sentences.lengths)
-            trigger = np.maximum.accumulate(np.where(disowns[sentences.values], place, -1))
+            trigger = np.maximum.accumulate(np.where(negates[sentences.values], place, -1))
             denied = (trigger >= start) & (trigger < place) & (place - trigger <= _REACH)
             words = ids[sentences.values]
             words[denied & (words != UNKNOWN)] += len(self.vocabulary)
@@ -132,11 +133,11 @@ class Terms:
             parts.append(sparse.csr_array((np.ones(known.sum(), np.float32), places), shape))
         return sparse.vstack(parts, format="csr")
 
-    def occurrences(self, examples: Examples, by_day: bool) -> pl.DataFrame:
+    def featured(self, examples: Examples) -> pl.LazyFrame:
         notes = distinct_notes(examples)
         found = self.counts(examples, notes, only=pl.col("is_cue")).tocoo()
         held = pl.LazyFrame({"note": notes[found.row], "feature": found.col})
-        return count_occurrences(examples.notes().join(held, on="note"), by_day)
+        return examples.timeline("notes").join(held, on="note")
 
     def coverage(self, examples: Examples) -> Coverage:
         return self.vocabulary.coverage(examples)
@@ -146,7 +147,7 @@ class Terms:
         self.table.write_parquet(folder / "terms.parquet")
 
     def load(self, folder: Path) -> None:
-        self.vocabulary = Vocabulary.load(folder)
+        self.vocabulary = WordVocabulary.load(folder)
         self.table = pl.read_parquet(folder / "terms.parquet", glob=False)
 
 
@@ -160,19 +161,18 @@ def _distinct(values: np.ndarray) -> np.ndarray:
     return values[np.diff(values, prepend=-1) > 0]
 
 
-def _most_telling(used: np.ndarray, users: np.ndarray, train: Examples) -> np.ndarray:
-    """The keys whose use by a patient goes most clearly with any of that patient's labels."""
+def _cues(used: np.ndarray, users: np.ndarray, train: Examples, targets: Targets) -> np.ndarray:
+    """The keys whose use by a patient has the highest score test with any of the outcomes."""
     if not len(used):
         return np.zeros(0, np.int64)
     patients = train.table["patient"].to_numpy()
-    classes = train.labels[:, :, None] == np.arange(1, train.labels.max() + 1)
-    outcomes = np.zeros((patients.max() + 1, classes[0].size))
-    np.maximum.at(outcomes, patients, classes.reshape(len(train), -1))
+    outcomes = np.zeros((patients.max() + 1, targets.width))
+    np.fmax.at(outcomes, patients, targets.outcomes(train.labels))
     keys, rows = np.unique(used, return_inverse=True)
     writers, columns = np.unique(users, return_inverse=True)
     outcomes = outcomes[writers] - outcomes[writers].mean(axis=0)
     has = sparse.csr_array((np.ones(len(rows)), (rows, columns)))
     counts = has.sum(axis=1)
     variances = np.outer(counts * (1 - counts / len(writers)), outcomes.var(axis=0)) + 1
-    evidence = ((has @ outcomes) ** 2 / variances).max(axis=1, initial=0)
-    return keys[np.argsort(-evidence, kind="stable")[:CUES]]
+    statistic = ((has @ outcomes) ** 2 / variances).max(axis=1, initial=0)
+    return keys[np.argsort(-statistic, kind="stable")[:_CUES]]

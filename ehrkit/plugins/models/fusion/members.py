@@ -1,0 +1,87 @@
+"""The members of the stack, and the columns that each of them reads."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from ehrkit import learners
+from ehrkit.learners import OnColumns, Screened
+from ehrkit.plugins.models.fusion.columns import NOTES, ORDER
+
+_PART = "group", "counted", "recent"
+"""Columns that agree in these are scaled together, and have a ridge regression to themselves."""
+_PIVOT = 3.0
+"""About the IDF of one term. See `tf_idf`."""
+_BIGRAM_WEIGHT = 0.3
+"""Bigrams repeat their words. On medical abstracts this gave 0.002 more AUROC than twice it."""
+_SCREENED_FOR_LASSO, _SCREENED_FOR_TREES = 500, 100
+_MOST_VARIED = 60
+"""Trees also get so many of each group: a partner in an interaction may show no effect alone."""
+
+
+def with_scales(columns: pl.DataFrame, matrix: Any, patients: int) -> pl.DataFrame:
+    """Add each column's `spread`, and the `scale` that gives its part's rows about unit length.
+
+    For counts that is the IDF, and `typical_scale` includes the division by a row's length.
+    """
+    means, variances = mean_variance_axis(matrix, axis=0)
+    words = pl.col("name").str.replace_all("(not) ", "", literal=True)
+    is_bigram = (pl.col("group") == NOTES) & words.str.contains(" ")
+    idf = learners.inverse_document_frequency(pl.col("patients"), patients)
+    weight = pl.when(is_bigram).then(idf * _BIGRAM_WEIGHT).when("counted").then(idf).otherwise(1)
+    length = (pl.col("square") * weight**2).sum().over(_PART).sqrt().clip(lower_bound=1e-6)
+    typical = weight / (length + _PIVOT * pl.col("counted"))
+    scale = pl.when("counted").then(weight).otherwise(typical).cast(pl.Float32)
+    columns = columns.with_columns(spread=np.sqrt(variances), square=variances + means**2)
+    return columns.with_columns(scale=scale, typical_scale=typical).drop("square")
+
+
+def ridges(columns: pl.DataFrame) -> dict[str, OnColumns]:
+    """For many weak signs: one for each part. Pairs of codes only repeat the codes."""
+    parts = columns.with_row_index().remove(group=ORDER).partition_by(_PART, as_dict=True)
+    members: dict[str, OnColumns] = {}
+    for (group, counted, recent), part in parts.items():
+        name = f"ridge on {'counts of ' if counted else ''}{'recent ' if recent else ''}{group}"
+        scale, pivot = columns["scale"].to_numpy(), _PIVOT if counted else None
+        members[name] = OnColumns(learners.Ridge(), part["index"].to_numpy(), scale, pivot)
+    return members
+
+
+def lasso_and_trees(columns: pl.DataFrame) -> dict[str, OnColumns]:
+    """For a few strong signs, and for thresholds and interactions."""
+    # The lasso's penalty factors. They grow with the root of a column's spread (Pareto scaling,
+    # with a floor for rare columns), and with sqrt(log p) of its group, as the best of p noise
+    # columns does. A yes-or-no column of a small group has a factor of about 1.
+    spread = (pl.col("spread") ** 2 + 0.1**2).sqrt()
+    factor = (spread * (2 * pl.len().over("group")).log().clip(lower_bound=2) / 3).sqrt()
+    scale = columns.select(1 / factor.cast(pl.Float32)).to_series().to_numpy()
+    untimed = columns.with_row_index().remove(pl.col("recent") | (pl.col("group") == ORDER))
+    rank = pl.col("spread").rank("ordinal", descending=True).over("group")
+    varied = untimed.filter(rank <= _MOST_VARIED)["index"].to_numpy()
+    trees = learners.Boosting(tune_leaves=False)
+    return {
+        "lasso": Screened(learners.Lasso(tolerance=1e-3), scale, _SCREENED_FOR_LASSO),
+        "trees": Screened(trees, scale, _SCREENED_FOR_TREES, always=varied),
+    }
+
+
+class RecordStack(learners.Stack):
+    """A stack of such members, on the columns of a table from `with_scales`."""
+
+    members: dict[str, Any]
+
+    def __init__(self, members: dict[str, OnColumns], table: pl.DataFrame) -> None:
+        super().__init__(members)
+        self.table = table
+
+    @property
+    def importance(self) -> np.ndarray:
+        """What one standard deviation of each column adds to the log-odds, the trees aside."""
+        effects, typical = np.zeros(len(self.table)), self.table["typical_scale"].to_numpy()
+        for member, weight in zip(self.members.values(), self.weights, strict=True):
+            if not isinstance(member.learner, learners.Boosting):
+                scale = (typical if member.pivot else member.scale)[member.columns]
+                effects[member.columns] += weight * scale * member.learner.weights
+        return effects * self.table["spread"].to_numpy()

@@ -1,0 +1,86 @@
+"""The stack of linear models and trees on the whole record, and its blend with the network."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy import optimize
+
+from ehrkit import Examples, FitContext, Targets
+from ehrkit.learners import ColumnwiseModel
+from ehrkit.plugins.models.fusion import members
+from ehrkit.plugins.models.fusion.columns import FusionMatrix
+
+_EXAMPLES_FOR_SCALES, _EXAMPLES_FOR_SIZE = 10_000, 300
+_PRIOR_SHARE, _PRIOR_PRECISION = 0.25, 30.0
+"""A normal prior on the network's share, which a few validation patients would make erratic."""
+_CASES_FOR_HALF = 15
+"""With this many validation cases the share is halved: so small a cohort trains a poor network."""
+
+
+class TabularStack(ColumnwiseModel):
+    name = "the stack"
+    importance_name = "Log-odds per standard deviation"
+
+    def __init__(self, matrix: FusionMatrix, targets: Targets, max_entries: int) -> None:
+        self.features, self.targets, self.max_entries = matrix, targets, max_entries
+
+    def make_features(self) -> FusionMatrix:
+        return self.features
+
+    def make_learner(self) -> members.RecordStack:
+        table = self.features.columns
+        chosen = members.ridges(table) | members.lasso_and_trees(table) if len(table) else {}
+        return members.RecordStack(chosen, table)
+
+    def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
+        self.features.fit(self._sample(train, _EXAMPLES_FOR_SCALES, context.seed))
+        few = self._sample(train, _EXAMPLES_FOR_SIZE, context.seed)
+        entries = self.features.transform(few).nnz / len(few)
+        sample = self._sample(train, int(self.max_entries / max(entries, 1)), context.seed)
+        if len(sample) < len(train):
+            context.remark(
+                f"To bound memory, the linear models and trees learned from {len(sample):,} of "
+                f"{len(train):,} training examples, positives first (-o max_entries)."
+            )
+        matrix, patients = self.features.drop_rare(sample).tocsc(), sample.table["patient"]
+        self.features.columns = members.with_scales(
+            self.features.columns, matrix, patients.n_unique()
+        )
+        self.fit_matrix(matrix, sample, context.seed)
+
+    def _sample(self, examples: Examples, most: int, seed: int) -> Examples:
+        """A case-control sample, up to half of it cases, weighted to stand for all the examples."""
+        if len(examples) <= most:
+            return examples
+        order = np.random.default_rng(seed).permutation(len(examples))
+        case = self.targets.positive(examples.labels).astype(int)
+        rank = np.where(case[order], case[order].cumsum(), (1 - case[order]).cumsum())
+        kept = order[np.argsort(rank, kind="stable")[: max(most, 2)]]
+        weights = examples.weights * np.bincount(case)[case] / np.bincount(case[kept])[case]
+        return replace(examples, known_weights=weights).take(kept)
+
+    def predict(self, examples: Examples) -> np.ndarray:
+        return np.vstack([self.score(block.tocsc()) for block in self.features.blocks(examples)])
+
+    def largest_effects(self) -> pl.DataFrame:
+        """The columns, with the largest `effect` that a unit of each has on any score."""
+        table = self.features.columns
+        sizes = [np.zeros(len(table)), *(abs(each.importance) for each in self.learners.values())]
+        return table.with_columns(effect=np.max(sizes, 0) / table["spread"].to_numpy().clip(1e-9))
+
+
+def network_share(
+    network: np.ndarray, stack: np.ndarray, validation: Examples, targets: Targets
+) -> float:
+    """The network's weight in the blend of the two sets of scores, from 0 to 1."""
+
+    def loss(share: float) -> float:
+        blend = stack + share * (network - stack)
+        prior = _PRIOR_PRECISION * (share - _PRIOR_SHARE) ** 2 / 2
+        return targets.log_loss(blend, validation.labels, validation.weights) + prior
+
+    outcomes = targets.outcomes(validation.labels)
+    cases = min((outcomes == 0).sum(), (outcomes == 1).sum())
+    best = optimize.minimize_scalar(loss, bounds=(0, 1)).x
+    return round(float(best * cases / (cases + _CASES_FOR_HALF)), 2)
