@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from ehrkit.core.networks import devices as devices
-    from ehrkit.core.networks import training as training
     from ehrkit.core.networks.batches import predict as predict
     from ehrkit.core.networks.devices import current_device as current_device
     from ehrkit.core.networks.devices import initialising as initialising
@@ -14,7 +12,6 @@ if TYPE_CHECKING:
     from ehrkit.core.networks.encoders import ConvolutionEncoder as ConvolutionEncoder
     from ehrkit.core.networks.network import as_tensors as as_tensors
     from ehrkit.core.networks.products import FastLinear as FastLinear
-    from ehrkit.core.networks.products import Linear as Linear
     from ehrkit.core.networks.schedule import History as History
     from ehrkit.core.networks.schedule import Schedule as Schedule
     from ehrkit.core.networks.training import Labelled as Labelled

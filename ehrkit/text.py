@@ -7,7 +7,6 @@ from ehrkit.core.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ehrkit.core.features.topics import Topics as Topics
     from ehrkit.core.features.topics_options import TopicOptions as TopicOptions
-    from ehrkit.core.text import negation_triggers as negation_triggers
     from ehrkit.core.text.corpus import Corpus as Corpus
     from ehrkit.core.text.negation import DENIAL_OR_RELATIVE as DENIAL_OR_RELATIVE
     from ehrkit.core.text.negation import DENIED as DENIED
@@ -16,14 +15,12 @@ if TYPE_CHECKING:
     from ehrkit.core.text.negation import polars_without as polars_without
     from ehrkit.core.text.negation import sql_without as sql_without
     from ehrkit.core.text.ragged import Ragged as Ragged
-    from ehrkit.core.text.ragged import blocks as blocks
     from ehrkit.core.text.ragged import offsets_of as offsets_of
     from ehrkit.core.text.ragged import ranges as ranges
     from ehrkit.core.text.ragged import slices_within as slices_within
     from ehrkit.core.text.tokeniser import positions as positions
     from ehrkit.core.text.tokeniser import tokenise as tokenise
     from ehrkit.core.text.vocabulary import UNKNOWN as UNKNOWN
-    from ehrkit.core.text.vocabulary import Vocabulary as Vocabulary
     from ehrkit.core.text.vocabulary import WordVocabulary as WordVocabulary
     from ehrkit.core.text.vocabulary import distinct_notes as distinct_notes
     from ehrkit.core.text.vocabulary import notes_by_example as notes_by_example

@@ -82,7 +82,7 @@ class TextEncoder:
         """Unit-length sums of the vectors of `notes`, with a row of `weights` for each sum."""
         if not len(notes):
             return np.zeros((weights.shape[0], self.size), np.float32)
-        snapshot = getattr(examples, "snapshot", examples)
+        snapshot = examples.snapshot
         folder = snapshot.cached(f"note-vectors-{self._key}", partial(self._encode_all, snapshot))
         vectors = np.load(folder / "vectors.npy", mmap_mode="r")[notes]
         return _unit_length(weights @ _unit_length(vectors)).astype(np.float32)

@@ -8,6 +8,8 @@ from ehrkit.core.contracts.options import Options
 
 
 class TopicOptions(Options):
+    """The settings of latent Dirichlet allocation."""
+
     engine: Literal["tomotopy", "gensim"] = "tomotopy"
     """What trains the LDA: tomotopy (Gibbs sampling) or gensim (variational Bayes, slower)."""
     count: int = Field(default=100, ge=2, le=1000)

@@ -126,6 +126,3 @@ class FastLinear(nn.Linear):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return fast_linear(inputs, self.weight, self.bias)
-
-
-Linear = FastLinear

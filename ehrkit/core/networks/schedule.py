@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Schedule:
+    """The settings of one fit. `TrainingOptions` explains those that it shares."""
+
     steps: int
     """The most steps to take."""
     batch_size: int = 32

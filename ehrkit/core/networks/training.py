@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class Labelled(NamedTuple):
+    """What a featuriser made of some examples, with their labels."""
+
     inputs: Inputs
     labels: np.ndarray
     """As `Examples.labels`."""
@@ -87,9 +89,6 @@ def fit_network(
     network.zero_grad()
     network.eval()
     return trainer.history
-
-
-fit = fit_network
 
 
 def _uses_mixed_precision(device: torch.device) -> bool:

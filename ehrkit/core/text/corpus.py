@@ -43,7 +43,7 @@ class Corpus:
     @classmethod
     def of(cls, examples: Examples) -> Self:
         """The corpus that holds these examples' notes, among those of the rest of their cohort."""
-        snapshot = getattr(examples, "snapshot", examples)
+        snapshot = examples.snapshot
         return cls(snapshot.cached("corpus", partial(_build, snapshot.path("texts"))))
 
     def __len__(self) -> int:

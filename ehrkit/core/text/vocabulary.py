@@ -82,9 +82,6 @@ class WordVocabulary:
         return Coverage(int(known), int(corpus.notes.lengths_of(notes).sum()))
 
 
-Vocabulary = WordVocabulary
-
-
 def singletons(notes: np.ndarray) -> Ragged:
     """Each note as a list of its own, for a note-by-word matrix."""
     return Ragged(notes, np.arange(len(notes) + 1))
