@@ -49,6 +49,16 @@ def test_every_icd_code_of_a_condition_is_kept(tmp_path):
     assert not found.rows("FROM codes WHERE description IS NOT NULL")
 
 
+def test_a_type_in_another_letter_case_is_read_and_other_files_are_named(tmp_path):
+    resources = [
+        patient() | {"resourceType": "patient"},
+        record("CONDITION ", "c", code={"text": "x"}),
+    ]
+    found = ingest_files(tmp_path, "fhir", {"a.ndjson": ndjson(*resources), "Condition.csv": "id"})
+    assert found.rows("SELECT kind, code FROM events") == [("diagnosis", "x")]
+    assert "Not read: Condition.csv." in found.remarks
+
+
 def quantity(value, unit=None, comparator=None):
     given = {"value": value, "unit": unit, "comparator": comparator}
     return {name: part for name, part in given.items() if part is not None}

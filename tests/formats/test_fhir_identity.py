@@ -47,11 +47,12 @@ def test_each_kind_of_link_leads_to_the_record_in_use(tmp_path):
         *(linked("e1", ("replaced-by", "e3")), linked("e2", ("replaced-by", "e3"))),
         *(linked("mother", ("seealso", "child")), patient("child", birthDate="1990-01-01")),
         *(linked("undone", ("replaced-by", "a3"), **at(2020)), patient("undone", **at(2021))),
+        *(linked("sister", ("seealso", "brother")), patient("brother", gender="male")),
         linked("self", ("replaced-by", "self")),
     ]
     groups = {
         **{"a3": "a1 a2 a3", "b2": "b0 b1 b2", "c1": "c1 c2", "d2": "d1 d2", "e1": "e1 e2 e3"},
-        **{id: id for id in ("mother", "child", "undone", "self")},
+        **{id: id for id in ("mother", "child", "sister", "brother", "undone", "self")},
     }
     owners = {id: survivor for survivor, ids in groups.items() for id in ids.split()}
     found = ingest_resources(tmp_path, *people, *diagnoses(*owners))

@@ -13,6 +13,7 @@ from msgspec.json import Decoder
 
 from ehrkit import EhrkitError
 from ehrkit.adapters.fhir import entries
+from ehrkit.adapters.fhir.elements import RESOURCES
 from ehrkit.adapters.fhir.entries import NOT_FHIR, Entry, too_deep, too_large
 from ehrkit.ingest import InputFile
 
@@ -196,6 +197,8 @@ def _from_bundle(item: _BundleEntry, place: str) -> Entry:
 
 @lru_cache(maxsize=1024)
 def type_name(stated: str) -> str:
+    """A type that is read counts in any letter case, or its resources would be passed over."""
+    stated = next((name for name in RESOURCES if name.lower() == stated.strip().lower()), stated)
     return stated if re.fullmatch("[A-Z][A-Za-z]{2,40}", stated) else NOT_FHIR
 
 

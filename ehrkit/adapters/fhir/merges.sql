@@ -10,7 +10,7 @@ CREATE TEMP TABLE merges AS
 WITH RECURSIVE
     -- A later copy of a record may have undone a merge.
     records AS MATERIALIZED (
-        SELECT key, unfit, inactive, birth_date, same_person FROM keyed
+        SELECT key, unfit, inactive, sex, birth_date, same_person FROM keyed
         WHERE type = 'Patient' AND EXISTS (FROM read_rows WHERE type = 'Patient' AND same_person IS NOT NULL)
         QUALIFY rank() OVER (PARTITION BY key ORDER BY try_cast(updated AS TIMESTAMPTZ) DESC NULLS LAST) = 1
     ),
@@ -19,11 +19,12 @@ WITH RECURSIVE
             WHEN relation IN ('replaced-by', 'refer') THEN own.key
             WHEN relation = 'replaces' THEN other.key
         END AS retired
-        FROM (SELECT key, birth_date, unnest(same_person, recursive := true) FROM records WHERE unfit IS NULL) AS own
+        FROM (SELECT key, sex, birth_date, unnest(same_person, recursive := true) FROM records WHERE unfit IS NULL) AS own
         JOIN patient_links AS other USING (number)
         LEFT JOIN records AS target ON target.key = other.key
-        -- Some systems use "see also" for a mother and her child.
+        -- Some systems use "see also" for a mother and her child, or for twins.
         WHERE other.key <> own.key AND (relation <> 'seealso' OR target.key IS NOT NULL
+            AND coalesce(target.sex = own.sex, true)
             AND coalesce(target.birth_date ^@ own.birth_date OR own.birth_date ^@ target.birth_date, true))
     ),
     edges AS MATERIALIZED (SELECT key, other FROM pairs UNION SELECT other, key FROM pairs),
