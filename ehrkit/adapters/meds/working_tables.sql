@@ -1,5 +1,3 @@
-CREATE TEMP MACRO is_standard(system) AS is_standard_system(nullif(read_system(system), 'drug'));
-
 -- The kind of event that a table's name or the first word of a code tells.
 CREATE TEMP MACRO kind_by_word(word) AS CASE
     WHEN upper(word) = 'HCPCS' THEN 'procedure'
