@@ -133,7 +133,8 @@ SELECT
     CASE
         -- In OMOP, an observation may be any billing code.
         WHEN sums_up OR origin IN ('observation', 'condition_occurrence') AND NOT (valued OR system = 'LOINC') THEN true
-        -- A procedure with a start and an end was charted. The core judges the other rows.
+        -- A procedure with a start and an end was charted.
         WHEN kind = 'procedure' AND part[2] IN ('START', 'END') THEN false
+        ELSE is_billed(kind, head, meaning[3], meaning[4], valued OR worded)
     END AS billed
 FROM kinded;

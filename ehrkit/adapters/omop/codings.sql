@@ -84,6 +84,8 @@ WITH
         LEFT JOIN concepts AS source ON source.id = original
     )
 SELECT
-    domain, standard, original, written, uses, by_shape, billed,
+    domain, standard, original, written, uses, by_shape,
+    billed OR domain IN ('observation', 'measurement') AND is_billed('measurement', NULL, choice[1], choice[2], true)
+        AS billed,
     read_system(choice[1]) AS system, choice[2] AS code, choice[3] AS description
 FROM chosen;
