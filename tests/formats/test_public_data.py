@@ -26,6 +26,12 @@ def demo(shared_data, tmp_path_factory):
     }
 
 
+def examples(found, task, ids=None, **options):
+    """The label at each subject's cutoffs."""
+    rows = found.store.cohort(task, **options).table.select("source_id", "cutoff", "label").rows()
+    return {((ids or {}).get(who, who), cutoff): label for who, cutoff, label in rows}
+
+
 def stored(found, *names):
     return [found.accounts[name].stored for name in names]
 
@@ -109,10 +115,7 @@ def test_mortality_cohorts_agree_but_for_what_the_files_say(by_subject, shared_d
         return {subject: label for subject, (_, label) in cohort.items()}
 
     mimic, fhir, omop = cohorts()
-    assert labels(mimic) == labels(fhir)
-    # The FHIR files give Boston's offset, so their times are stored as UTC.
-    shifts = {fhir[subject][0] - cutoff for subject, (cutoff, _) in mimic.items()}
-    assert shifts == {timedelta(hours=4), timedelta(hours=5)}
+    assert mimic == fhir
     # The OMOP files start a stay at emergency registration, which takes two stays past 24 hours.
     assert labels(mimic).items() <= labels(omop).items() and len(omop) == len(mimic) + 2
     [admissions] = (shared_data / "mimic4-demo").rglob("admissions.csv*")
@@ -124,10 +127,26 @@ def test_mortality_cohorts_agree_but_for_what_the_files_say(by_subject, shared_d
         (subject, cutoff - timedelta(days=1)) for subject, (cutoff, _) in omop.items()
     } <= starts
 
-    mimic, fhir, omop = cohorts(window="1y")
-    assert labels(mimic) == labels(fhir)
-    # OMOP's observation periods end with the last record, so the rest are censored.
-    assert labels(omop).items() < labels(mimic).items()
+
+def test_death_after_discharge_is_refused_where_only_deaths_in_hospital_are_recorded(
+    demo, subject_ids
+):
+    mimic, fhir = (
+        examples(demo[name], "mortality", subject_ids[name], window="1y")
+        for name in ("mimic", "fhir")
+    )
+    assert mimic == fhir
+    with pytest.raises(EhrkitError, match="deaths outside hospital"):
+        demo["omop"].store.cohort("mortality", window="1y")
+
+
+def test_readmission_agrees_although_the_omop_periods_end_with_the_records(demo, subject_ids):
+    mimic, fhir, omop = (examples(demo[name], "readmission", subject_ids[name]) for name in demo)
+    assert mimic == fhir
+    assert (len(mimic), sum(mimic.values())) == (257, 50)
+    assert omop.keys() == mimic.keys()
+    # This patient came to the emergency department on day 30, and was admitted after midnight.
+    assert [key[0] for key in mimic if mimic[key] != omop[key]] == ["10021487"]
 
 
 def test_synthea_bundles(shared_data, tmp_path):
@@ -144,7 +163,7 @@ def test_synthea_bundles(shared_data, tmp_path):
         ("fhir-smart-bundles/stu3-synthea", 4),
         ("fhir-hl7-examples/r4-xml", 4),
         ("fhir-hl7-examples/r5", 5),
-        ("fhir-hl7-examples", 51),
+        ("fhir-hl7-examples", 50),
     ],
 )
 def test_other_fhir_examples(shared_data, tmp_path, folder, patients):
@@ -178,3 +197,9 @@ def test_meds_demo_agrees_with_the_mimic_files(shared_data, tmp_path, demo):
     diagnoses = """SELECT source_id, system, code, known_at::DATE
         FROM events JOIN patients USING (patient_id) WHERE system LIKE 'ICD%'"""
     assert set(found.rows(diagnoses)) < set(demo["mimic"].rows(diagnoses))
+    subjects = {subject for (subject,) in found.rows("SELECT source_id FROM patients")}
+    for task in ("readmission", "mortality"):
+        theirs = examples(demo["mimic"], task).items()
+        assert examples(found, task) == {key: label for key, label in theirs if key[0] in subjects}
+    units = "SELECT DISTINCT unit FROM events WHERE system = 'LOINC' AND code = '2160-0'"
+    assert found.rows(units) == [("mg/dL",)]
