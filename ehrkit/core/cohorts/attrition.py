@@ -26,44 +26,42 @@ class Attrition:
         self.steps: list[Step] = []
 
     def count_patients(self, rule: Exclusion) -> None:
-        [(patients,)] = self.db.execute("SELECT count(*) FROM patients").fetchall()
-        before = self.steps[-1].patients if self.steps else patients
-        self._record(rule, before - patients, None, patients)
+        self._record(rule, None, self.db.execute("SELECT count(*) FROM patients").fetchall()[0][0])
 
     def exclude(self, entry: Exclusion, rules: Sequence[Exclusion]) -> None:
         """Delete the candidates that meet a rule, charging each to the first that it meets."""
         cases = "".join(f"WHEN ({rule.when}) THEN {i} " for i, rule in enumerate(rules))
         first_met = f"CASE {cases}ELSE {len(rules)} END" if rules else "0"
-        left = ", ".join(
-            f"[count(*) FILTER (met >= {i}), count(DISTINCT patient_id) FILTER (met >= {i})]"
-            for i in range(len(rules) + 1)
-        )
-        judged = f"SELECT patient_id, {first_met} AS met FROM candidates"
-        [counts] = self.db.execute(f"SELECT {left} FROM ({judged})").fetchall()
-        self._record(entry, self.steps[-1].patients - counts[0][1], *counts[0])
-        for rule, before, after in zip(rules, counts, counts[1:], strict=False):
-            self._record(rule, before[0] - after[0], *after)
+        [(examples, patients)] = self.db.execute(
+            f"""WITH judged AS MATERIALIZED (SELECT patient_id, {first_met} AS met FROM candidates)
+            SELECT (SELECT histogram(met) FROM judged), histogram(met)
+            FROM (SELECT max(met) AS met FROM judged GROUP BY patient_id)"""
+        ).fetchall()
+        for position, rule in enumerate([entry, *rules]):
+            left = (
+                sum(count for met, count in (counts or {}).items() if met >= position)
+                for counts in (examples, patients)
+            )
+            self._record(rule, *left)
         self.db.execute(f"DELETE FROM candidates WHERE {first_met} < {len(rules)}")
 
-    def exclude_if_any(self, rule: Exclusion) -> None:
-        """Apply a rule that is worth a line only when it removes something."""
+    def apply(self, rule: Exclusion, always_listed: bool = False) -> None:
+        """Most later rules are worth a line only when they remove something."""
         [(excluded,)] = self.db.execute(f"DELETE FROM candidates WHERE {rule.when}").fetchall()
-        if excluded:
-            self.count_examples(rule, "true")
+        if excluded or always_listed:
+            self.count_examples(rule)
 
-    def apply(self, rule: Exclusion) -> None:
-        self.db.execute(f"DELETE FROM candidates WHERE {rule.when}")
-        self.count_examples(rule, "true")
+    def count_examples(self, rule: Exclusion, kept: str = "true") -> None:
+        query = "SELECT count(*), count(DISTINCT patient_id) FROM candidates"
+        self._record(rule, *self.db.execute(f"{query} WHERE {kept}").fetchall()[0])
 
-    def count_examples(self, rule: Exclusion, kept: str) -> None:
-        query = f"SELECT count(*), count(DISTINCT patient_id) FROM candidates WHERE {kept}"
-        [(examples, patients)] = self.db.execute(query).fetchall()
-        self._record(rule, (self.steps[-1].examples or 0) - examples, examples, patients)
-
-    def _record(self, rule: Exclusion, excluded: int, examples: int | None, patients: int) -> None:
+    def _record(self, rule: Exclusion, examples: int | None, patients: int) -> None:
+        before = self.steps[-1] if self.steps else Step("", 0, None, patients)
+        unit, excluded = "patients", before.patients - patients
+        if before.examples and examples is not None:
+            unit, excluded = "examples", before.examples - examples
         self.steps.append(Step(rule.reason, excluded, examples, patients))
         if patients == 0:
-            unit = "examples" if len(self.steps) > 1 and self.steps[-2].examples else "patients"
             remedy = rule.remedy.rstrip(".") or "see what the source holds with `ehrkit info`"
             raise EmptyCohort(
                 f'{self.subject} is empty: the rule "{rule.reason}" removed the last '

@@ -108,18 +108,18 @@ def _apply_design(
         rules += unobserved(source, design) if labelled and has_window else []
         attrition.exclude(design.entry, rules)
     if not design.whole_record:
-        attrition.exclude_if_any(_NO_CUTOFF)
+        attrition.apply(_NO_CUTOFF)
     if population and at_cutoffs:
         outside = outside_population(db, population, design.whole_record)
-        attrition.apply(replace(_POPULATION, when=outside))
+        attrition.apply(replace(_POPULATION, when=outside), always_listed=True)
     targets = Targets(tuple(design.targets))
     if labelled:
-        attrition.exclude_if_any(Exclusion("no label", targets.missing_sql()))
+        attrition.apply(Exclusion("no label", targets.missing_sql()))
         check_examples(db, targets)
     if selection.test_after:
-        attrition.exclude_if_any(split_by_date(source, selection.test_after))
+        attrition.apply(split_by_date(source, selection.test_after))
     if request.last_exclusion:
-        attrition.exclude_if_any(request.last_exclusion(db))
+        attrition.apply(request.last_exclusion(db))
     if labelled and design.follow_up:
         if task.options.protocol == "paper":
             # The published designs keep every positive, and let nobody stand for the lost.

@@ -4,7 +4,7 @@ WITH known AS (
     UNION ALL SELECT patient_id, start_time FROM visits
     UNION ALL SELECT patient_id, end_time FROM visits
 ), latest AS (
-    SELECT patient_id, coalesce({at}, max(known_at)) AS cutoff
+    SELECT patient_id, coalesce({at}, max(known_at)) AS cutoff, max(known_at) AS last_known
     FROM known
     WHERE known_at <= coalesce({at}, 'infinity')
     GROUP BY patient_id

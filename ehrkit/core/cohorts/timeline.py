@@ -19,9 +19,10 @@ def add_timeline_views(db: DuckDBPyConnection) -> None:
 
 
 def latest_records(at: datetime | None) -> str:
-    """A query for `cutoff`, `dead` and the columns of `lives`, of patients with a record by then.
+    """A query for `cutoff`, `last_known`, `dead` and the columns of `lives`.
 
-    The cutoff is `at` or, without it, the time at which a patient's latest record became known.
+    It has the patients with a record by `at`. The cutoff is `at` or, without it, `last_known`: the
+    time at which a patient's latest record became known.
     """
     return load_sql(__package__, "latest").format(at=timestamp(at), lives=LIVES)
 

@@ -74,6 +74,11 @@ class OnsetDesign(Task):
         add_timeline_views(source.db)
         paper = self.options.protocol == "paper"
         design = (self._case_control if paper else self._landmarks)(source, definition.name)
+        diagnosed = "SELECT NULL::BIGINT AS patient_id, NULL::TIMESTAMP AS diagnosed"
+        if paper:
+            diagnosed = (
+                "SELECT patient_id, min(time) AS diagnosed FROM primary_diagnoses GROUP BY 1"
+            )
         before_scoring = (
             Exclusion("dead", "dead", "give an earlier --at", "predict"),
             Exclusion(
@@ -83,13 +88,17 @@ class OnsetDesign(Task):
             ),
             Exclusion(
                 f"no record in the last {spell_duration(self.options.history)}",
-                "has_data IS NULL",
+                "last_known < start",
                 "leave out --at to score each patient at their latest record",
                 "predict",
             ),
         )
         return replace(
             design,
+            moments=f"""
+                SELECT *, greatest(cutoff - {interval(self.options.history)}, diagnosed) AS start
+                FROM ({latest_records(source.at)})
+                LEFT JOIN onsets USING (patient_id) LEFT JOIN ({diagnosed}) USING (patient_id)""",
             exclusions=(*design.exclusions, *before_scoring),
             targets=(Target(self.name),),
             details=("onset", "criterion", "drug"),
@@ -104,11 +113,9 @@ class OnsetDesign(Task):
 
     def _landmarks(self, source: Source, condition: str) -> Design:
         window = self.options.window
-        diagnosed = "SELECT patient_id, NULL::TIMESTAMP AS diagnosed FROM patients"
         return Design(
             question=f"Will {condition} first be recorded within {spell_duration(window)}?",
             candidates=self._query("landmarks", every=interval(self.options.every or window)),
-            moments=self._query("current", latest=latest_records(source.at), diagnosed=diagnosed),
             entry=Exclusion("no finished visit", remedy="this task predicts at the ends of visits"),
             exclusions=(
                 Exclusion("visit ends before it starts", "reversed"),
@@ -137,7 +144,6 @@ class OnsetDesign(Task):
             f"BETWEEN window_end - {interval(options.history)} AND window_end)"
             for window in dict.fromkeys(windows)
         )
-        diagnosed = "SELECT patient_id, min(time) AS diagnosed FROM primary_diagnoses GROUP BY 1"
         undiagnosed = Exclusion(
             "no primary diagnosis",
             "diagnosed IS NULL",
@@ -149,7 +155,6 @@ class OnsetDesign(Task):
             candidates=self._query(
                 "case_control", windows_have_data=have_data, data_until=timestamp(source.data_until)
             ),
-            moments=self._query("current", latest=latest_records(source.at), diagnosed=diagnosed),
             entry=undiagnosed,
             exclusions=(
                 undiagnosed,
