@@ -19,6 +19,7 @@ TASKS = [
     ("depression", {"protocol": "paper", "require_windows": "this"}),
     ("mortality", {"window": "30d"}),
     ("readmission", {}),
+    ("readmission", {"population": "SELECT patient_id FROM events WHERE code LIKE '25%'"}),
     ("phenotyping", {"labels": "icd"}),
 ]
 
