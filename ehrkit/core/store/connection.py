@@ -87,7 +87,9 @@ def writing(path: Path) -> Iterator[DuckDBPyConnection]:
         is_new = not path.exists()
         file = spill / "new.duckdb" if is_new else path
         with in_memory(spill) as db:
-            _attach(db, file, _WRITE_OPTIONS)
+            # A new file that is cut short is thrown away, so it needs no write-ahead log.
+            no_log = ", RECOVERY_MODE no_wal_writes" if is_new else ""
+            _attach(db, file, _WRITE_OPTIONS + no_log)
             db.begin()
             if is_new:
                 db.execute(load_sql(__package__, "schema"))
@@ -97,7 +99,6 @@ def writing(path: Path) -> Iterator[DuckDBPyConnection]:
             yield db
             db.commit()
             if is_new:
-                # Only the file is moved, so nothing may be left in its write-ahead log.
                 db.execute("CHECKPOINT store")
         if is_new:
             # A log left by a killed command, whose store was then deleted, is not this store's.
