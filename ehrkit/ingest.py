@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from ehrkit.core.ingest.options import VisitKindOptions as VisitKindOptions
     from ehrkit.core.ingest.shards import files_by_table as files_by_table
     from ehrkit.core.ingest.tables import InputTable as InputTable
-    from ehrkit.core.ingest.tables import Table as Table
     from ehrkit.core.ingest.tables import column_name as column_name
-    from ehrkit.core.ingest.tables import date_arguments as date_arguments
     from ehrkit.core.ingest.tables import unique_columns as unique_columns
     from ehrkit.core.ingest.visits import decide_kinds as decide_kinds
     from ehrkit.core.ingest.visits import died_by_destination as died_by_destination

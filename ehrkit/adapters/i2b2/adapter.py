@@ -36,7 +36,6 @@ class I2b2Adapter(Adapter):
 def _read_files(paths: Sequence[Path], staging: Staging) -> list[Record | Judgment]:
     files = staging.find_files(paths)
     items: list[Record | Judgment] = []
-    unused = []
     with progress("Reading i2b2 files", len(files)) as advance:
         for file in files:
             found = []
@@ -44,16 +43,13 @@ def _read_files(paths: Sequence[Path], staging: Staging) -> list[Record | Judgme
                 with file.open() as stream:
                     found = read_layout(read_xml(file.name, stream), file)
             items += found
-            if not found:
-                unused.append(file.name)
+            file.is_read = bool(found)
             advance()
-    named = ", ".join(unused[:_FILES_NAMED]) + (", ..." if len(unused) > _FILES_NAMED else "")
     if not items:
+        named = ", ".join(file.name for file in files[:_FILES_NAMED])
         raise EhrkitError(
             f"There are no i2b2 records in {', '.join(map(str, paths))} "
             f"(found: {named or 'no files'}). Name the folder or archive that holds the release's "
             ".xml files, and unpack any archive that lies inside another."
         )
-    if unused:
-        staging.remark(f"Files with no i2b2 records or judgments ({len(unused):,}): {named}.")
     return items

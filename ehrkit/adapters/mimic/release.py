@@ -53,8 +53,6 @@ def stage_release(paths: Sequence[Path], staging: Staging, options: ReadOptions)
         layout = layouts[name]
         columns = {**layout.columns, **_lab_text(table)} if name == "labevents" else layout.columns
         staging.add(layout.into, table, columns, skip=layout.skip, dates_only=layout.dates_only)
-    if "diagnoses_icd" in files:
-        _refuse_stripped_zeros(staging, files["diagnoses_icd"][0].name)
 
     release = "MIMIC-IV" if is_fourth else "MIMIC-III"
     staging.remark(f"The files have the format of {release}.")
@@ -134,16 +132,3 @@ def _stage_admissions(staging: Staging, admissions: InputTable) -> None:
         "died": "hospital_expire_flag",
     }
     staging.add("visits", admissions, columns)
-
-
-def _refuse_stripped_zeros(staging: Staging, file: str) -> None:
-    """MIMIC has only billable codes. These are not, but are common ones less their zeros."""
-    [(stripped,)] = staging.db.execute(
-        """SELECT NOT bool_or(starts_with(code, '0')) AND bool_or(code IN ('380', '389', '845'))
-           FROM events SEMI JOIN patient_keys USING (patient_id) WHERE system = 'ICD9CM'"""
-    ).fetchall()
-    if stripped:
-        raise EhrkitError(
-            f"{file}: the ICD-9 codes have lost their leading zeros, as when a "
-            "spreadsheet saves a file. Use the files as PhysioNet publishes them."
-        )

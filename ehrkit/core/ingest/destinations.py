@@ -53,7 +53,6 @@ _PATIENT_AND_VISIT = f"""{_PATIENT} LEFT JOIN visit_keys AS visit
 _OWNER = {"patient_id": "patient.patient_id"}
 _ORPHAN = {"patient_id is not among the patients": ("patient.patient_id IS NULL", "patient_id")}
 UNKNOWN_VISIT = "visit_id is not among the patient's visits"
-_LOST_VISIT = {UNKNOWN_VISIT: "row.visit_id IS NOT NULL AND visit.visit_id IS NULL"}
 
 
 # A date such as 1900-01-01 stands for a missing one, and would pass every cutoff.
@@ -75,7 +74,11 @@ _OWN_CLOCK = """CASE
     WHEN row.known_at < row.time AND row.known_at = row.time::DATE THEN end_of_day(row.time)
     ELSE greatest(known_at_end, row.time)
 END"""
-_CLOCKS = {
+# What events and notes share: the columns that may be mapped, and what is stored for them.
+_RECORD = {"patient_id": ID, "visit_id": ID, "time": TIME, "known_at": TIME}
+_PLACED = {
+    **_OWNER,
+    "visit_id": "visit.visit_id",
     "time": "coalesce(row.time, least(if(row.waits, visit.closed_at, NULL), row.known_at))",
     "known_at": f"""CASE
         WHEN {_IS_PLACEHOLDER} THEN NULL
@@ -84,7 +87,8 @@ _CLOCKS = {
     END""",
 }
 _FALLS_AT = {"falls_at": "coalesce(time, known_at)"}
-_NEVER_KNOWN = {
+_DOUBTS = {
+    UNKNOWN_VISIT: "row.visit_id IS NOT NULL AND visit.visit_id IS NULL",
     "undated, so seen at no cutoff": (
         "falls_at IS NULL AND NOT (row.waits AND row.visit_id IS NOT NULL)"
     ),
@@ -162,10 +166,7 @@ DESTINATIONS = {
     "events": Destination(
         table="events",
         columns={
-            "patient_id": ID,
-            "visit_id": ID,
-            "time": TIME,
-            "known_at": TIME,
+            **_RECORD,
             "kind": "read_event_kind",
             "system": "read_system",
             "code": TEXT,
@@ -178,9 +179,7 @@ DESTINATIONS = {
         },
         required=("patient_id", "code"),
         stored={
-            **_OWNER,
-            "visit_id": "visit.visit_id",
-            **_CLOCKS,
+            **_PLACED,
             "kind": _EVENT_KIND,
             "system": _EVENT_SYSTEM,
             "code": f"read_code({_EVENT_SYSTEM}, row.code)",
@@ -191,34 +190,20 @@ DESTINATIONS = {
         joins=_PATIENT_AND_VISIT,
         rejects=_ORPHAN,
         flags={
-            **_LOST_VISIT,
-            **_NEVER_KNOWN,
+            **_DOUBTS,
             "kind is not a known kind of event, and is taken from the system": _unread("kind"),
         },
     ),
     "notes": Destination(
         table="notes",
-        columns={
-            "note_id": ID,
-            "patient_id": ID,
-            "visit_id": ID,
-            "time": TIME,
-            "known_at": TIME,
-            "category": "read_category",
-            "text": "plain_text",
-        },
+        columns={"note_id": ID, **_RECORD, "category": "read_category", "text": "plain_text"},
         required=("patient_id", "text"),
-        stored={
-            **_OWNER,
-            "visit_id": "visit.visit_id",
-            **_CLOCKS,
-            **_same("note_id", "category", "text"),
-        },
+        stored={**_PLACED, **_same("note_id", "category", "text")},
         derived={**_FALLS_AT, "waits": _NOTE_WAITS},
         joins=_PATIENT_AND_VISIT,
         skips={"blank note": r"text IS NULL OR NOT regexp_matches(text, '\S')"},
         rejects=_ORPHAN | {"the note is longer than the limit of 4 MB": ("strlen(text) > 4e6", "")},
-        flags=_LOST_VISIT | _NEVER_KNOWN,
+        flags=_DOUBTS,
     ),
     "labels": Destination(
         table="labels",

@@ -6,7 +6,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal
-from ehrkit.core.ingest.quality import findings
+from ehrkit.core.ingest.quality import findings, records
 
 _COUNTS = {
     "visits": ("visits", "kind"),
@@ -18,27 +18,21 @@ _COUNTS = {
 
 
 def overview(db: DuckDBPyConnection) -> dict[str, Any]:
-    sources = _records(db, "SELECT * EXCLUDE (summary) FROM sources ORDER BY source")
+    sources = records(db, "SELECT * EXCLUDE (summary) FROM sources ORDER BY source")
     for source in sources:
         name = source["source"]
         ours = f"WHERE source = {literal(name)}"
         people = "SELECT count(*) AS patients, count(*) FILTER (deceased) AS deceased FROM patients"
-        source |= _records(db, f"{people} {ours}")[0]
+        source |= records(db, f"{people} {ours}")[0]
         for key, (table, by) in _COUNTS.items():
             query = (
                 f"SELECT {by}, count(*) FROM {table} JOIN patients USING (patient_id) "
                 f"{ours} GROUP BY 1 ORDER BY 2 DESC, 1"
             )
             source[key] = dict(db.execute(query).fetchall())
-        source |= _records(db, f"SELECT count(*) AS rejects FROM rejects {ours}")[0]
+        source |= records(db, f"SELECT count(*) AS rejects FROM rejects {ours}")[0]
         source["findings"] = [asdict(finding) for finding in findings(db, name)]
-    cohorts = _records(
+    cohorts = records(
         db, "SELECT name, source, task, saved_at, stale FROM saved_cohorts ORDER BY 1"
     )
     return {"sources": sources, "cohorts": cohorts}
-
-
-def _records(db: DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
-    result = db.execute(query)
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

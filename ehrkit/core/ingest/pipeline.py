@@ -63,7 +63,8 @@ def ingest(
             before = _row_counts(db)
             ledger = Ledger(db, max_rejects)
             staging = Staging(db, source, scratch, ledger, zones)
-            staging.synthetic = any(_marked_synthetic(path) for path in paths)
+            folders = [*paths, *(path.resolve().parent for path in paths)]
+            staging.synthetic = any((folder / SYNTHETIC_MARKER).is_file() for folder in folders)
             read(paths, staging)
             if zones.settle(db):
                 raise _ReadAgain
@@ -123,10 +124,6 @@ def _make_way(db: duckdb.DuckDBPyConnection, source: str, replace: bool) -> None
 def _row_counts(db: duckdb.DuckDBPyConnection) -> dict[str, int]:
     counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in _STORE_TABLES)
     return dict(zip(_STORE_TABLES, db.execute(f"SELECT {counts}").fetchall()[0], strict=True))
-
-
-def _marked_synthetic(path: Path) -> bool:
-    return any((folder / SYNTHETIC_MARKER).is_file() for folder in (path, path.resolve().parent))
 
 
 def _end(staging: Staging, data_until: datetime | None) -> datetime | None:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -66,10 +67,7 @@ _MEANINGS = {
 def findings(db: DuckDBPyConnection, source: str) -> list[Finding]:
     """Everything that occurs at least once in `source`."""
     name = literal(source)
-    result = db.execute(load_sql(__package__, "sql/quality").format(source=name))
-    counts = dict(
-        zip((column[0] for column in result.description), result.fetchall()[0], strict=True)
-    )
+    [counts] = records(db, load_sql(__package__, "sql/quality").format(source=name))
     found = [Finding(what, counts[column], effect) for column, (what, effect) in _MEANINGS.items()]
     found.append(
         Finding(
@@ -85,6 +83,12 @@ def findings(db: DuckDBPyConnection, source: str) -> list[Finding]:
         effect = "Models use them, but the tasks' code lists cannot match them."
         found.append(Finding(f"events in the unknown code system {system}", count, effect))
     return [finding for finding in found if finding.count]
+
+
+def records(db: DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
+    result = db.execute(query)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
 def _visit_orphans(db: DuckDBPyConnection, name: str) -> int:

@@ -34,19 +34,22 @@ def recode(db: DuckDBPyConnection) -> list[str]:
 
 
 def _refuse_stripped_zeros(db: DuckDBPyConnection) -> None:
-    """An ICD-9 diagnosis has three digits at least, so one shorter code is junk.
+    """Codes were saved as numbers if none starts with a zero, and some are too short to be billed.
 
-    If no code starts with a zero either, it is a sign that the codes were saved as numbers.
+    Among complete codes, 380, 389 and 845 are the common 0380, 0389 and 00845.
     """
     [(shortened,)] = db.execute(
-        r"""SELECT CASE WHEN NOT bool_or(starts_with(new_code, '0'))
-                THEN min(new_code) FILTER (regexp_full_match(new_code, '[1-9]\d?')) END
+        r"""SELECT CASE WHEN NOT bool_or(starts_with(new_code, '0')) THEN coalesce(
+                min(new_code) FILTER (regexp_full_match(new_code, '[1-9]\d?')),
+                if(median(strlen(new_code)) > 3,
+                    min(new_code) FILTER (new_code IN ('380', '389', '845')), NULL)
+            ) END
             FROM checked_codes WHERE new_system = 'ICD9CM'"""
     ).fetchall()
     if shortened:
         raise EhrkitError(
             f"The ICD-9 diagnosis codes have lost their leading zeros, as when a spreadsheet saves "
-            f"a file: none starts with 0, and {shortened} is too short to be a code. 0389 (sepsis) "
+            f"a file: none starts with 0, and {shortened} is too short to be billed. 0389 (sepsis) "
             "would be read as 389 (hearing loss). Use the original files, or export codes as text."
         )
 

@@ -6,18 +6,17 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.ingest.delimited import DelimitedTable
 from ehrkit.core.ingest.destinations import DESTINATIONS
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER, InputFile, find_files
 from ehrkit.core.ingest.ledger import Ledger
+from ehrkit.core.ingest.loader import Loader
 from ehrkit.core.ingest.midnights import Midnights
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.recoding import recode
@@ -35,8 +34,7 @@ T = TypeVar("T")
 # Rows refer to patients and visits, so those are numbered before any later kind of row is added.
 # Each step completes the table that is named with it.
 _STEPS = (("number_patients", "patients"), ("number_visits", "visits"))
-_STEPS_BEFORE = {"patients": 0, "visits": 1, "events": 2, "notes": 2, "labels": 2}
-_REJECTS_TO_EXPLAIN_FAILURE = 1000
+_STEPS_BEFORE = {"patients": 0, "codes": 0, "visits": 1, "periods": 1, "identifiers": 1}
 _MOST_FILES_NAMED = 40
 # What comes with a data set, or is ehrkit's own, and is nobody's records.
 _NOT_DATA = re.compile(
@@ -64,6 +62,7 @@ class Staging:
         self.db, self.scratch = db, scratch
         self.remarks: list[str] = []
         self._source, self._ledger, self._zones = source, ledger, zones
+        self._loader = Loader(db, ledger)
         self._files: list[InputFile] = []
         self._steps_done = 0
         self._midnights = Midnights(db)
@@ -136,7 +135,7 @@ class Staging:
             with table.scan(self.db) as relation:
                 columns = ", ".join(map(identifier, first.columns))
                 self.db.execute(f"{into} SELECT {columns} FROM {relation}")
-            self._enter_unreadable(table)
+            self._loader.enter_unreadable(table)
         return InputTable(first.name, first.columns, target, first.spelling, first.headings)
 
     def add(
@@ -163,12 +162,9 @@ class Staging:
         destination = DESTINATIONS[into]
         if unknown := set(columns) - {*destination.columns, "file", "place"}:
             raise ValueError(f"{into} has no column {', '.join(sorted(unknown))}")
-        if into in ("periods", "identifiers"):
-            self._run_steps(1)
-        if into in _STEPS_BEFORE:
-            if self._steps_done > _STEPS_BEFORE[into]:
-                raise ValueError("Add all patients first, then all visits, then the other tables.")
-            self._run_steps(_STEPS_BEFORE[into])
+        if into in ("patients", "visits") and self._steps_done > _STEPS_BEFORE[into]:
+            raise ValueError("Add all patients first, then all visits, then the other tables.")
+        self._run_steps(_STEPS_BEFORE.get(into, len(_STEPS)))
         mapping = {column: sql for column, sql in columns.items() if sql != ABSENT}
         if into == "events" and {"value", "value_text"} & set(mapping):
             destination = EVENTS_WITH_VALUES
@@ -177,7 +173,7 @@ class Staging:
         self._midnight_in_doubt[into] = self._midnight_in_doubt.get(into, True) and not dates_only
         shards = [tables] if isinstance(tables, InputTable) else tables
         for table in shards:
-            self._transfer(
+            self._loader.run(
                 into,
                 Transfer(table, destination, mapping, skip or {}, join, dates_only, self._zones),
             )
@@ -263,62 +259,3 @@ class Staging:
             more = len(unread) - _MOST_FILES_NAMED
             rest = f", and {more:,} more" if more > 0 else ""
             self.remark(f"Not read: {', '.join(unread[:_MOST_FILES_NAMED])}{rest}.")
-
-    def _transfer(self, into: str, transfer: Transfer) -> None:
-        table, verdicts, flags = transfer.table, transfer.verdicts, transfer.destination.flags
-        evidence = transfer.zone_evidence
-        tallies = [f"tally_{n}" for n in range(len(verdicts) + len(flags) + len(evidence))]
-        self.db.execute(";".join(f"CREATE OR REPLACE TEMP SEQUENCE {name}" for name in tallies))
-        with table.scan(self.db, transfer.prose) as relation:
-            [(stored,)] = self.db.execute(transfer.insert(relation)).fetchall()
-        totals = ", ".join(f"nextval('{name}') - 1" for name in tallies)
-        [counts] = self.db.execute(f"SELECT {totals}").fetchall()
-        judged = list(zip(verdicts, counts, strict=False))
-        rejected = sum(rows for verdict, rows in judged if verdict.rejected)
-        self._enter_unreadable(table)
-        self._ledger.enter(
-            table.name,
-            into=into,
-            stored=stored,
-            skipped={verdict.reason: rows for verdict, rows in judged if not verdict.rejected},
-            rejected=rejected,
-            flagged=dict(zip(flags, counts[len(verdicts) :], strict=False)),
-        )
-        # A file can be judged at once. Rows that an adapter gathers may come in several batches.
-        if rejected:
-            doomed = table.is_file and self._ledger.is_over_limit(table.name)
-            most = _REJECTS_TO_EXPLAIN_FAILURE if doomed else rejected
-            with table.scan(self.db, transfer.prose) as relation:
-                self.db.execute(transfer.list_rejects(relation, most))
-            self._ledger.claim_rejects(table.name)
-        if table.is_file:
-            self._ledger.check(table.name)
-        self._refuse_repeats_between_inputs(transfer)
-        shown = dict(zip(evidence, counts[len(verdicts) + len(flags) :], strict=True))
-        self._zones.enter(table.name, transfer.destination.table, shown)
-        if any(rows for (_, what), rows in shown.items() if what == "offset"):
-            self._zones.offset_scans.append(partial(self._list_offsets, transfer))
-
-    def _list_offsets(self, transfer: Transfer) -> None:
-        with transfer.table.scan(self.db, transfer.prose) as relation:
-            self.db.execute(transfer.list_offsets(relation))
-
-    def _enter_unreadable(self, table: InputTable) -> None:
-        rejected, blank = table.move_unreadable(self.db)
-        if rejected or blank:
-            self._ledger.enter(table.name, rejected=rejected, skipped={"empty row": blank})
-            self._ledger.claim_rejects(table.name)
-
-    def _refuse_repeats_between_inputs(self, transfer: Transfer) -> None:
-        destination = transfer.destination
-        if destination.key and (
-            repeated := self.db.execute(
-                f"""SELECT {destination.key[-1]} FROM {destination.table}
-                    GROUP BY {", ".join(destination.key)} HAVING count(*) > 1 ORDER BY 1 LIMIT 1"""
-            ).fetchone()
-        ):
-            raise EhrkitError(
-                f"{transfer.table.name} has the {destination.required[-1]} {repeated[0][:64]!r}, "
-                "which an earlier file has too. Ingest one copy of the data, or give each its "
-                "own --source."
-            )

@@ -57,7 +57,13 @@ class InputTable:
 
     def read_time(self, expression: str) -> str:
         """The same for any SQL over this table's columns."""
-        return f"period_start(({expression})::VARCHAR, {date_arguments(self.name, self.spelling)})"
+        return f"period_start(({expression})::VARCHAR, {self.date_arguments})"
+
+    @property
+    def date_arguments(self) -> str:
+        """What the macros that read a time take after its text."""
+        order = literal(self.spelling.date_order or "")
+        return f"{order}, {self.spelling.earliest_year or 'NULL'}, {literal(self.name)}"
 
     def columns_in(self, expressions: Iterable[str]) -> list[str]:
         """The columns that some SQL mentions."""
@@ -93,9 +99,6 @@ class InputTable:
         Returns their number, and that of the blank rows among them, which are only counted.
         """
         return 0, 0
-
-
-Table = InputTable
 
 
 class ParquetTable(InputTable):
@@ -156,9 +159,3 @@ def unique_columns(file: str, headings: Sequence[str]) -> list[str]:
         repeated = next(column for column in columns if columns.count(column) > 1)
         raise EhrkitError(f"{file} has two columns called {repeated[:30]}. Rename or remove one.")
     return columns
-
-
-def date_arguments(name: str, spelling: Spelling) -> str:
-    """What the macro `period_start` takes after the text."""
-    order = literal(spelling.date_order or "")
-    return f"{order}, {spelling.earliest_year or 'NULL'}, {literal(name)}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.destinations import AS_IS, FLAG, NUMBER, TIME, Destination
-from ehrkit.core.ingest.tables import InputTable, date_arguments
+from ehrkit.core.ingest.tables import InputTable
 from ehrkit.core.ingest.zones import Zones
 
 _NULL_TYPES = {TIME: "TIMESTAMP", NUMBER: "DOUBLE", FLAG: "BOOLEAN"}
@@ -209,7 +209,7 @@ class Transfer:
         if column not in self.mapping:
             return f"NULL::{_NULL_TYPES.get(kind, 'VARCHAR')}"
         if kind == TIME:
-            return f"written_time({text}, {date_arguments(self.table.name, self.table.spelling)})"
+            return f"written_time({text}, {self.table.date_arguments})"
         if kind == NUMBER:
             return f"read_number({text}, {self._decimal_mark(column)}, {literal(self.table.name)})"
         return f"{kind}({text})"
