@@ -1,4 +1,8 @@
-"""Writing SQL safely: quoting, and statements kept in files."""
+"""Writing SQL safely.
+
+`literal`, `identifier` and `parquet_file` quote a value, a name and a path. `load_sql` reads a
+statement that is kept in a file, and `one_query` checks a query that a user wrote.
+"""
 
 from typing import TYPE_CHECKING
 

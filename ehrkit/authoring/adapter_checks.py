@@ -11,7 +11,7 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.formats.adapter import Adapter
 
 _PATIENTS = 30
-_TABLES = ("patients", "visits", "events", "notes", "labels", "codes")
+_TABLES = ("patients", "visits", "events", "notes", "labels", "codes", "periods", "identifiers")
 
 
 class AdapterChecks(Checks):

@@ -111,3 +111,15 @@ def test_joined_files_with_another_header_stop_the_ingest(bench, header):
     rows = events("system,code", *["10,I10"] * 300) + f"{header}\n1,F32.9,10\n"
     with pytest.raises(EhrkitError, match="second header"):
         bench.write(patients=PATIENTS, events=rows).ingest()
+
+
+def test_a_file_that_may_be_a_part_or_a_copy_is_not_guessed_at(bench):
+    bench.write(patients=PATIENTS, events=events("code", "a"), events_north=events("code", "b"))
+    with pytest.raises(EhrkitError, match=r"events_north\.csv may be a part of events"):
+        bench.ingest()
+
+
+def test_a_type_column_names_the_system_only_if_it_can(bench):
+    bench.write(patients=PATIENTS, events=events("dx_type,code", "09,311", "primary,F32.9"))
+    bench.ingest()
+    assert bench.column(CODES) == ["ICD10CM:F329", "ICD9CM:311"]

@@ -40,7 +40,7 @@ _SYNONYMS = {
     "start_time": ("start_date", "start", "admittime", "admission_date", "admit_date"),
     "end_time": ("end_date", "end", "dischtime", "discharge_date"),
     "time": ("date", "datetime", "timestamp"),
-    "visit_id": ("encounter_id", "admission_id", "hadm_id", "visit_occurrence_id"),
+    "visit_id": ("encounter_id",),
     "system": ("code_system", "coding_system", "code_type", "dx_type", "icd_version", "vocabulary"),
     "category": ("note_type", "document_type", "type", "title"),
 }
@@ -87,6 +87,10 @@ def map_columns(
     for column, heading in headings.items():
         if column not in renamed and heading in _SYNONYMS.get(column, ()):
             remark(f"{heading} is read as {column}.")
+            if column == "system" and name != "identifiers":
+                # A column such as dx_type may just as well say `primary`.
+                system = f"read_system({columns[column]}::VARCHAR)"
+                columns[column] = f"if(is_standard_system({system}), {columns[column]}, NULL)"
     if codes:
         remark(f"each of {', '.join(code.heading for code in codes)} is read as a row of events.")
     used = {*headings.values()}

@@ -13,8 +13,9 @@ from ehrkit.sql import literal
 # Events often come in a file for each kind, whose name the core knows as that kind.
 _KINDS = (
     "diagnoses", "diagnosis", "conditions", "problems", "procedures",
-    "medications", "prescriptions", "drugs", "labs", "measurements", "vitals",
+    "medications", "prescriptions", "drugs", "lab", "labs", "dx", "rx", "measurements", "vitals",
 )  # fmt: skip
+_QUALIFIERS = ("inpatient", "outpatient", "emergency", "icu", "icd", "part", "results", "signs")
 
 
 def stage_extract(
@@ -32,7 +33,7 @@ def stage_extract(
             f"There is no patients.csv, .tsv or .parquet in {', '.join(map(str, paths))}. "
             f"Name the folder that holds your tables, which are called {', '.join(LAYOUT)}."
         )
-    extract = _Extract(staging, options, renamings, system, has_visits="visits" in files)
+    extract = _Extract(staging, options, renamings, system)
     claimed = {file for shards in files.values() for file in shards}
     others = [file for file in found if file not in claimed]
     for name in LAYOUT:
@@ -54,7 +55,6 @@ class _Extract:
         options: ReadOptions,
         renamings: Mapping[str, Mapping[str, str]],
         system: str | None,
-        has_visits: bool,
     ) -> None:
         self._staging, self._options, self._system = staging, options, system
         self._renamed = {
@@ -62,7 +62,8 @@ class _Extract:
             for name, headings in renamings.items()
         }
         self._visit_codes: list[tuple[InputTable, dict[str, str]]] = []
-        self.added: set[str] = {"visits"} if has_visits else set()
+        self._visits_have_ids = False
+        self.added: set[str] = set()
 
     def read(self, name: str, file: InputFile) -> InputTable:
         expected = [*columns_of(name), *self._renamed[name].values()]
@@ -83,10 +84,15 @@ class _Extract:
         needed = {*LAYOUT[name][0], *["start_time"] * (name == "visits")}
         if name == "events" and code_columns(table, headings):
             needed.discard("code")
-        if needed <= set(headings):
-            self.add(name, table, renamed, kind)
-        else:
+        if not needed <= set(headings):
             file.is_read = False
+        elif {*words} - {name, *_KINDS, *_QUALIFIERS}:
+            raise EhrkitError(
+                f"{file.name} may be a part of {name} or a copy of it. If it is a part, call it "
+                f"{name}_2.{file.format}, or give it another number. Otherwise move it away."
+            )
+        else:
+            self.add(name, table, renamed, kind)
 
     def add(
         self,
@@ -102,8 +108,11 @@ class _Extract:
         headings = find_headings(name, table, renamed)
         codes = code_columns(table, headings) if name in ("visits", "events") else []
         columns = map_columns(name, table, headings, renamed, codes, remark)
-        if name != "visits" and "visits" not in self.added and columns.pop("visit_id", None):
-            remark("visit_id is ignored, as there are no visits.")
+        if name == "visits":
+            self._visits_have_ids |= "visit_id" in headings
+        elif not self._visits_have_ids and "visit_id" in columns:
+            del columns["visit_id"]
+            remark("visit_id is ignored, as there are no visits with ids.")
         if kind:
             columns.setdefault("kind", literal(kind))
         if name in ("events", "codes"):

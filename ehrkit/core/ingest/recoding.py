@@ -5,6 +5,8 @@ from duckdb import DuckDBPyConnection
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import load_sql
 
+# Among complete codes, these are the common 0380, 0389 and 00845.
+_STRIPPED = ("380", "389", "845")
 _FEWEST_MISFITS = 20
 _MOST_MISFITS = 0.25
 
@@ -34,15 +36,12 @@ def recode(db: DuckDBPyConnection) -> list[str]:
 
 
 def _refuse_stripped_zeros(db: DuckDBPyConnection) -> None:
-    """Codes were saved as numbers if none starts with a zero, and some are too short to be billed.
-
-    Among complete codes, 380, 389 and 845 are the common 0380, 0389 and 00845.
-    """
+    """Codes were saved as numbers if none starts with a zero, and some are too short."""
     [(shortened,)] = db.execute(
-        r"""SELECT CASE WHEN NOT bool_or(starts_with(new_code, '0')) THEN coalesce(
+        rf"""SELECT CASE WHEN NOT bool_or(starts_with(new_code, '0')) THEN coalesce(
                 min(new_code) FILTER (regexp_full_match(new_code, '[1-9]\d?')),
-                if(median(strlen(new_code)) > 3,
-                    min(new_code) FILTER (new_code IN ('380', '389', '845')), NULL)
+                if(2 * count_if(strlen(new_code) > 3 OR new_code IN {_STRIPPED}) > count(*),
+                    min(new_code) FILTER (new_code IN {_STRIPPED}), NULL)
             ) END
             FROM checked_codes WHERE new_system = 'ICD9CM'"""
     ).fetchall()

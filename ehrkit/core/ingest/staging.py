@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import count
@@ -36,10 +35,6 @@ T = TypeVar("T")
 _STEPS = (("number_patients", "patients"), ("number_visits", "visits"))
 _STEPS_BEFORE = {"patients": 0, "codes": 0, "visits": 1, "periods": 1, "identifiers": 1}
 _MOST_FILES_NAMED = 40
-# What comes with a data set, or is ehrkit's own, and is nobody's records.
-_NOT_DATA = re.compile(
-    r"(?i)(^|/)(readme|licen[cs]e|sha256sums|changelog|index\.html)[^/]*$|\.scratch/"
-)
 
 
 class Staging:
@@ -80,7 +75,9 @@ class Staging:
         files = find_files(paths, self.scratch)
         inputs = [file for file in files if Path(file.name).name != SYNTHETIC_MARKER]
         self.synthetic |= len(inputs) < len(files)
-        self._files += inputs
+        # The store and its scratch space may lie in the folder that is being read.
+        own = {self.scratch.parent.name, self.scratch.parent.stem}
+        self._files += [file for file in inputs if not own & set(file.name.split("/"))]
         return inputs
 
     def read(
@@ -245,15 +242,7 @@ class Staging:
             self.remark(f"{periods:,} periods {meanings[kind]}. --periods overrides this.")
 
     def _name_unread_files(self) -> None:
-        [(store,)] = self.db.execute(
-            "SELECT path FROM duckdb_databases() WHERE database_name = 'store'"
-        ).fetchall()
-        unread = [
-            file.name
-            for file in self._files
-            if not (file.is_read or _NOT_DATA.search(file.name))
-            and not (file.path and file.path.absolute() == Path(store))
-        ]
+        unread = [file.name for file in self._files if not file.is_read]
         unread.sort(key=lambda name: name.count("/"))
         if unread:
             more = len(unread) - _MOST_FILES_NAMED

@@ -41,6 +41,9 @@ CREATE TEMP MACRO read_system(text) AS CASE
     WHEN text IN ('ICD-10', 'ICD10', 'ICD-10-CM', '10') THEN 'ICD10CM'
     WHEN text IN ('ICD-9', 'ICD9', 'ICD-9-CM', '9', '09') THEN 'ICD9CM'
     WHEN text IS NULL OR is_standard_system(text) THEN text
+    -- A system of the user's own is spared the patterns below.
+    WHEN NOT regexp_matches(text, '(?i)i\W*c\W*d|ci[me]|snomed|sct|loinc|rx|ndc|atc|cpt|hcpcs|mimic.*-.*-|drug|\d|^\W*\w\w\W*$')
+        THEN CASE WHEN strlen(text) > 4 OR NOT is_blank(text) THEN tidy(text) END
     WHEN regexp_matches(text, '(?i)^\s*(urn:oid:)?\d+\.\d+\.')
         THEN coalesce(system_of_oid(regexp_extract(text, '[\d.]{5,}')), tidy(text))
     WHEN regexp_matches(text, '(?i)/.*\batc\b') THEN 'ATC'
