@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import ehrkit
-from tests.clinic import store_from
+from tests.clinic import store_from, write_tables
 
 PATIENTS = 400
 
@@ -107,6 +107,38 @@ def test_strangers_who_are_numbered_alike_are_kept(trained, changes, tmp_path):
     for change in changes:
         tables = change(tables)
     assert recognised(run, store_from(tmp_path, tables)) == 0
+
+
+@pytest.mark.parametrize("same_people", [True, False])
+def test_an_identifier_finds_a_patient_with_a_new_id_and_new_records(tmp_path, same_people):
+    def omop(name, tables, numbers):
+        patients, visits = tables["patients"], tables["visits"]
+        files = {
+            "person": patients.select(
+                person_id="patient_id",
+                gender_concept_id=pl.col("sex").replace_strict({"F": 8532, "M": 8507}),
+                year_of_birth=pl.col("birth_date").dt.year(),
+                person_source_value=numbers,
+            ),
+            "visit_occurrence": visits.select(
+                person_id="patient_id",
+                visit_occurrence_id="patient_id",
+                visit_concept_id=9201,
+                visit_start_date="start_time",
+                visit_end_date="end_time",
+            ),
+            "death": visits.filter(died=1).select(person_id="patient_id", death_date="end_time"),
+        }
+        store = ehrkit.open(tmp_path / name / "ehrkit.duckdb")
+        store.ingest("omop", write_tables(tmp_path / name / "files", files))
+        return store
+
+    numbers = pl.Series(range(5001, 5001 + PATIENTS))
+    options = {"tune": False, "modalities": "demographics"}
+    run = omop("a", hospital(0, False), numbers).run("lightgbm", "mortality", options=options)
+    others = renumbered(moved_on(hospital(0 if same_people else 1, False)))
+    seen = run.record.split_patients["train"] + run.record.split_patients["validation"]
+    assert recognised(run, omop("b", others, numbers)) == pytest.approx(seen * same_people, abs=3)
 
 
 def test_the_same_demo_in_another_format_is_not_external(shared_data, tmp_path):

@@ -13,8 +13,10 @@ WITH matches AS MATERIALIZED (
     -- A decoy is a mark moved by a week, so the decoys count how often a kind matches by chance.
     SELECT
         kind, telling,
-        count(*) FILTER (NOT is_decoy) > 4 * count(*) FILTER (is_decoy) + if(telling, 0, 4) AS counts
-    FROM matches WHERE could_be AND (telling OR kind <> 'id')
+        count_if(could_be AND NOT is_decoy) > 4 * count_if(could_be AND is_decoy) + if(telling, 0, 4)
+            -- Record numbers that name no hospital match strangers, whose sex or age mostly differs.
+            AND (kind <> 'identifier' OR avg(could_be::INTEGER) > 0.6) AS counts
+    FROM matches WHERE telling OR kind <> 'id'
     GROUP BY kind, telling
 ), recognised AS MATERIALIZED (
     SELECT patient_id, kind FROM matches JOIN judged USING (kind, telling)
