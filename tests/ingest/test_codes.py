@@ -123,3 +123,9 @@ def test_a_type_column_names_the_system_only_if_it_can(bench):
     bench.write(patients=PATIENTS, events=events("dx_type,code", "09,311", "primary,F32.9"))
     bench.ingest()
     assert bench.column(CODES) == ["ICD10CM:F329", "ICD9CM:311"]
+
+
+@pytest.mark.parametrize("headings", ["dx,dx2", "icd9_code,icd10_code", "primary_dx,other_dx1"])
+def test_other_headings_of_codes_side_by_side(bench, headings):
+    bench.write(patients=PATIENTS, events=events(headings, "311,", ",F329")).ingest()
+    assert bench.column(CODES) == ["ICD10CM:F329", "ICD9CM:311"]

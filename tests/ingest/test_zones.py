@@ -127,3 +127,12 @@ def test_an_adapter_prepares_once_although_it_is_read_twice(bench):
     bench.ingest(Mixed)
     assert calls == ["ingest", "prepare", "ingest"]
     assert bench.column("SELECT hour(time) FROM events ORDER BY 1") == [9, 11]
+
+
+def test_a_code_dated_at_utc_midnight_stays_in_its_stay(bench):
+    rows = ("1,a,2020-07-02T01:30:00Z", "1,Z51.5,2020-07-01T00:00:00Z")
+    bench.write(patients=PATIENTS, visits=STAY, events=labs(*rows))
+    bench.ingest(timezone="America/New_York")
+    assert bench.rows("SELECT time, known_at FROM events WHERE code = 'Z515'") == [
+        (at("2020-07-01"), at("2020-07-05 12:00"))
+    ]

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _RANK = "(?:primary|principal|main|secondary|other|additional)"
 _ICD = "(?:icd(?:9|10)?(?:cm|pcs)?)"
+# A file may have a column for each revision.
+_REVISION = r"(icd9|icd10)(?:cm)?(?:codes?)?"
 # Headings, without their underscores, by the kind of event that they hold.
 _STEMS = {
     "diagnosis": rf"{_ICD}?(?:dx|diag|diagnosis|diagnoses|dgns)(?:codes?|cd)?",
@@ -33,7 +35,8 @@ _COMPANIONS = {
 @dataclass(frozen=True)
 class CodeColumn:
     heading: str
-    kind: str | None
+    implied: Mapping[str, str]
+    """The kind or system that its heading names."""
     companions: Mapping[str, str]
     """Its own headings for other columns of events."""
 
@@ -41,23 +44,31 @@ class CodeColumn:
 def code_columns(table: InputTable, headings: Mapping[str, str]) -> list[CodeColumn]:
     """Every column that holds a code, or none if there is only the plain `code`."""
     main = headings.get("code")
+    main_name = (main or "").replace("_", "")
     stems = list(_STEMS.items())
     if main:
-        stems.append((None, re.escape(main.replace("_", "").rstrip("0123456789"))))
+        stems.append((None, re.escape(main_name.rstrip("0123456789"))))
+    plain = {heading.replace("_", ""): heading for heading in table.columns}
     found = []
-    for heading in table.columns:
-        plain = heading.replace("_", "")
+    for name, heading in plain.items():
+        # The first of `dx` and `dx2` has no number.
+        numbered = f"{name}1" if f"{name}2" in plain else name
         kinds = [
-            k for k, stem in stems if re.fullmatch(rf"{_RANK}(?:{stem})\d*|(?:{stem})\d+", plain)
+            kind
+            for kind, stem in stems
+            if re.fullmatch(rf"{_RANK}(?:{stem})\d*|(?:{stem})\d+", numbered)
         ]
-        if heading == main or (kinds and heading not in headings.values()):
-            found.append(CodeColumn(heading, next(iter(kinds), None), _companions(table, plain)))
+        implied = {"kind": kinds[0]} if kinds and kinds[0] else {}
+        revision = re.fullmatch(_REVISION, name)
+        if revision and re.fullmatch(_REVISION, main_name or name):
+            implied = {"system": revision[1]}
+        if heading == main or ((kinds or implied) and heading not in headings.values()):
+            found.append(CodeColumn(heading, implied, _companions(plain, name)))
     return found if [column.heading for column in found] != [main] else []
 
 
-def _companions(table: InputTable, code: str) -> dict[str, str]:
+def _companions(plain: Mapping[str, str], code: str) -> dict[str, str]:
     number = code[len(code.rstrip("0123456789")) :]
-    plain = {heading.replace("_", ""): heading for heading in table.columns}
     return {
         column: plain[spelling]
         for column, words in _COMPANIONS.items()
@@ -75,13 +86,13 @@ def unpivot(
     def own(code: CodeColumn, column: str) -> str:
         if column in code.companions:
             return table.optional(code.companions[column])
-        if column == "kind" and code.kind:
-            return literal(code.kind)
+        if column in code.implied:
+            return literal(code.implied[column])
         return shared.get(column, "NULL")
 
     lists = {"code": [f"if(is_blank({c}::VARCHAR), NULL, {c})" for c in _cells(table, codes)]}
     for column in _COMPANIONS:
-        if any(column in code.companions or (column == "kind" and code.kind) for code in codes):
+        if any(column in code.companions or column in code.implied for code in codes):
             lists[column] = [own(code, column) for code in codes]
     return {
         column: f"unnest([{', '.join(f'({sql})::VARCHAR' for sql in cells)}])"

@@ -76,6 +76,10 @@ class Zones:
         is_utc = f"{column}_offset = 0"
         if column == "birth_date" or (table, column) in self.dates:
             is_utc += f" AND {written}::TIME <> '00:00'"
+        elif (table, column) == ("events", "time"):
+            # Dated codes may be few among timed results, and must not slip out of their stay.
+            is_timed = "coalesce(kind, kind_of_system(system)) IN ('measurement', 'medication')"
+            is_utc += f" AND ({written}::TIME <> '00:00' OR value IS NOT NULL OR {is_timed})"
         own = f"with_offset({written}, offsets)" if self.by_offsets else "NULL"
         return f"if({is_utc}, coalesce({own}, from_utc({written})), {written})"
 
