@@ -185,6 +185,7 @@ class Store(StoreFile):
         seed: int = 0,
         repeats: int = 1,
         folds: int | None = None,
+        name: str | None = None,
         **task_options: Any,
     ) -> Run | list[Run] | None:
         """Fit, score and report. One model gives a `Run`; several give a list, on the same splits.
@@ -213,6 +214,7 @@ class Store(StoreFile):
             seed=seed,
             repeats=repeats,
             folds=folds,
+            name=name,
         )
         runs = run_experiment(self.path, experiment)
         return runs if several else next(iter(runs), None)

@@ -51,6 +51,9 @@ def run(
     option: flags.ModelOptions = None,
     repeats: Annotated[int, typer.Option(metavar="N", help="Random splits to average over.")] = 1,
     folds: Annotated[int | None, typer.Option(metavar="K", help="Cross-validate instead.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="A title for the report.")
+    ] = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
@@ -62,6 +65,7 @@ def run(
         seed=seed,
         repeats=repeats,
         folds=folds,
+        name=name,
         **selection_of(ctx),
         **plugin_options_of(ctx),
     )

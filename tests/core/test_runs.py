@@ -30,7 +30,8 @@ def test_an_outside_model_gives_a_complete_private_run(clinic, cli):
     )
     assert result["cohort"]["examples"] == 160
     assert " ".join(run.predictions.columns) == (
-        "example_id patient_id source_id cutoff target class label score probability split "
+        "source_id example_id patient_id cutoff target class label score probability weight "
+        "split "
         "repeat fold"
     )
     test = run.predictions.filter(split="test")
@@ -245,3 +246,33 @@ def test_a_damaged_run_is_refused(clinic, cli, damage, cause):
     run = clinic.run("counting", "custom", query=QUERY)
     damage(run.folder)
     assert cause in cli.refusal("predict", run.folder)
+
+
+def test_a_name_and_the_question_head_the_list_of_runs(clinic, cli):
+    cli("run", "counting", "custom", "--query", QUERY, "--name", "Pilot <1>")
+    [run] = cli.json("runs")
+    assert run["name"] == "Pilot <1>" and "Pilot" in cli("runs").stdout
+    assert "--name 'Pilot <1>'" in clinic.load_run("latest").record.command
+
+
+def test_too_few_events_stop_a_run_before_it_trains(clinic, cli):
+    def words(events):
+        rare = (
+            f"SELECT patient_id, DATE '2020-07-01' AS cutoff, source_id < 'p{events:04}' AS label"
+        )
+        return "run", "counting", "custom", "--query", f"{rare} FROM patients"
+
+    assert "--folds" not in cli.refusal(*words(3))
+    assert "too few events" in (message := cli.refusal(*words(6))) and "--folds 5" in message
+    assert not clinic.runs()
+    assert "6 to test on" in cli(*words(6), "--folds", 5).stderr
+
+
+def test_a_store_in_a_read_only_folder_is_refused_before_training(clinic, cli, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: False)
+    assert "you may not write to" in cli.refusal("run", "counting", "custom", "--query", QUERY)
+
+
+def test_a_study_offers_only_remedies_that_it_takes(clinic, cli):
+    message = cli.refusal("reproduce", "hcet", "--conditions", "any", "--quick")
+    assert "--require-windows" not in message and "Try --protocol prospective." in message

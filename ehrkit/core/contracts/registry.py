@@ -24,11 +24,11 @@ PLURALS = {"adapter": "adapters", "task": "tasks", "model": "models", "study": "
 _COMMON_FLAGS = {"db", "source", "json", "help", "plugin", "threads", "memory"}
 _FITTING_FLAGS = {"option", "options", "seed", "device", "jobs", "scheduler", "population"}
 _FITTING_FLAGS |= {"hindsight", "allow_gaps", "allow_unmatched"}
-_CORE_FLAGS = {
+CORE_FLAGS = {
     "adapter": _COMMON_FLAGS | {"replace", "max_rejects", "data_until", "timezone", "periods"},
     "task": _COMMON_FLAGS
     | _FITTING_FLAGS
-    | {"test_after", "subgroups", "save", "repeats", "folds"},
+    | {"test_after", "subgroups", "save", "repeats", "folds", "name"},
     "study": _COMMON_FLAGS | _FITTING_FLAGS | {"out"},
     "model": set(),
 }
@@ -157,7 +157,7 @@ def _fault(kind: Kind, item: Any) -> str | None:
         fields = plugin.options_class().model_fields
     except (AttributeError, NameError):
         return "must annotate `options` with a subclass of Options"
-    if taken := sorted(_CORE_FLAGS[kind] & set(fields)):
+    if taken := sorted(CORE_FLAGS[kind] & set(fields)):
         return f"has the option {taken[0]}, which takes the name of a core flag"
     if kind == "task" and "protocol" not in fields:
         return "must derive its options from TaskOptions"

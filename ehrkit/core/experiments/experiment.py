@@ -26,11 +26,12 @@ from ehrkit.core.experiments.preparation import (
 )
 from ehrkit.core.experiments.publishing import publish
 from ehrkit.core.experiments.run import Run, load_run
+from ehrkit.core.experiments.sample_size import judge_sample_size
 from ehrkit.core.experiments.splits import PARTS, TEST, TRAIN, Split, make_splits
 from ehrkit.core.experiments.workers import run_all
 from ehrkit.core.models.model import FitContext, Model
 from ehrkit.core.runs import provenance
-from ehrkit.core.runs.folder import list_runs, new_run_id, runs_folder
+from ehrkit.core.runs.folder import list_runs, new_run_id, require_writable, runs_folder
 from ehrkit.core.runs.identity import SeenPatients
 from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.store.scratch import resumable_folder
@@ -46,6 +47,7 @@ class Experiment:
     seed: int = 0
     repeats: int = 1
     folds: int | None = None
+    name: str | None = None
     describe_every_split: Sequence[Model] = ()
     """Models whose report sections are wanted for all splits, not just the first."""
 
@@ -54,6 +56,8 @@ class Experiment:
             raise EhrkitError("--repeats must be 1 or more, and --seed from 0 to 2147483647.")
         if self.folds is not None and (self.folds < 2 or self.repeats > 1):
             raise EhrkitError("Give either --repeats, or --folds of 2 or more.")
+        if self.name is not None and not (self.name.strip() and self.name.isprintable()):
+            raise EhrkitError("--name needs printable characters, on one line.")
 
 
 def run_experiment(store: Path, experiment: Experiment, reuse: bool = False) -> list[Run]:
@@ -62,12 +66,17 @@ def run_experiment(store: Path, experiment: Experiment, reuse: bool = False) -> 
     Under torchrun, every process trains and only the first returns runs.
     """
 
+    require_writable(runs_folder(store))
+    splits: list[Split] = []
+
     def check(cohort: Cohort) -> None:
         for model in experiment.models:
             require_target_kind(model, cohort)
+        splits.extend(make_splits(cohort, experiment.seed, experiment.repeats, experiment.folds))
+        log.info(judge_sample_size(cohort, splits))
 
     with prepare(store, CohortRequest(experiment.task, experiment.selection), check) as prepared:
-        work = _Work(store, experiment, prepared)
+        work = _Work(store, experiment, prepared, splits)
         finished = work.earlier_results() if reuse else {}
         pending = {key: model for key, model in work.models.items() if key not in finished}
         rank, _ = torchrun_place()
@@ -84,14 +93,14 @@ def run_experiment(store: Path, experiment: Experiment, reuse: bool = False) -> 
 class _Work:
     """An experiment whose examples are ready."""
 
-    def __init__(self, store: Path, experiment: Experiment, prepared: Prepared) -> None:
+    def __init__(
+        self, store: Path, experiment: Experiment, prepared: Prepared, splits: list[Split]
+    ) -> None:
         self.store, self.experiment = store, experiment
         self.prepared, self.cohort = prepared, prepared.cohort
         for model in experiment.models:
             require_inputs(model, prepared)
-        self.splits = make_splits(
-            self.cohort, experiment.seed, experiment.repeats, experiment.folds
-        )
+        self.splits = splits
         self.data_key = digest(
             prepared.fingerprint,
             # Groups, class names and attrition reach no model, but they are in a run's report.
@@ -99,7 +108,7 @@ class _Work:
             [self.cohort.summary(), self.cohort.targets],
             provenance.plugin_key(experiment.task),
             asdict(replace(experiment.selection, source=self.cohort.source)),
-            [experiment.seed, experiment.repeats, experiment.folds],
+            [experiment.seed, experiment.repeats, experiment.folds, experiment.name],
             current_resources().device,
             provenance.versions(),
         )
@@ -217,6 +226,7 @@ class _Work:
         settings: dict[str, Any] = asdict(replace(experiment.selection, source=cohort.source)) | {
             "seed": experiment.seed,
             "folds": experiment.folds,
+            "name": experiment.name,
         }
         flags = provenance.flat_options(task.options, changed_only=True) | settings
         flags |= {

@@ -21,7 +21,7 @@ from ehrkit.core.experiments.preparation import prepare
 from ehrkit.core.experiments.publishing import publish
 from ehrkit.core.experiments.splits import PARTS, external_split
 from ehrkit.core.runs import provenance
-from ehrkit.core.runs.folder import new_run_id, runs_folder
+from ehrkit.core.runs.folder import new_run_id, require_writable, runs_folder
 from ehrkit.core.runs.identity import Identities
 from ehrkit.core.runs.saved import SavedRun
 from ehrkit.core.targets import Targets
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
     """Write a new run, with the same model and calibration, in which every patient is a test."""
 
+    require_writable(runs_folder(store))
     with prepare(store, unseen_patients(run, selection)) as prepared:
         cohort = prepared.cohort
         labels = _labels_as(run.targets, cohort)

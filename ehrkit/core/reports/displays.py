@@ -178,8 +178,8 @@ def listing_display(runs: Sequence[SavedRun]) -> Display:
     rows = [
         [
             run.folder.name,
+            ": ".join(filter(None, [run.record.name, run.record.question])),
             run.record.protocol + ", hindsight" * run.record.hindsight,
-            run.record.task_options.get("window", ""),
             run.record.source
             + " (synthetic)" * run.record.synthetic
             + f", validating {run.record.trained_in}" * bool(run.record.trained_in),
@@ -187,7 +187,7 @@ def listing_display(runs: Sequence[SavedRun]) -> Display:
         ]
         for run in runs
     ]
-    table = Grid(["Run", "Protocol", "Window", "Source", "AUROC"], rows)
+    table = Grid(["Run", "Question", "Protocol", "Source", "AUROC"], rows)
     return Display([table if runs else "No runs yet. Make one with `ehrkit run`."])
 
 

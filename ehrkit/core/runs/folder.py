@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
+import os
 import secrets
 import shutil
 from collections.abc import Mapping, Sequence
@@ -33,6 +34,16 @@ WEIGHTS = "weights"
 
 def runs_folder(store: Path) -> Path:
     return store.absolute().parent / "runs"
+
+
+def require_writable(runs: Path) -> None:
+    """Better to find out before the training than after it."""
+    place = runs if runs.exists() else runs.parent
+    if place.exists() and not os.access(place, os.W_OK):
+        raise EhrkitError(
+            f"A run is saved beside its store, and you may not write to {place}. Link to the "
+            "store from a folder of your own (ln -s), or copy it there, and name that with --db."
+        )
 
 
 def new_run_id(model: str, task: str) -> str:

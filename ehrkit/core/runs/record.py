@@ -13,6 +13,8 @@ RUN_FORMAT = 2
 class RunRecord(BaseModel):
     format: int = RUN_FORMAT
     id: str
+    name: str | None = None
+    """What the user called it."""
     created: datetime
     command: str
     """The command line that repeats the run."""

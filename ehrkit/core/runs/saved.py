@@ -133,6 +133,8 @@ class SavedRun:
         record = self.record
         summary = {
             "run": str(self.folder),
+            "name": record.name,
+            "question": record.question,
             "model": record.model,
             "task": record.task,
             "protocol": record.protocol,

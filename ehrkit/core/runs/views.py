@@ -18,7 +18,7 @@ _Runs = list[tuple[SavedRun, bool]]
 """Each with whether the store still holds the data that it was made from."""
 
 _RUNS: dict[str, Any] = {
-    **dict.fromkeys(("run", "model", "task", "protocol", "source"), pl.String),
+    **dict.fromkeys(("run", "name", "question", "model", "task", "protocol", "source"), pl.String),
     **dict.fromkeys(("synthetic", "stale"), pl.Boolean),
     "created": pl.Datetime("us"),
     **dict.fromkeys(("seed", "examples", "patients", "positives"), pl.Int64),

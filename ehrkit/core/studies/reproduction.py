@@ -1,5 +1,6 @@
 """A study's folder: one page, and each table and figure as CSV."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from ehrkit.core.base.files import new_folder, require_unused
 from ehrkit.core.base.resources import torchrun_place
 from ehrkit.core.base.sections import Bars, Confusions, Lines, Section, Table
 from ehrkit.core.contracts.choosing import plugin_class
+from ehrkit.core.contracts.registry import CORE_FLAGS
 from ehrkit.core.experiments.model_options import require_takers
 from ehrkit.core.experiments.run import Run
 from ehrkit.core.reports.displays import SYNTHETIC, Display, Grid, section_display
@@ -62,7 +64,10 @@ def reproduce(study: Study, bench: Workbench, out: Path | None) -> Reproduction:
         )
     require_takers([plugin_class("model", name) for name in study.models], bench.model_options)
     out = out and require_unused(out)
-    findings = study.conduct(bench)
+    try:
+        findings = study.conduct(bench)
+    except EhrkitError as error:
+        raise EhrkitError(_with_its_own_remedies(str(error), study)) from None
     if flagged := sum(bool(run.results["flags"]) for run in bench.runs):
         caution = (
             f"{flagged} of the {len(bench.runs)} runs carry a warning in their own reports, "
@@ -84,6 +89,26 @@ def reproduce(study: Study, bench: Workbench, out: Path | None) -> Reproduction:
         (draft / "report.html").write_text(html, encoding="utf-8")
         _write_tables(draft, sections, findings.numbers)
     return result
+
+
+def _with_its_own_remedies(message: str, study: Study) -> str:
+    """A study fixes its tasks' options, so advice to change one of those could not be followed."""
+    fields = {*CORE_FLAGS["study"], *study.options_class().model_fields}
+    flags = {f"--{name.replace('_', '-')}" for name in fields}
+
+    def can_be_followed(advice: str) -> bool:
+        is_for_another_command = "`ehrkit " in advice or "ingest" in advice.lower()
+        return is_for_another_command or set(re.findall(r"--[a-z-]+", advice)) <= flags
+
+    cause, *remedies = re.split(r"(?<=\.) (?=[A-Z`])", message)
+    choices = [
+        re.split(r",? or (?=--|with|use|give|try)", remedy.rstrip(".")) for remedy in remedies
+    ]
+    kept = [" or ".join(filter(can_be_followed, choice)) for choice in choices]
+    if kept == [" or ".join(choice) for choice in choices]:
+        return message
+    sentences = [f"{'Try ' * advice.startswith('--')}{advice}." for advice in kept if advice]
+    return " ".join([cause, *sentences, "The study fixes the rest; `ehrkit run` lets you vary it."])
 
 
 def _write_tables(folder: Path, sections: dict[str, Section], numbers: dict[str, Table]) -> None:

@@ -1,0 +1,52 @@
+"""Whether a cohort has enough events, said before any time is spent on training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.cohorts.cohort import Cohort
+from ehrkit.core.experiments.splits import TEST, TRAIN, Split
+from ehrkit.core.reports.wording import counted
+
+FEWEST_EVENTS = 2
+"""With fewer test patients of either outcome, an AUROC has no interval."""
+ENOUGH_EVENTS = 100
+
+
+def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:
+    """A sentence on the events. It stops if there are test patients who cannot be scored."""
+    tested = np.any([split.parts == TEST for split in splits], axis=0)
+    training, test = (_rarer_patients(cohort, rows) for rows in (splits[0].parts == TRAIN, tested))
+    if not tested.any():
+        return f"Training has {counted(training.min(), 'patient')} with the rarest outcome."
+    outcome = "the rarer outcome" if cohort.targets.width == 1 else "the rarest outcome"
+    scorable = any(_rarer_patients(cohort, split.parts == TEST).any() for split in splits)
+    if test.max() < FEWEST_EVENTS or not scorable:
+        everyone = _rarer_patients(cohort, np.ones(cohort.examples, bool)).max()
+        can_fold = everyone >= 5 and cohort.table["split"].is_null().all()
+        folds = " With --folds 5, every patient is tested once." if can_fold else ""
+        raise EhrkitError(
+            f"The {cohort.task} cohort has too few events to score a model: "
+            f"{counted(everyone, 'patient')} with the rarer outcome, and {test.max()} among the "
+            f"test patients. Use more patients, or a commoner outcome.{folds} "
+            f"`ehrkit cohort {cohort.task}` shows who is left out."
+        )
+    verdict = (
+        "That is enough to score a model"
+        if test.min() >= ENOUGH_EVENTS
+        else f"Precise scores take about {ENOUGH_EVENTS} in the test, so expect wide intervals"
+    )
+    counts = f"{training.min():,} to train on, {test.min():,} to test on"
+    return f"Patients with {outcome}: {counts}. {verdict}."
+
+
+def _rarer_patients(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
+    """For each score column, the patients among these examples with it or without, if fewer."""
+    patients = cohort.table["source_id"].rle_id().to_numpy()[rows]
+    return np.array(
+        [
+            min(len(np.unique(patients[outcome == side])) for side in (0, 1))
+            for outcome in cohort.targets.outcomes(cohort.labels[rows]).T
+        ]
+    )
