@@ -4,9 +4,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 import ehrkit
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.nn import as_tensors
+from ehrkit.text import offsets_of
 from tests.text.notes import examples_with
 
 EMBED_ALONE = """
@@ -61,3 +64,45 @@ def test_a_run_without_an_encoder_is_refused(store):
     words = store.run("bow-svm", "phenotyping", labels="sepsis", source="a")
     with pytest.raises(EhrkitError, match="is a bow-svm run"):
         transfer(store, words.folder)
+
+
+class MeanOfWords(ehrkit.Network):
+    def __init__(self, words, targets):
+        super().__init__(8, targets)
+        self.words = torch.nn.EmbeddingBag(words, 8, include_last_offset=True)
+
+    def collate(self, notes):
+        return as_tensors(
+            {"input": notes.words().values, "offsets": offsets_of(notes.tokens_per_example)},
+            self.device,
+        )
+
+    def embed(self, batch):
+        return self.words(**batch)
+
+
+class MeanWords(ehrkit.NetworkModel):
+    name = "mean-words"
+
+    def make_features(self):
+        return ehrkit.NoteFeatures(ehrkit.NoteOptions(dimensions=4), "all")
+
+    def make_network(self):
+        return MeanOfWords(len(self.features.vocabulary) + 1, self.targets)
+
+
+def test_a_plugins_network_serves_as_the_encoder(store, fresh_registry):
+    options = {"learning_rate": 0.05, "epochs": 10}
+    first = store.run(MeanWords, "phenotyping", labels="sepsis", source="a", options=options)
+    run = transfer(store, first.folder, finetune=True, finetune_epochs=2)
+    assert run.metrics["auroc"]["value"] > 0.9
+    assert len(ehrkit.load_run(run.folder).predict(store, source="b")) == 120
+
+
+def test_the_encoders_file_of_word_vectors_is_not_needed_again(store, tmp_path):
+    (file := tmp_path / "vectors.txt").write_text("septic 1 2\n")
+    options = {"word_vectors": file, "steps": 1, "hidden_size": 4}
+    first = store.run("han2", "phenotyping", labels="sepsis", source="a", options=options)
+    file.unlink()
+    run = ehrkit.load_run(transfer(store, first.folder).folder)
+    assert len(run.predict(store, source="b")) == 120
