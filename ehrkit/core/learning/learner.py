@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -17,6 +18,8 @@ class Learner(ABC):
 
     saved: ClassVar[tuple[str, ...]] = ()
     """The attributes, all arrays, that `score` and `importance` need."""
+    parts: Sequence["Learner"] = ()
+    """The learners inside this one, which are saved with it."""
     out_of_fold: Any = None
     """After tuning: the held-out scores of the tuning sample. They are never saved."""
 
@@ -26,7 +29,7 @@ class Learner(ABC):
         """The hyperparameters, by their names in the report."""
 
     def can_learn(self, problem: Problem) -> bool:
-        return problem.outcome.any() and not problem.outcome.all()
+        return 0 < problem.outcome.sum() < len(problem)
 
     def fit(self, problem: Problem) -> Self:
         sample = problem.sample(self.options.tuning_examples)
@@ -44,17 +47,21 @@ class Learner(ABC):
         """Higher for likelier."""
 
     @property
-    def importance(self) -> np.ndarray | None:
-        """How much each column of the matrix matters, if that can be said."""
+    def importance(self) -> Any:
+        """How much each column of the matrix matters, or None if that cannot be said."""
         return None
 
     def save(self, path: Path) -> None:
         """Write files whose names begin with `path`."""
         arrays = {name: getattr(self, name) for name in self.saved}
         np.savez_compressed(path, allow_pickle=False, chosen=json.dumps(self.chosen), **arrays)
+        for number, part in enumerate(self.parts):
+            part.save(Path(f"{path}-{number}"))
 
     def load(self, path: Path) -> Self:
         with np.load(path.with_suffix(".npz"), allow_pickle=False) as arrays:
             vars(self).update({name: arrays[name] for name in self.saved})
             self.chosen = json.loads(arrays["chosen"].item())
+        for number, part in enumerate(self.parts):
+            part.load(Path(f"{path}-{number}"))
         return self

@@ -8,7 +8,7 @@ from ehrkit.core.contracts.options import Options
 class TuningOptions(Options):
     tune: bool = True
     """Choose hyperparameters by cross-validation on the training patients, else use fixed ones."""
-    folds: int = Field(5, ge=2, le=20)
+    folds: int = Field(default=5, ge=2, le=20)
     """The folds of that cross-validation; fewer are used if a class has fewer patients."""
-    tuning_examples: int = Field(30_000, ge=100)
+    tuning_examples: int = Field(default=30_000, ge=100)
     """Tune on a sample of about this many examples. The final fit uses all of them."""

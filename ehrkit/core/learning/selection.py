@@ -1,8 +1,7 @@
 """Giving a learner only some of the columns: fixed ones, or those that pass a screen."""
 
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +29,7 @@ class OnColumns(Learner):
     ) -> None:
         super().__init__(learner.options)
         self.learner, self.columns, self.scale, self.pivot = learner, columns, scale, pivot
+        self.parts = [learner]
 
     def read(self, matrix: Any, columns: np.ndarray) -> sparse.csr_array:
         values, scale = sparse.csr_array(matrix[:, columns]), self.scale[columns]
@@ -48,14 +48,6 @@ class OnColumns(Learner):
 
     def score(self, matrix: Any) -> np.ndarray:
         return self.learner.score(self.read(matrix, self.columns))
-
-    def save(self, path: Path) -> None:
-        super().save(path)
-        self.learner.save(path.with_name(f"{path.name}-learner"))
-
-    def load(self, path: Path) -> Self:
-        self.learner.load(path.with_name(f"{path.name}-learner"))
-        return super().load(path)
 
 
 class Screened(OnColumns):

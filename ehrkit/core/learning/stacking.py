@@ -1,7 +1,6 @@
 """Stacked generalisation: members are weighed by their out-of-fold scores."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +24,7 @@ class Stack(Learner):
 
     def __init__(self, members: Mapping[str, Learner]) -> None:
         super().__init__()
-        self.members = members
+        self.members, self.parts = members, list(members.values())
 
     def can_learn(self, problem: Problem) -> bool:
         return bool(self.members and len(problem) and problem.folds(2))
@@ -35,10 +34,10 @@ class Stack(Learner):
         return self
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        for member in self.members.values():
+        for member in self.parts:
             member.learn(problem, cv)
         sample = cv.problem
-        scores = np.column_stack([member.out_of_fold for member in self.members.values()])
+        scores = np.column_stack([member.out_of_fold for member in self.parts])
         spreads = scores.std(axis=0).clip(min=_LEAST_SPREAD * sample.outcome.std())
         standard = (scores - scores.mean(axis=0)) / spreads
 
@@ -56,15 +55,5 @@ class Stack(Learner):
         self.chosen = dict(zip(self.members, (self.weights * scores.std(0)).tolist(), strict=True))
 
     def score(self, matrix: Any) -> np.ndarray:
-        scores = np.column_stack([member.score(matrix) for member in self.members.values()])
+        scores = np.column_stack([member.score(matrix) for member in self.parts])
         return self.bias + scores @ self.weights
-
-    def save(self, path: Path) -> None:
-        super().save(path)
-        for number, member in enumerate(self.members.values()):
-            member.save(path.with_name(f"{path.name}-{number}"))
-
-    def load(self, path: Path) -> Self:
-        for number, member in enumerate(self.members.values()):
-            member.load(path.with_name(f"{path.name}-{number}"))
-        return super().load(path)

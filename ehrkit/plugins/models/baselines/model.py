@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ehrkit
@@ -152,14 +150,9 @@ class Mlp(NetworkModel):
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         return [learners.settings_section({"all": self.chosen}), *super().sections(train, test)]
 
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        (folder / "chosen.json").write_text(json.dumps(self.chosen))
-
-    def load(self, folder: Path) -> None:
-        super().load(folder)
-        self.chosen = json.loads((folder / "chosen.json").read_bytes())
-
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:
         return {"hidden": 16, "epochs": 10, "learning_rate": 0.03, "tune": False}
+
+
+BASELINES = Lasso, Svm, Mlp, RandomForest, VaeForest, LightGbm, BagOfWordsSvm

@@ -1,18 +1,48 @@
-"""Reading the linear models and trees of a run of format 1, which were saved already weighed."""
+"""Reading a run of format 1. It counted pairs of words too, and saved its members weighed."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 import lightgbm
 import numpy as np
+import polars as pl
+from scipy import sparse
 
+from ehrkit import Examples
 from ehrkit.learners import Boosting, Lasso, OnColumns
 from ehrkit.plugins.models.fusion.members import RecordStack, ridges
 from ehrkit.plugins.models.fusion.stack import TabularStack
+from ehrkit.plugins.models.fusion.terms import Terms
+from ehrkit.text import UNKNOWN
+
+
+class TermsAndPairs(Terms):
+    """Its table has a `key`: a term's number, or a pair's two as digits in the base of all."""
+
+    def counts(self, examples: Examples, notes: np.ndarray, kept: Any = slice(None)) -> Any:
+        keys = pl.Series(self.table["key"].to_numpy()[kept])
+        columns = keys.to_frame("key").with_row_index("column")
+        blocks = [sparse.csr_array((0, len(keys)), dtype=np.float32)]
+        for block, sentences, owners, terms in self.tokens(examples, notes):
+            before = np.roll(terms, 1).astype(np.int64)
+            follows = np.diff(sentences.owners, prepend=-1) == 0
+            paired = follows & (terms != UNKNOWN) & (before != UNKNOWN)
+            pairs = ((before + 1) * 2 * len(self.vocabulary) + terms)[paired]
+            used = {"key": np.append(terms, pairs), "owner": np.append(owners, owners[paired])}
+            found = pl.DataFrame(used).join(columns, on="key")
+            cells = tuple(found[name].cast(pl.Int32).to_numpy() for name in ("owner", "column"))
+            ones = np.ones(len(found), np.float32)
+            blocks.append(sparse.csr_array((ones, cells), (len(block), len(keys))))
+        return sparse.vstack(blocks, format="csr")
 
 
 def load_stack(stack: TabularStack, folder: Path) -> float:
     """Fill in the stack, and return the network's share."""
+    timeline = stack.features.timeline
+    if timeline.terms:
+        timeline.channels["notes"] = terms = TermsAndPairs(stack.targets)
+        terms.load(folder / "features" / "notes")
     table = stack.features.load(folder).columns
     every, ones = np.arange(len(table)), np.ones(len(table), np.float32)
     with np.load(folder / "linear.npz", allow_pickle=False) as arrays:

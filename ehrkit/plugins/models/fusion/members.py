@@ -8,14 +8,12 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from ehrkit import learners
 from ehrkit.learners import OnColumns, Screened
-from ehrkit.plugins.models.fusion.columns import NOTES, ORDER
+from ehrkit.plugins.models.fusion.columns import ORDER
 
 _PART = "group", "counted", "recent"
 """Columns that agree in these are scaled together, and have a ridge regression to themselves."""
 _PIVOT = 3.0
 """About the IDF of one term. See `tf_idf`."""
-_BIGRAM_WEIGHT = 0.3
-"""Bigrams repeat their words. On medical abstracts this gave 0.002 more AUROC than twice it."""
 _SCREENED_FOR_LASSO, _SCREENED_FOR_TREES = 500, 100
 _MOST_VARIED = 60
 """Trees also get so many of each group: a partner in an interaction may show no effect alone."""
@@ -27,10 +25,8 @@ def with_scales(columns: pl.DataFrame, matrix: Any, patients: int) -> pl.DataFra
     For counts that is the IDF, and `typical_scale` includes the division by a row's length.
     """
     means, variances = mean_variance_axis(matrix, axis=0)
-    words = pl.col("name").str.replace_all("(not) ", "", literal=True)
-    is_bigram = (pl.col("group") == NOTES) & words.str.contains(" ")
     idf = learners.inverse_document_frequency(pl.col("patients"), patients)
-    weight = pl.when(is_bigram).then(idf * _BIGRAM_WEIGHT).when("counted").then(idf).otherwise(1)
+    weight = pl.when("counted").then(idf).otherwise(1)
     length = (pl.col("square") * weight**2).sum().over(_PART).sqrt().clip(lower_bound=1e-6)
     typical = weight / (length + _PIVOT * pl.col("counted"))
     scale = pl.when("counted").then(weight).otherwise(typical).cast(pl.Float32)

@@ -90,7 +90,7 @@ class Fusion(NetworkModel):
     def attend(self, examples: Examples) -> pl.DataFrame | None:
         from ehrkit.plugins.models.fusion.shading import token_weights
 
-        return token_weights(self.stack.features, self.stack.largest_effects(), examples)
+        return token_weights(self.stack, examples)
 
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         from ehrkit.plugins.models.fusion import report

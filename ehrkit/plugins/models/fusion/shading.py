@@ -1,36 +1,27 @@
 """How much each word of an example's notes weighs in the linear models."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from ehrkit import Examples
-from ehrkit.plugins.models.fusion.columns import NOTES, FusionMatrix, weighted_notes
-from ehrkit.plugins.models.fusion.terms import Reading, Terms
+from ehrkit.plugins.models.fusion.columns import NOTES, weighted_notes
+from ehrkit.plugins.models.fusion.stack import TabularStack
 from ehrkit.text import Corpus, distinct_notes
 
 
-def weights_by_token(committee: Any, examples: Examples) -> pl.DataFrame | None:
-    """`token_weights` replaces this."""
-    effects = committee.scaling.table.with_columns(effect=np.abs(committee.effects).max(axis=1))
-    return token_weights(committee.columns, effects, examples)
-
-
-def token_weights(
-    matrix: FusionMatrix, columns: pl.DataFrame, examples: Examples
-) -> pl.DataFrame | None:
-    """The table that `Model.attend` describes. A group is the notes of one day.
-
-    `columns` has each column's `name`, `group`, `recent`, and largest `effect` on any score.
-    """
-    terms, notes = matrix.timeline.terms, distinct_notes(examples)
+def token_weights(stack: TabularStack, examples: Examples) -> pl.DataFrame | None:
+    """The table that `Model.attend` describes. A group is the notes of one day."""
+    terms, notes = stack.features.timeline.terms, distinct_notes(examples)
     if terms is None or not len(notes):
         return None
-    effects = {name: _effects(columns, terms, name == "recent") for name in ("ever", "recent")}
-    words = Corpus.of(examples).words
-    tokens = pl.concat(_tokens(each, words, terms, effects) for each in terms.read(examples, notes))
-    listed = weighted_notes(examples, matrix.half_life).sort("row", "time", "note")
+    words, effects = Corpus.of(examples).words, _effects(stack, terms.names)
+    tokens = pl.concat(
+        pl.DataFrame(effects[found], ["ever", "recent"], orient="row").with_columns(
+            note=block[owners], sentence=sentences.owners, word=words.gather(sentences.values)
+        )
+        for block, sentences, owners, found in terms.tokens(examples, notes)
+    )
+    listed = weighted_notes(examples, stack.features.half_life).sort("row", "time", "note")
 
     weight = pl.col("ever") + pl.col("recency") * pl.col("recent") + 1e-9
     in_sentence, in_group = weight.sum().over("row", "sentence"), weight.sum().over("row", "group")
@@ -49,27 +40,12 @@ def token_weights(
     )
 
 
-def _effects(columns: pl.DataFrame, terms: Terms, recent: bool) -> np.ndarray:
-    """Each term's effect, and a last 0 for what is `UNKNOWN`."""
-    own = columns.filter(group=NOTES, recent=recent)
-    found = terms.table.join(own, on="name", how="left", maintain_order="left")
-    return np.append(found["effect"].fill_null(0), 0)
-
-
-def _tokens(
-    reading: Reading, words: pl.Series, terms: Terms, effects: dict[str, np.ndarray]
-) -> pl.DataFrame:
-    alone, paired = terms.look_up(reading.keys)
-    # The two words of a pair share its effect.
-    weights = {
-        name: own[alone] + (own[paired] + np.roll(own[paired], -1)) / 2
-        for name, own in effects.items()
-    }
-    return pl.DataFrame(
-        {
-            "note": reading.notes[reading.owners],
-            "sentence": reading.sentences.owners,
-            "word": words.gather(reading.sentences.values),
-            **weights,
-        }
-    )
+def _effects(stack: TabularStack, names: pl.Series) -> np.ndarray:
+    """Each term's largest effect on any score, overall and if recent; then 0 for `UNKNOWN`."""
+    columns = stack.features.columns
+    sizes = [np.zeros(len(columns)), *(abs(each.importance) for each in stack.learners.values())]
+    per_unit = columns.with_columns(effect=np.max(sizes, 0) / columns["spread"].clip(1e-9))
+    terms = per_unit.filter(group=NOTES).join(names.to_frame().with_row_index("term"), on="name")
+    effects = np.zeros((len(names) + 1, 2))
+    effects[terms["term"], terms["recent"].cast(int)] = terms["effect"]
+    return effects

@@ -1,9 +1,9 @@
 """The stack of linear models and trees on the whole record, and its blend with the network."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import optimize
 
 from ehrkit import Examples, FitContext, Targets
@@ -25,7 +25,7 @@ class TabularStack(ColumnwiseModel):
     def __init__(self, matrix: FusionMatrix, targets: Targets, max_entries: int) -> None:
         self.features, self.targets, self.max_entries = matrix, targets, max_entries
 
-    def make_features(self) -> FusionMatrix:
+    def make_features(self) -> Any:
         return self.features
 
     def make_learner(self) -> members.RecordStack:
@@ -62,12 +62,6 @@ class TabularStack(ColumnwiseModel):
 
     def predict(self, examples: Examples) -> np.ndarray:
         return np.vstack([self.score(block.tocsc()) for block in self.features.blocks(examples)])
-
-    def largest_effects(self) -> pl.DataFrame:
-        """The columns, with the largest `effect` that a unit of each has on any score."""
-        table = self.features.columns
-        sizes = [np.zeros(len(table)), *(abs(each.importance) for each in self.learners.values())]
-        return table.with_columns(effect=np.max(sizes, 0) / table["spread"].to_numpy().clip(1e-9))
 
 
 def network_share(

@@ -1,4 +1,4 @@
-"""What the network reads: each day's codes, lab levels and telling words."""
+"""What the network reads: each day's codes, lab levels and most predictive words."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +11,7 @@ from ehrkit.plugins.models.fusion.terms import Terms
 class Timeline(VisitFeatures):
     """The visits of `hcet`, with the modality `notes` in place of topics."""
 
-    def __init__(
-        self, inputs: Sequence[Any], targets: Targets | None = None, **settings: Any
-    ) -> None:
+    def __init__(self, inputs: Sequence[Any], targets: Targets, **settings: Any) -> None:
         super().__init__(**settings)
         self.inputs, self.targets = inputs, targets
         # Visits have no features of their own to learn: `FusionMatrix` counts and times them.
@@ -25,8 +23,4 @@ class Timeline(VisitFeatures):
         return terms if isinstance(terms, Terms) else None
 
     def _new_channel(self, modality: str) -> Channel:
-        if modality != "notes":
-            return super()._new_channel(modality)
-        terms = Terms()
-        terms.targets = self.targets
-        return terms
+        return Terms(self.targets) if modality == "notes" else super()._new_channel(modality)
