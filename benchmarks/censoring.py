@@ -57,30 +57,30 @@ def at_rate(losses_a_year: Callable[[People], np.ndarray]) -> Loss:
     return lambda people, random: WINDOW * random.exponential(1 / losses_a_year(people))
 
 
-def early_or_late(people: People, random: np.random.Generator) -> np.ndarray:
-    """Half of everybody is lost, so only the timing tells the two groups apart."""
-    start, size = np.where(people.has[:, 0], 0, 300), len(people.lab)
-    return np.where(random.random(size) < 0.5, start + random.uniform(0, 60, size), 9999)
+def at_discharge(people: People, random: np.random.Generator) -> np.ndarray:
+    """As when patients who came from afar go home."""
+    gone = random.random(len(people.lab)) < 0.1 + 0.3 * people.has[:, 1] + 0.3 * (people.lab > 0)
+    return np.where(gone, 0, 9999)
 
 
-def at_new_year(people: People, random: np.random.Generator) -> np.ndarray:
-    leaves = random.random(len(people.lab)) < expit(people.lab - 0.3)
-    return np.where(leaves, 365 - people.day % 365, 9999)
+def ever_faster(people: People, random: np.random.Generator) -> np.ndarray:
+    rate = 0.2 + 1.5 * ((people.age < 55) & (people.lab < 0.3))
+    return WINDOW * random.exponential(1 / rate) ** (1 / 3)
 
 
-# The estimator was developed on the first four kinds, and then run on the others.
 KINDS: dict[str, Loss] = {
+    # The estimator was developed on these.
     "random": at_rate(lambda people: np.full(len(people.lab), 0.8)),
     "one-code": at_rate(lambda people: np.where(people.has[:, 0], 1.6, 0.15)),
     "lab-extremes": at_rate(lambda people: 0.15 + 0.5 * (people.lab**2).clip(max=4)),
-    "weak-codes": at_rate(lambda people: 0.5 * np.exp(0.6 * people.burden)),
     "the-healthy": at_rate(lambda people: 2 * expit(-2 - people.log_odds)),
     "the-sick": at_rate(lambda people: 2.5 * expit(people.log_odds)),
-    "either-code": at_rate(lambda people: np.where(people.has[:, 0] ^ people.has[:, 1], 1.3, 0.2)),
-    "young-and-old": at_rate(lambda people: np.where(abs(people.age - 50) > 22, 1.4, 0.2)),
-    "early-or-late": early_or_late,
-    "new-year": at_new_year,
-    "nine-in-ten": at_rate(lambda people: np.where(people.lab > 0.5, 2.3, 0.3)),
+    # It was only run on these once it was finished.
+    "at-discharge": at_discharge,
+    "ever-faster": ever_faster,
+    "age-and-codes": at_rate(lambda people: 1.8 * expit((people.age - 60) / 12 + people.burden)),
+    "lab-bands": at_rate(lambda people: np.where(np.sin(3 * people.lab) > 0, 1.5, 0.2)),
+    "five-in-six": at_rate(lambda people: np.where(people.has[:, 1], 2.6, 1.8)),
 }
 
 
@@ -149,8 +149,11 @@ def simulate(
     return store, people, readmitted
 
 
-def measure(folder: Path, loss: Loss, seed: int, size: int, folds: int = 4) -> dict[str, float]:
-    """Errors against the same patients' uncensored truth; `crude` ones ignore the weights."""
+def measure(folder: Path, loss: Loss, seed: int, size: int) -> dict[str, float]:
+    """Errors against the same patients' uncensored truth; `crude` ones ignore the weights.
+
+    Two folds test every patient once, with weights that were fitted on others.
+    """
     task = {"task": "readmission", "window": f"{WINDOW}d"}
 
     def crude_auroc(run: ehrkit.Run) -> float:
@@ -158,10 +161,10 @@ def measure(folder: Path, loss: Loss, seed: int, size: int, folds: int = 4) -> d
         return float(np.mean([roc_auc_score(rows["label"], rows["score"]) for rows in folds]))
 
     store, people, readmitted = simulate(folder / "informative", loss, seed, size)
-    cohort, run = store.cohort(**task).summary(), store.run(LabValue, **task, folds=folds)
+    cohort, run = store.cohort(**task).summary(), store.run(LabValue, **task, folds=2)
     auroc = roc_auc_score(readmitted, people.lab)
     store, _, _ = simulate(folder / "coin", loss, seed, size, coin_toss=True)
-    tossed = store.run(ehrkit.model("lightgbm", tune=False), **task, folds=folds)
+    tossed = store.run(ehrkit.model("lightgbm", tune=False), **task, folds=2)
     return {
         "lost": 1 - cohort["examples"] / size,
         "prevalence": cohort["prevalence"] - readmitted.mean(),

@@ -21,7 +21,7 @@ TASK = {"task": "readmission", "window": "365d"}
 def test_kaplan_meier_equals_scipys_however_the_periods_fall(seed):
     random = np.random.default_rng(seed)
     days, lost = random.integers(12, size=60).astype(float), random.random(60) < 0.4
-    lost[days == days.max()] = False
+    days[1:3], lost[1:3] = 12, False
     training, group = np.arange(60) % 6 > 0, np.arange(60) % 2
     strata = Strata(np.array([0, 4, 5, np.inf]), np.stack([group] * 3))
     found = still_followed(FollowUp(days, lost, np.arange(60), ~lost), training, strata, days)
@@ -35,7 +35,7 @@ def test_kaplan_meier_equals_scipys_however_the_periods_fall(seed):
 
 
 def test_the_truth_is_recovered_where_loss_depends_on_a_measured_value(tmp_path):
-    errors = measure(tmp_path, KINDS["lab-extremes"], seed=0, size=4000, folds=2)
+    errors = measure(tmp_path, KINDS["lab-extremes"], seed=0, size=4000)
     assert abs(errors["prevalence"]) < 0.01 < 0.025 < errors["crude prevalence"]
     assert abs(errors["AUROC"]) < 0.015 and abs(errors["AUROC"]) < abs(errors["crude AUROC"])
     assert abs(errors["coin toss"]) < 0.03

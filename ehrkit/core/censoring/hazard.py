@@ -1,6 +1,6 @@
 """Who is lost to follow-up: a discrete-time hazard model, by boosted trees on the inputs.
 
-The model only sorts examples into strata. Kaplan-Meier within each then gives the probabilities,
+It only sorts examples into strata. Kaplan-Meier within each then gives the probabilities,
 so that the shrinkage which any tuned model has does not pull the weights towards each other.
 """
 
@@ -19,9 +19,11 @@ from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.features.flat import FlatFeatures
 from ehrkit.core.features.options import ALL_MODALITIES
-from ehrkit.core.features.summaries import Summaries
-from ehrkit.core.features.totals import Totals
+from ehrkit.core.features.summaries import Indicators, Summaries
+from ehrkit.core.features.totals import Totals, Utilisation
 from ehrkit.core.learning.boosting import Boosting
+from ehrkit.core.learning.learner import Learner
+from ehrkit.core.learning.linear import Ridge
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.models.model import FitContext
@@ -29,46 +31,49 @@ from ehrkit.core.statistics.logistic import fit_logistic
 
 MOST_PERIODS = 4
 LOSSES_PER_PERIOD = 100
-MOST_ROWS = 60_000
-"""The model learns from a sample of about this many pairs of example and period."""
-MOST_STRATA = 10
-SMALLEST_STRATUM = 50
+MOST_ROWS = 40_000
+"""A model learns from a sample of about this many pairs of example and period."""
+MOST_STRATA = 20
+"""Ten left a quarter of a point of bias in a simulated prevalence."""
+SMALLEST_STRATUM = 100
 CONVINCING_Z = 2.0
-CONVINCING_CHI_SQUARE = 4.0
+_TUNING = TuningOptions(folds=3, tuning_examples=2 * MOST_ROWS)
 
 
 def hazard_strata(follow_up: FollowUp, training: np.ndarray, snapshot: Snapshot) -> Strata | None:
-    """None unless the inputs predict loss in training patients whom the model has not seen."""
-    if (inputs := _inputs(snapshot, training)) is None:
+    """None unless the inputs predict loss in training patients whom the models have not seen."""
+    try:
+        for_trees, for_ridge = _inputs(snapshot, training)
+    except EhrkitError:  # The examples have no codes, results or demographics.
         return None
     edges, exposure, lost = _periods(follow_up, training)
-    hazard = _held_out_scores(inputs, lost, exposure, follow_up.patient)
-    # What the hazard model misses biases a risk only as far as it goes with the outcome. So the
-    # score is corrected by a prognostic one, which is learned from other information: the labels.
-    # The lost join its folds at no real weight, so that they are scored just as the others are.
+    patient = follow_up.patient
+    hazard = _held_out_scores(Boosting(_TUNING, rate=0.2), for_trees, lost, exposure, patient)
+    # What the trees miss biases a risk only as far as it goes with the outcome, so a prognostic
+    # score corrects theirs. The lost join its folds at no real weight, to be scored like the rest.
     labelled = training * np.where(follow_up.lost, 1e-6, 1)
-    risk = _held_out_scores(inputs, follow_up.positive[None], labelled[None], follow_up.patient)
+    risk = _held_out_scores(
+        Ridge(_TUNING), for_ridge, follow_up.positive[None], labelled[None], patient
+    )
     scores = np.stack(np.broadcast_arrays(hazard, risk))
-    if not any(_beats_time_alone(each, lost, exposure, follow_up.patient) for each in scores):
+    by_hazard, by_risk = (_score_test(each, lost, exposure, patient) for each in scores)
+    if max(by_hazard, abs(by_risk)) < CONVINCING_Z:
         return None
-    numbers = map(_stratify, scores.swapaxes(0, 1), lost, exposure)
-    return Strata(edges, np.stack(list(numbers)))
+    return Strata(edges, np.stack([*map(_stratify, scores.swapaxes(0, 1), lost, exposure)]))
 
 
 def _held_out_scores(
-    inputs: Any, outcome: np.ndarray, exposure: np.ndarray, patient: np.ndarray
+    model: Learner, inputs: Any, outcome: np.ndarray, exposure: np.ndarray, patient: np.ndarray
 ) -> np.ndarray:
-    """Log-odds by period and example, each from a model that did not learn from that pair."""
-    pairs = np.argwhere(exposure)
+    """Scores by period and example, each from a fit that did not learn from that pair."""
     rows = exposure > 0
+    pairs = np.argwhere(rows)
     sample = Problem(pairs, outcome[rows], patient[pairs[:, 1]], exposure[rows]).sample(MOST_ROWS)
     if not sample.folds(2):
         return np.zeros(outcome.shape)
     period, example = sample.matrix.T
-    options = TuningOptions(folds=3, tuning_examples=2 * MOST_ROWS)
-    problem = replace(sample, matrix=_with_period(inputs[example], period))
-    model = Boosting(options, rate=0.2).fit(problem)
-    scores = np.stack([model.score(_with_period(inputs, number)) for number in range(len(outcome))])
+    model.fit(replace(sample, matrix=_with_column(inputs[example], period)))
+    scores = np.stack([model.score(_with_column(inputs, n)) for n in range(len(outcome))])
     scores[period, example] = model.out_of_fold
     return scores
 
@@ -90,37 +95,37 @@ def _periods(follow_up: FollowUp, training: np.ndarray) -> tuple[np.ndarray, ...
     return edges, np.where(lost, 1, exposure.clip(0, 1)) * training, lost
 
 
-def _inputs(snapshot: Snapshot, training: np.ndarray) -> Any:
-    """Codes, results and demographics, and the cutoff's year. None if the examples have none."""
+def _inputs(snapshot: Snapshot, training: np.ndarray) -> tuple[Any, Any]:
+    """All but the notes. Ridge gets categories; trees also get whole codes, values and years."""
     examples = Examples(snapshot, np.arange(len(training)))
-    features = FlatFeatures(
-        [name for name in ALL_MODALITIES if name != "topics"], groups=[Summaries(), Totals()]
+    modalities = [name for name in ALL_MODALITIES if name != "topics"]
+    featurisers = (
+        FlatFeatures(modalities, groups=[Indicators(), Utilisation()]),
+        FlatFeatures(modalities, groups=[Summaries(), Totals()], code_level="code"),
     )
     with TemporaryDirectory(dir=snapshot.folder) as folder:
-        try:
-            features.fit(examples.take(training), FitContext(0, Path(folder), Path(folder)))
-        except EhrkitError:
-            return None
-        matrix = features.transform(examples).matrix
+        train, context = examples.take(training), FitContext(0, Path(folder), Path(folder))
+        coarse, fine = (each.fit(train, context).transform(examples).matrix for each in featurisers)
+    row_length = np.sqrt((coarse[training] ** 2).sum() / training.sum())
     year = examples.table["cutoff"].dt.year().fill_null(0).to_numpy()
-    return sparse.hstack([matrix, sparse.csr_array(year[:, None])], format="csr", dtype=np.float32)
+    return _with_column(sparse.hstack([coarse, fine]), year), coarse / max(row_length, 1)
 
 
-def _with_period(inputs: Any, period: np.ndarray | int) -> Any:
-    column = np.broadcast_to(period, inputs.shape[0])[:, None] + 1
-    return sparse.hstack([inputs, sparse.csr_array(column)], format="csr", dtype=np.float32)
+def _with_column(matrix: Any, values: np.ndarray | int) -> Any:
+    column = sparse.csr_array(np.broadcast_to(values, matrix.shape[0])[:, None])
+    return sparse.hstack([matrix, column], format="csr", dtype=np.float32)
 
 
-def _beats_time_alone(
+def _score_test(
     scores: np.ndarray, lost: np.ndarray, exposure: np.ndarray, patient: np.ndarray
-) -> bool:
-    """A score test within periods, with errors clustered by patient."""
+) -> float:
+    """The z for whether scores go with loss within periods, with errors clustered by patient."""
 
     def centred(values: np.ndarray) -> np.ndarray:
         return values - np.average(values, axis=1, weights=exposure, keepdims=True)
 
     terms = np.bincount(patient, (exposure * centred(lost) * centred(scores)).sum(axis=0))
-    return bool(abs(terms.sum()) > CONVINCING_Z * np.linalg.norm(terms))
+    return float(terms.sum() / max(np.linalg.norm(terms), 1e-9))
 
 
 def _stratify(scores: np.ndarray, lost: np.ndarray, exposure: np.ndarray) -> np.ndarray:
@@ -130,9 +135,6 @@ def _stratify(scores: np.ndarray, lost: np.ndarray, exposure: np.ndarray) -> np.
     coefficients, _ = fit_logistic(columns[:, rows], lost[rows], exposure[rows])
     joined = (coefficients @ columns)[:, None]
     tree = DecisionTreeRegressor(
-        min_impurity_decrease=CONVINCING_CHI_SQUARE * lost[rows].var() / exposure.sum(),
-        max_leaf_nodes=MOST_STRATA,
-        min_samples_leaf=SMALLEST_STRATUM,
-        monotonic_cst=[1],
+        max_leaf_nodes=MOST_STRATA, min_samples_leaf=SMALLEST_STRATUM, monotonic_cst=[1]
     )
     return tree.fit(joined[rows], lost[rows], exposure[rows]).apply(joined)

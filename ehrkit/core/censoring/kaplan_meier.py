@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-_LEAST_SHARE = 1e-6
-"""Where all the training patients are lost, a held-out patient may still be followed."""
+_LEAST_SHARE = 1e-9
+"""Stands for none at all, so that every weight stays above zero."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,4 +52,7 @@ def still_followed(
             staying = known.sum() - np.searchsorted(np.sort(follow_up.days[known]), times, "right")
             curve = np.cumprod([1, *(staying / (staying + losses)).clip(_LEAST_SHARE)])
             probability[..., members] *= curve[np.searchsorted(times, days[..., members])]
+            # Where nobody at all lasts that long, the last to be settled must not stand for all.
+            unseen = np.minimum(days, end) > follow_up.days[known].max()
+            probability[unseen & members] *= _LEAST_SHARE
     return probability

@@ -95,9 +95,10 @@ def _capped(until_settled: np.ndarray, until_end: np.ndarray) -> np.ndarray:
     """Inverse probabilities, scaled down alike for early and late labels where they could pass CAP.
 
     Cutting off the largest weights alone would take weight from the negatives only, since they are
-    settled last, and so inflate the risk again.
+    settled last, and so inflate the risk again. Examples like whom nobody is followed to the end
+    get next to no weight.
     """
-    return np.minimum(np.minimum(CAP * until_end, 1) / until_settled, CAP)
+    return np.minimum(np.minimum(CAP * until_end, 1) / until_settled.clip(1e-4), CAP)
 
 
 def _lost_differently(
