@@ -143,7 +143,7 @@ def find_run(name: str | Path, store: Path) -> Path:
 
 def _checksums(folder: Path, record: RunRecord) -> dict[str, str]:
     # Weights that are read with other options or targets would give plausible, wrong scores.
-    targets = [[target.name, target.classes] for target in record.targets]
+    targets = [list(vars(target).values()) for target in record.targets]
     checksums = {"run.json": digest(record.model_options, record.task_options, targets)}
     for file in sorted([*folder.glob("model/**/*"), *folder.glob("task/**/*")]):
         if file.is_file():
