@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from skops import io
 
@@ -16,6 +17,7 @@ from ehrkit.core.learning.validation import CrossValidation
 
 # What scikit-learn's classifiers add when they are fitted, beyond what skops trusts by itself.
 _FITTED_PARTS = (
+    "scipy.sparse._csr.csr_array",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
@@ -30,6 +32,7 @@ _FITTED_PARTS = (
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils._bunch.Bunch",
 )
 
 
@@ -49,7 +52,18 @@ class Estimator(Learner):
         for name, value in estimator.get_params().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 estimator.set_params(**{name: problem.seed})
-        estimator.fit(self._readable(problem.matrix), problem.outcome.astype(int))
+        data = self._readable(problem.matrix), problem.outcome.astype(int)
+        if np.ptp(problem.weights) == 0:
+            estimator.fit(*data)
+        else:
+            try:
+                estimator.fit(*data, **{_weight_keyword(estimator): problem.weights})
+                self.chosen = {"Censoring weights": "used"}
+            # A wrapper's signature does not tell whether what it wraps takes weights. Any
+            # other fault comes up again in the second fit.
+            except (TypeError, ValueError):
+                estimator.fit(*data)
+                self.chosen = {"Censoring weights": "not taken by this estimator"}
         # Better to find out now than when someone tries to use the run.
         if unknown := set(io.get_untrusted_types(data=io.dumps(estimator))) - self.trusted:
             raise EhrkitError(
@@ -79,3 +93,12 @@ class Estimator(Learner):
             )
         self.estimator = io.load(path, trusted=sorted(self.trusted))
         return self
+
+
+def _weight_keyword(estimator: Any) -> str:
+    """A pipeline hands weights to its last step, and a search to the estimator that it tunes."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_keyword(last)}"
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+    return _weight_keyword(estimator.estimator) if is_search else "sample_weight"

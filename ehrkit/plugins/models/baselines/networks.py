@@ -44,7 +44,7 @@ def choose_weight_decay(
     folds = Problem(inputs.matrix, first_target, patients, train.weights, context.seed).folds(5)
     if not folds:
         return {}
-    everyone = Labelled(inputs, train.labels)
+    everyone = Labelled(inputs, train.labels, train.weights)
     fitted, held = (everyone.take(np.flatnonzero(rows)) for rows in (~folds[0], folds[0]))
     schedule = model.schedule(len(fitted.labels))
 
