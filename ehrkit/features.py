@@ -12,11 +12,6 @@ from ehrkit.core.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ehrkit.core.features.channels import Channel as Channel
     from ehrkit.core.features.channels import blocks as blocks
-    from ehrkit.core.features.channels import count_occurrences as count_occurrences
-    from ehrkit.core.features.columnwise import ColumnwiseModel as ColumnwiseModel
-    from ehrkit.core.features.columnwise import Problem as Problem
-    from ehrkit.core.features.columnwise import Scorer as Scorer
-    from ehrkit.core.features.columnwise import log_odds as log_odds
     from ehrkit.core.features.decay import ORDER as ORDER
     from ehrkit.core.features.decay import LabTrends as LabTrends
     from ehrkit.core.features.decay import RecentCodes as RecentCodes
@@ -24,7 +19,6 @@ if TYPE_CHECKING:
     from ehrkit.core.features.decay import learn_half_life as learn_half_life
     from ehrkit.core.features.flat import Flat as Flat
     from ehrkit.core.features.flat import FlatFeatures as FlatFeatures
-    from ehrkit.core.features.flat import SummaryFeatures as SummaryFeatures
     from ehrkit.core.features.histories import TIME as TIME
     from ehrkit.core.features.histories import Histories as Histories
     from ehrkit.core.features.histories import days_before as days_before

@@ -14,7 +14,7 @@ from ehrkit.core.examples.snapshot import SCHEMAS, SINCE, UNTIL, MemorySnapshot,
 OLDEST_AGE = 90
 """De-identified sources hide ages over 89, some behind a birth date 300 years back."""
 
-_CLOCKS = {"examples": "cutoff", "visits": "start_time"}
+_CLOCKS = {"examples": "cutoff", "visits": "start_time", "events": "known_at", "notes": "known_at"}
 _POSITION = pl.int_range(pl.len(), dtype=pl.Int64)
 
 
@@ -61,15 +61,8 @@ class Examples:
         if unknown := tables.keys() - SCHEMAS.keys():
             raise TypeError(f"Examples have no table {', '.join(sorted(unknown))}.")
         for name, table in {"examples": examples, **tables}.items():
-            needed = {"patient"} if whole_record else {"patient", _CLOCKS.get(name, "known_at")}
-            if (
-                name not in ("codes", "texts")
-                and len(table)
-                and (absent := needed - {*table.columns})
-            ):
-                raise ValueError(
-                    f"The table {name} needs the column {' and '.join(sorted(absent))}."
-                )
+            if name in _CLOCKS and len(table) and not whole_record and _CLOCKS[name] not in table:
+                raise ValueError(f"The table {name} needs the column {_CLOCKS[name]}.")
         tables = {name: tables.get(name, pl.DataFrame()) for name in SCHEMAS}
         if "text" in tables["notes"].columns:
             tables["notes"] = tables["texts"] = tables["notes"].with_columns(note=_POSITION)
@@ -142,23 +135,19 @@ class Examples:
 
     def extent(self) -> pl.DataFrame:
         """`row`, its numbers of `events` and `notes`, and `since` when the earliest is known."""
-        earliest = [
-            self._ranges(table).lazy().join(rows, left_on="first", right_on="position")
-            for table, rows in self._timelines.items()
-        ]
-        since = pl.concat(rows.select("row", "known_at") for rows in earliest).group_by("row")
-        counts = {
-            name: pl.col(f"{name}_stop") - pl.col(f"{name}_first") for name in self._timelines
-        }
-        table = self._own.lazy().select("row", **counts)
-        return table.join(
-            since.agg(since=pl.min("known_at")), on="row", how="left", maintain_order="left"
-        ).collect(engine="streaming")
+        table = self._own.lazy()
+        for name, rows in self._timelines.items():
+            known = rows.select(pl.col("known_at").alias(f"{name}_since"), first="position")
+            table = table.with_columns(**{name: pl.col(f"{name}_stop") - pl.col(f"{name}_first")})
+            first = pl.when(pl.col(name) > 0).then(f"{name}_first")
+            table = table.with_columns(first=first).join(known, on="first", how="left")
+        since = pl.min_horizontal("events_since", "notes_since")
+        return table.select("row", "events", "notes", since=since).sort("row").collect()
 
     def timeline(self, table: Literal["events", "notes"]) -> pl.LazyFrame:
         """Each row that any of these examples sees, once, with its `patient` and `position`.
 
-        It is for learning, and for `Spans`. A score must use only its own example's `ranges`.
+        It is for learning, and for `Histories`. A score must use only its own example's `ranges`.
         """
         return self._timelines[table]
 
@@ -185,6 +174,7 @@ class Examples:
         return ranges.filter(pl.col("stop") > 0)
 
     def _seen(self, table: str) -> pl.LazyFrame:
+        """The rows in the union of the examples' ranges."""
         first, stop = pl.col("first"), pl.col("stop")
         after_gap = first > stop.cum_max().shift(fill_value=-1)
         merged = (
@@ -192,7 +182,6 @@ class Examples:
             .sort(first)
             .group_by("patient", part=after_gap.cum_sum())
             .agg(first.min(), stop.max())
-            .drop("part")
         )
         low, high = merged.select(first.min(), stop.max()).fill_null(0).row(0)
         # The slice lets Parquet skip the row groups of other patients.
@@ -201,9 +190,8 @@ class Examples:
         if merged.select((stop - first).sum()).item() == high - low:
             return rows
         joined = rows.join(merged.lazy(), on="patient", maintain_order="left")
-        return joined.filter(pl.col("position").is_between(first, stop, "left")).drop(
-            "first", "stop"
-        )
+        seen = joined.filter(pl.col("position").is_between(first, stop, closed="left"))
+        return seen.drop("part", "first", "stop")
 
     def _expanded(self, table: str) -> pl.LazyFrame:
         listed = self._ranges(table).lazy().select("row", position=pl.int_ranges("first", "stop"))

@@ -52,12 +52,9 @@ class Channel(ABC):
         """Each distinct `row`, `step` and `feature`. With no step, the window is taken as one."""
         rows = self.featured(examples).drop_nulls("feature")
         rows = rows.select("patient", "position", "feature", step=step_of(TIME, step))
-        found = Histories.of(
-            examples, self.reads, rows, ["step", "feature"] if step else ["feature"]
-        )
-        return pl.DataFrame([found.key("step"), found.key("feature")]).with_columns(
-            row=found.example
-        )
+        by = ["step", "feature"] if step else ["feature"]
+        found = Histories.of(examples, self.reads, rows, by)
+        return pl.select(found.key("step"), found.key("feature"), row=found.example)
 
     def frequencies(self, examples: Examples, step: timedelta) -> pl.DataFrame:
         """Each `row` and `feature`, with its `count` and the `step` of the latest."""
@@ -94,8 +91,3 @@ def blocks(examples: Examples, shares: np.ndarray | float = 0) -> Iterator[Examp
     sizes = np.maximum(new_rows, _BLOCK_ROWS * np.maximum(shares, 1 / BLOCK)).astype(np.int64)
     for rows in [*ragged.blocks(sizes, _BLOCK_ROWS)] or [slice(0)]:
         yield examples.take(rows)
-
-
-def count_occurrences(rows: pl.LazyFrame, step: timedelta) -> pl.DataFrame:
-    """`Channel.featured` replaces this."""
-    return rows.select("row", "feature", step=step_of(TIME, step)).unique().collect()

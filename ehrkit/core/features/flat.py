@@ -71,12 +71,3 @@ class FlatFeatures(Features):
     def load(self, folder: Path) -> Self:
         self._matrix.load(folder)
         return super().load(folder)
-
-
-class SummaryFeatures(FlatFeatures):
-    """`FlatFeatures(groups=[Summaries(), Totals()])` replaces this."""
-
-    def __init__(self, *args: Any) -> None:
-        from ehrkit.core.features.summaries import Summaries
-
-        super().__init__(*args, groups=[Summaries(), Totals()])

@@ -92,7 +92,8 @@ class LabBins(Channel):
         """A measurement is known if both its test and any worded result are."""
         unknown = self.featured(examples).filter(pl.col("feature").is_null()).unique("position")
         total, lost = (
-            rows.select(pl.len()).collect().item() for rows in (measurements(examples), unknown)
+            rows.select(pl.len()).collect(engine="streaming").item()
+            for rows in (measurements(examples), unknown)
         )
         return Coverage(total - lost, total)
 

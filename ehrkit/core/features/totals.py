@@ -30,16 +30,17 @@ class Utilisation(ColumnGroup):
         self.visits = visits
 
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
-        ages = np.full((2, len(examples)), np.nan)
+        latest, earliest = np.full((2, len(examples)), np.nan)
         for table, rows in features.records(examples).items():
             found = Histories.of(examples, table, rows.select("patient", "position", time=TIME), ())
-            for own, pick, of_times in ((ages[0], np.fmin, np.fmax), (ages[1], np.fmax, np.fmin)):
-                pick.at(
-                    own, found.example, found.ages(found.reduce(of_times, found.column("time")))
-                )
-        names = ["days since the latest record", "days since the earliest record"]
-        amounts = _counts(features, examples)
-        amounts += [pl.Series(*named).fill_nan(0) for named in zip(names, ages, strict=True)]
+            times = found.column("time")
+            np.fmin.at(latest, found.example, found.ages(found.reduce(np.fmax, times)))
+            np.fmax.at(earliest, found.example, found.ages(found.reduce(np.fmin, times)))
+        amounts = [
+            *_counts(features, examples),
+            pl.Series("days since the latest record", latest, nan_to_null=True),
+            pl.Series("days since the earliest record", earliest, nan_to_null=True),
+        ]
         if self.visits:
             amounts += _visits(examples).get_columns()
         sex, age = features.demographics.columns(pl.col("age"))
@@ -56,9 +57,8 @@ def _counts(features: Features, examples: Examples) -> list[pl.Series]:
     counts = {}
     for table, rows in features.records(examples).items():
         kinds = [kind for kind in features.kinds if (kind == "note") == (table == "notes")]
-        found = rows.select(
-            "position", *((pl.col("kind") == kind).alias(kind) for kind in kinds)
-        ).collect()
+        is_kind = {kind: pl.col("kind") == kind for kind in kinds}
+        found = rows.select("position", **is_kind).collect()
         bounds = found["position"].to_numpy().searchsorted(examples.ranges(table))
         for kind in kinds:
             first, stop = offsets_of(found[kind].to_numpy())[bounds]

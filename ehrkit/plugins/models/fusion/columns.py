@@ -14,6 +14,7 @@ from ehrkit.features import (
     ORDER,
     TIME,
     ColumnGroup,
+    Columns,
     FeatureMatrix,
     Features,
     LabTrends,
@@ -24,7 +25,6 @@ from ehrkit.features import (
     decayed,
     learn_half_life,
 )
-from ehrkit.features import Columns as Part
 from ehrkit.plugins.models.fusion.timeline import Timeline
 from ehrkit.text import Corpus
 
@@ -83,7 +83,7 @@ class _Notes(ColumnGroup):
         self.terms, self.encoder = matrix.timeline.terms, matrix.encoder
         self.half_life = matrix.half_life
 
-    def columns(self, features: Features, examples: Examples) -> Iterator[Part]:
+    def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         listed = weighted_notes(examples, self.half_life)
         notes, places = np.unique(listed["note"], return_inverse=True)
         cells = listed["row"].to_numpy().astype(np.int32), places.astype(np.int32)
@@ -94,12 +94,12 @@ class _Notes(ColumnGroup):
         if self.terms:
             counts = self.terms.counts(examples, notes)
             for recent, held in weights.items():
-                yield Part(self.terms.table, held @ counts, NOTES, counted=True, recent=recent)
+                yield Columns(self.terms.table, held @ counts, NOTES, counted=True, recent=recent)
         if self.encoder:
             labels = pl.DataFrame({"name": [f"dimension {n}" for n in range(self.encoder.size)]})
             for recent, held in weights.items():
                 vectors = self.encoder.pooled(examples, notes, held)
-                yield Part(labels, vectors, ENCODER, recent=recent)
+                yield Columns(labels, vectors, ENCODER, recent=recent)
 
 
 def weighted_notes(examples: Examples, half_life: float) -> pl.DataFrame:
@@ -107,17 +107,3 @@ def weighted_notes(examples: Examples, half_life: float) -> pl.DataFrame:
     notes = examples.notes().select("row", "note", time=TIME).collect()
     ages = days_before(examples, notes["row"].to_numpy(), notes["time"].to_numpy())
     return notes.with_columns(recency=decayed(ages, half_life))
-
-
-class Columns(FusionMatrix):
-    """`FusionMatrix` replaces this."""
-
-    def describe(self, examples: Examples) -> pl.DataFrame:
-        return self.columns.drop("position")
-
-    def load(self, folder: Path) -> Self:
-        super().load(folder)
-        self.columns = pl.DataFrame(
-            {"position": range(self.columns["position"].to_numpy().max(initial=0) + 1)}
-        )
-        return self

@@ -1,3 +1,0 @@
-"""`columns` replaces this."""
-
-from ehrkit.features import ORDER as ORDER
