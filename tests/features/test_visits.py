@@ -103,6 +103,13 @@ def test_labs_are_binned_on_training_values_unit_by_unit(tmp_path):
     ]
 
 
+def test_steps_before_1970_begin_at_midnight_too(tmp_path):
+    events = [diagnosis(0, days, "311") for days in (20_000.9, 20_000, 19_999.9)]
+    examples = examples_of(tmp_path / "data", 1, events)
+    visits = VisitFeatures().fit(examples, context_in(tmp_path)).transform(examples)
+    assert visits.days_before.tolist() == [20_000, 19_999]
+
+
 def test_age_is_that_at_the_visit_and_unknowns_are_zero(tmp_path):
     births = [datetime(1980, 6, 1), datetime(1720, 1, 1), None]
     events = [diagnosis(0, 3653, "311"), diagnosis(0, 0, "311")]

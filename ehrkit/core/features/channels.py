@@ -12,7 +12,7 @@ import polars as pl
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.histories import TIME, Histories
 from ehrkit.core.models.model import Coverage, FitContext
-from ehrkit.core.text import ragged
+from ehrkit.core.text.ragged import slices_within
 
 BLOCK, _BLOCK_ROWS = 5_000, 1_000_000
 """Examples, and rows of their timelines, handled at a time, so that memory follows the result."""
@@ -56,18 +56,9 @@ class Channel(ABC):
         found = Histories.of(examples, self.reads, rows, by)
         return pl.select(found.key("step"), found.key("feature"), row=found.example)
 
-    def frequencies(self, examples: Examples, step: timedelta) -> pl.DataFrame:
-        """Each `row` and `feature`, with its `count` and the `step` of the latest."""
-        return frequencies(self.histories(examples), step)
-
     def coverage(self, examples: Examples) -> Coverage:
         counts = self.featured(examples).select(pl.col("feature").count(), pl.len())
         return Coverage(*counts.collect(engine="streaming").row(0))
-
-
-def frequencies(found: Histories, step: timedelta) -> pl.DataFrame:
-    table = {"row": found.example, "feature": found.key("feature"), "count": found.count()}
-    return pl.DataFrame(table).with_columns(step=step_of(pl.lit(found.latest()), step))
 
 
 def step_of(time: pl.Expr, step: timedelta | None) -> pl.Expr:
@@ -89,5 +80,5 @@ def blocks(examples: Examples, shares: np.ndarray | float = 0) -> Iterator[Examp
     first, stop = np.add(examples.ranges("events"), examples.ranges("notes"))
     new_rows = np.minimum(stop - first, np.abs(np.diff(stop, prepend=0)))
     sizes = np.maximum(new_rows, _BLOCK_ROWS * np.maximum(shares, 1 / BLOCK)).astype(np.int64)
-    for rows in [*ragged.blocks(sizes, _BLOCK_ROWS)] or [slice(0)]:
+    for rows in [*slices_within(sizes, _BLOCK_ROWS)] or [slice(0)]:
         yield examples.take(rows)

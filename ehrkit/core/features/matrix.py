@@ -124,15 +124,6 @@ class FeatureMatrix:
             yield from group.columns(self.features, examples)
 
 
-def sparse_values(
-    entries: pl.DataFrame, value: pl.Expr, shape: tuple[int, int]
-) -> sparse.coo_array:
-    """A matrix that holds `value` at each `row` and `feature` of `entries`."""
-    entries = entries.select("row", "feature", value=value.cast(pl.Float32)).drop_nulls()
-    rows, features = (entries[name].cast(pl.Int32).to_numpy() for name in ("row", "feature"))
-    return sparse.coo_array((entries["value"].to_numpy(), (rows, features)), shape=shape)
-
-
 def _values(part: Columns) -> sparse.csr_array:
     values = sparse.csr_array(part.values, dtype=np.float32)
     if part.counted:

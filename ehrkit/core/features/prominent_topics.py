@@ -43,10 +43,6 @@ class ProminentTopics(Channel):
         steps = found.key("step").gather(held)
         return pl.DataFrame({"row": found.example[held], "step": steps, "feature": topic})
 
-    def frequencies(self, examples: Examples, step: timedelta) -> pl.DataFrame:
-        found = self.occurrences(examples, step).group_by("row", "feature")
-        return found.agg(pl.col("step").max(), count=pl.len())
-
     def window_shares(self, examples: Examples) -> np.ndarray:
         """(examples, topics): the mean over each example's notes, with no threshold."""
         found, shares = self._shares(examples, None)

@@ -5,11 +5,13 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import frequencies, time_to_cutoff
+from ehrkit.core.features.channels import step_of, time_to_cutoff
+from ehrkit.core.features.histories import Histories
 from ehrkit.core.features.labs import LabBins, lab_histories, spell_test
-from ehrkit.core.features.matrix import ColumnGroup, Columns, sparse_values
+from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.prominent_topics import ProminentTopics
 
@@ -19,7 +21,7 @@ class Indicators(ColumnGroup):
 
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         labels, found = features.labels, features.occurrences(examples, None)
-        yield Columns(labels, sparse_values(found, pl.lit(1), (len(examples), len(labels))))
+        yield _columns(labels, found.with_columns(value=1), examples)
 
 
 class Summaries(ColumnGroup):
@@ -34,36 +36,47 @@ class Summaries(ColumnGroup):
         for channel in features.channels.values():
             if isinstance(channel, LabBins):
                 yield from _lab_summaries(channel, examples, step)
-                continue
-            yield from _frequencies(
-                channel.labels, channel.frequencies(examples, step), examples, step
-            )
-            if isinstance(channel, ProminentTopics):
+            elif isinstance(channel, ProminentTopics):
+                steps = channel.occurrences(examples, step).group_by("row", "feature")
+                counted = steps.agg(pl.col("step").max(), count=pl.len())
+                yield from _count_and_recency(channel.labels, counted, examples, step)
                 yield Columns(channel.labels, channel.window_shares(examples)).suffixed("share")
+            else:
+                yield from _frequencies(channel.labels, channel.histories(examples), step)
 
 
-def _frequencies(
-    labels: pl.DataFrame, found: pl.DataFrame, examples: Examples, step: timedelta
+def _columns(labels: pl.DataFrame, entries: pl.DataFrame, examples: Examples) -> Columns:
+    """With `value` at each `row` and `feature` of the entries."""
+    cells = tuple(entries[name].cast(pl.Int32).to_numpy() for name in ("row", "feature"))
+    shape = len(examples), len(labels)
+    return Columns(labels, sparse.coo_array((entries["value"].to_numpy(), cells), shape=shape))
+
+
+def _frequencies(labels: pl.DataFrame, found: Histories, step: timedelta) -> Iterator[Columns]:
+    latest = step_of(pl.lit(found.latest()), step)
+    counted = pl.select(found.key("feature"), row=found.example, count=found.count(), step=latest)
+    return _count_and_recency(labels, counted, found.examples, step)
+
+
+def _count_and_recency(
+    labels: pl.DataFrame, counted: pl.DataFrame, examples: Examples, step: timedelta
 ) -> Iterator[Columns]:
-    found = found.with_columns(examples.table["cutoff"].gather(found["row"]))
-    recency = pl.when(pl.col("step").is_not_null()).then(1 / (1 + time_to_cutoff(step)))
+    """From each `row` and `feature`, with its `count` and the `step` of the latest."""
+    counted = counted.with_columns(examples.table["cutoff"].gather(counted["row"]))
+    recency = pl.col("step").is_not_null() / (1 + time_to_cutoff(step))
     for name, value in {"count": pl.col("count"), "recency": recency}.items():
-        values = sparse_values(found, value, (len(examples), len(labels)))
-        yield Columns(labels, values).suffixed(name)
+        yield _columns(labels, counted.with_columns(value=value), examples).suffixed(name)
 
 
 def _lab_summaries(labs: LabBins, examples: Examples, step: timedelta) -> Iterator[Columns]:
-    labels, found = (
-        labs.tests.select("description", name=spell_test()),
-        lab_histories(labs.tests, examples),
-    )
-    yield from _frequencies(labels, frequencies(found, step), examples, step)
+    labels = labs.tests.select("description", name=spell_test())
+    found = lab_histories(labs.tests, examples)
+    yield from _frequencies(labels, found, step)
     found = found.where(pl.col("value").is_not_null())
     values = found.column("value")
     [latest] = found.nth([pl.col("time")], lambda n: [n - 1])
-    lowest, low, high, highest = values[
-        found.nth([pl.col("value")], lambda n: [0 * n, (n - 1) // 2, n // 2, n - 1])
-    ]
+    places = found.nth([pl.col("value")], lambda n: [0 * n, (n - 1) // 2, n // 2, n - 1])
+    lowest, low, high, highest = values[places]
     summaries = {
         "latest": np.where(np.isnat(found.column("time")), np.nan, values)[latest],
         "lowest": lowest,
@@ -73,5 +86,5 @@ def _lab_summaries(labs: LabBins, examples: Examples, step: timedelta) -> Iterat
     for name, summary in summaries.items():
         yield Columns(labels, found.matrix(summary + (summary >= 0), len(labels))).suffixed(name)
     if len(labels := labs.worded.labels):
-        yield from _frequencies(labels, labs.worded.frequencies(examples, step), examples, step)
+        yield from _frequencies(labels, labs.worded.histories(examples), step)
         yield Columns(labels, labs.worded.latest(examples)).suffixed("latest")
