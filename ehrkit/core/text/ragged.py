@@ -31,9 +31,6 @@ def slices_within(sizes: np.ndarray, budget: int) -> Iterator[slice]:
         start = stop
 
 
-blocks = slices_within
-
-
 class Ragged(NamedTuple):
     """List `i` is `values[offsets[i] : offsets[i + 1]]`."""
 
