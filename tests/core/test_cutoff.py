@@ -262,7 +262,7 @@ def test_changing_test_patients_changes_nothing_that_is_learned(tmp_path, model,
         for name, own in (("first", tables), ("second", changed))
     )
     # The list of patients is salted afresh for each run.
-    learned = [name for name in first.record.checksums if not name.endswith("patients.json")]
+    learned = [name for name in first.record.checksums if not name.endswith("patients.npz")]
     assert len(learned) > 2
     assert [first.record.checksums[name] for name in learned] == [
         second.record.checksums[name] for name in learned
