@@ -7,10 +7,12 @@ from tests.clinic import QUERY
 MANUAL = Path(__file__).parents[2] / "docs" / "models" / "baselines.md"
 
 
-def test_the_manuals_estimator_runs_beside_the_lasso(cli, clinic, fresh_registry):
-    [plugin] = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
-    Path("trees.py").write_text(plugin)
+def test_the_manuals_models_run_beside_the_lasso(cli, clinic, fresh_registry):
+    plugins = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+    Path("trees.py").write_text("\n".join(plugins))
     options = ["--plugin", "trees.py", "-o", "modalities=diagnoses,demographics"]
-    runs = cli.json("run", "extra-trees,lasso", "custom", "--query", QUERY, *options)
-    assert [run["metrics"]["auroc"]["value"] > 0.75 for run in runs] == [True, True]
+    runs = cli.json(
+        "run", "extra-trees,lasso,lasso-and-trees", "custom", "--query", QUERY, *options
+    )
+    assert [run["metrics"]["auroc"]["value"] > 0.75 for run in runs] == [True, True, True]
     assert "ICD9CM 428" in (ehrkit.load_run(runs[1]["run"]).folder / "report.html").read_text()

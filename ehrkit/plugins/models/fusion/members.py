@@ -14,15 +14,20 @@ _PART = "group", "counted", "recent"
 """Columns that agree in these are scaled together, and have a ridge regression to themselves."""
 _PIVOT = 3.0
 """About the IDF of one term. See `tf_idf`."""
+_LEAST_SPREAD = 0.1
+"""That of a code that 1% of examples have. A rarer one is penalised about as much."""
+_USUAL_PENALTY = 3.0
+"""That of a common code in a group of 200, which thus gets a penalty factor of 1."""
 _SCREENED_FOR_LASSO, _SCREENED_FOR_TREES = 500, 100
 _MOST_VARIED = 60
 """Trees also get so many of each group: a partner in an interaction may show no effect alone."""
 
 
 def with_scales(columns: pl.DataFrame, matrix: Any, patients: int) -> pl.DataFrame:
-    """Add each column's `spread`, and the `scale` that gives its part's rows about unit length.
+    """Add each column's `spread` and scales, which a run keeps.
 
-    For counts that is the IDF, and `typical_scale` includes the division by a row's length.
+    `scale` gives a part's rows about unit length. For counts it is the IDF, and `typical_scale`
+    includes the division by a row's length. `lasso_scale` is the inverse of a penalty factor.
     """
     means, variances = mean_variance_axis(matrix, axis=0)
     idf = learners.inverse_document_frequency(pl.col("patients"), patients)
@@ -30,8 +35,16 @@ def with_scales(columns: pl.DataFrame, matrix: Any, patients: int) -> pl.DataFra
     length = (pl.col("square") * weight**2).sum().over(_PART).sqrt().clip(lower_bound=1e-6)
     typical = weight / (length + _PIVOT * pl.col("counted"))
     scale = pl.when("counted").then(weight).otherwise(typical).cast(pl.Float32)
-    columns = columns.with_columns(spread=np.sqrt(variances), square=variances + means**2)
-    return columns.with_columns(scale=scale, typical_scale=typical).drop("square")
+    # The penalty grows with the root of a column's spread (Pareto scaling), and with
+    # sqrt(log p) of its group, as the best of p noise columns does.
+    spread = (pl.col("spread") ** 2 + _LEAST_SPREAD**2).sqrt()
+    size = (2 * pl.len().over("group")).log().clip(lower_bound=2)
+    lasso_scale = (_USUAL_PENALTY / (spread * size)).sqrt().cast(pl.Float32)
+    return (
+        columns.with_columns(spread=np.sqrt(variances), square=variances + means**2)
+        .with_columns(scale=scale, typical_scale=typical, lasso_scale=lasso_scale)
+        .drop("square")
+    )
 
 
 def ridges(columns: pl.DataFrame) -> dict[str, OnColumns]:
@@ -47,12 +60,7 @@ def ridges(columns: pl.DataFrame) -> dict[str, OnColumns]:
 
 def lasso_and_trees(columns: pl.DataFrame) -> dict[str, OnColumns]:
     """For a few strong signs, and for thresholds and interactions."""
-    # The lasso's penalty factors. They grow with the root of a column's spread (Pareto scaling,
-    # with a floor for rare columns), and with sqrt(log p) of its group, as the best of p noise
-    # columns does. A yes-or-no column of a small group has a factor of about 1.
-    spread = (pl.col("spread") ** 2 + 0.1**2).sqrt()
-    factor = (spread * (2 * pl.len().over("group")).log().clip(lower_bound=2) / 3).sqrt()
-    scale = columns.select(1 / factor.cast(pl.Float32)).to_series().to_numpy()
+    scale = columns["lasso_scale"].to_numpy()
     untimed = columns.with_row_index().remove(pl.col("recent") | (pl.col("group") == ORDER))
     rank = pl.col("spread").rank("ordinal", descending=True).over("group")
     varied = untimed.filter(rank <= _MOST_VARIED)["index"].to_numpy()
