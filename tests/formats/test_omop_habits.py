@@ -29,6 +29,7 @@ def test_the_date_column_decides_the_day_and_the_others_the_clock(tmp_path):
         "2020-03-02 00:00:00,01JAN1960:08:15:00,": CHARTED,
         "20200302,1/1/1900 8:15:00 AM,": CHARTED,
         "2020-03-02,08:15:00,": CHARTED,
+        " 2020-03-02, 1900-01-01 08:15:00,": CHARTED,
         "2020-03-02,,08:15:00": CHARTED,
         "2020-03-02,2020-03-02 00:00:00,08:15": CHARTED,
         "1900-01-01,2020-03-02 08:15:00,": CHARTED,
@@ -128,6 +129,8 @@ def test_billing_rows_among_the_observations_wait_without_a_link_or_a_vocabulary
         f"0,{CHARTED},32855,revenue,3,": DISCHARGE,
         f"0,{CHARTED},32817,Z51.5,1,": DISCHARGE,
         "0,2020-03-01 10:00:00,32817,871,,Septicemia": DISCHARGE,
+        "0,2020-03-01,32817,871,1.8,": DISCHARGE,
+        f"0,{CHARTED},32817,1234,3,": CHARTED,
         f"0,{CHARTED},32817,Smoking,,Never": CHARTED,
         f"0,{CHARTED},32817,Pain score,3,": CHARTED,
     }
@@ -139,6 +142,35 @@ def test_billing_rows_among_the_observations_wait_without_a_link_or_a_vocabulary
     found = ingest(tmp_path, observation=header + rows)
     known = [time for (time,) in found.rows("SELECT known_at FROM events ORDER BY unit")]
     assert dict(zip(expected, known, strict=True)) == expected
+
+
+def test_billing_codes_wait_in_the_other_tables_too(tmp_path):
+    def table(name, start, rows):
+        header = f"person_id,{name}_concept_id,{start}_date,{name}_source_value,value_as_concept_id"
+        return header + "".join(f"\n1,7,2020-03-02,{row}" for row in rows)
+
+    found = ingest(
+        tmp_path,
+        drug_exposure=table("drug", "drug_exposure_start", ["J0171,", "Heparin,"]),
+        device_exposure=table("device", "device_exposure_start", ["E0466,"]),
+        measurement=table("measurement", "measurement", ["R740,9191", "R74.0,", "Culture,9191"]),
+    )
+    assert found.rows("SELECT known_at, count(*) FROM events GROUP BY ALL ORDER BY ALL") == [
+        (THAT_DAY, 2),
+        (DISCHARGE, 4),
+    ]
+
+
+def test_a_diagnosis_keeps_the_icd_codes_of_its_source_value(tmp_path):
+    written = ["F33.1", '"I10, F32.9"', "ICD-9-CM#311", "Major depression [F32.1]"]
+    conditions = "person_id,condition_concept_id,condition_start_date,condition_source_value\n"
+    conditions += "".join(f"1,5,2020-03-01,{value}\n" for value in written)
+    concepts = "concept_id,concept_name,vocabulary_id,concept_code\n5,Depression,SNOMED,35489007\n"
+    found = ingest(tmp_path, condition_occurrence=conditions, concept=concepts)
+    assert found.pairs("SELECT code, system FROM events") == {
+        **dict.fromkeys(["F331", "I10", "F329", "F321"], "ICD10CM"),
+        "311": "ICD9CM",
+    }
 
 
 def test_a_summary_is_known_by_its_class_code_or_title(tmp_path):

@@ -35,7 +35,7 @@ WITH
             domain, standard, original, written, sum(uses) AS uses,
             nullif(trim(written), '') AS value,
             -- Some loaders write ICD10CM:F32.9.
-            regexp_extract(upper(value), '^(?:(ICD-?(?:9|10)[A-Z-]*)[:| ]+)?(.*)', ['system', 'code']) AS part
+            regexp_extract(upper(value), '^(?:(ICD-?(?:9|10)[A-Z-]*)[:|#_/ ]+)?(.*)', ['system', 'code']) AS part
         FROM used WHERE domain IS NOT NULL GROUP BY domain, standard, original, written
     ),
     shaped AS (
@@ -75,6 +75,7 @@ WITH
         -- 3040464 is the discharge DRG, 44813951 the discharge details, and 4296248 stands for a DRG.
         regexp_matches(concat_ws(' ', source.vocabulary, mapped.vocabulary, guess),
             'ICD|CPT4|HCPCS|DRG|MDC|APC|Revenue Code|UB04')
+            OR domain IN ('drug', 'device') AND regexp_full_match(value, '[A-CEGJ-LQS]\d{4}')
             OR standard IN (3040464, 44813951, 4296248)
             OR domain IN ('observation', 'measurement') AND sums_up_stay(concat_ws(' ', source.name, mapped.name, value))
             AS billed,
@@ -85,6 +86,8 @@ WITH
     )
 SELECT
     domain, standard, original, written, uses, by_shape,
+    -- An ICD code without its dot, a CPT code or a DRG, unless it is a site's own number.
+    regexp_full_match(value, '\d{3,5}|[A-Z]\d\d\w{0,4}') AND choice[1] <> 'LOINC' AS may_be_billed,
     billed OR domain IN ('observation', 'measurement') AND is_billed('measurement', NULL, choice[1], choice[2], true)
         AS billed,
     read_system(choice[1]) AS system, choice[2] AS code, choice[3] AS description

@@ -71,15 +71,16 @@ def _is_billed(
     time = moment(table, layout.start)
     timed = f"clock_of({time}) IS NOT NULL"
     answered = f"({answer} IS NOT NULL OR NOT is_blank({words}))"
+    # The admission's time is not a row's own.
+    own_time = f"""({timed} AND concat(input.person_id, ' ', {time})
+        NOT IN (SELECT concat(person, ' ', written) FROM arrivals))"""
     by_table = {
         "procedure": f"{origin} NOT IN {_CHARTED_TYPES} OR NOT {timed}",
         # Without the vocabulary, diagnoses and DRGs cannot be told from the other rows.
-        "measurement": f"""NOT ({measured} OR {answered})
-            AND coding.system IN ('OMOP', 'measurement_source_value')""",
-        # An answer counts as charted if it has a time of its own, which the admission's is not.
-        "observation": f"""NOT ({measured} OR {answered} AND {timed}
-            AND concat(input.person_id, ' ', {time}) NOT IN (
-                SELECT concat(person, ' ', written) FROM arrivals))""",
+        "measurement": f"""NOT {measured} AND is_blank({words}) AND (coding.may_be_billed
+            OR {answer} IS NULL AND coding.system IN ('OMOP', 'measurement_source_value'))""",
+        "observation": f"""if({measured} AND coding.may_be_billed IS NOT TRUE, false,
+            NOT (({measured} OR {answered}) AND {own_time}))""",
     }.get(layout.prefix, "false")
     return f"""coalesce(coding.billed OR contains(answer.vocabulary, 'DRG')
         OR {origin} IN {_BILLING_TYPES} OR {by_table}, false)"""

@@ -15,14 +15,18 @@ CREATE TEMP MACRO date_with_clock(day, clock) AS
 
 -- The date is the required column, so it decides where the two disagree by more than a time zone
 -- explains. `clock` is a third column with the time of day alone.
-CREATE TEMP MACRO date_or_datetime(day, exact, clock) AS CASE
-    WHEN starts_with(exact, day) AND exact LIKE '____-__-__ __:__:__' AND NOT ends_with(exact, '00:00:00')
-        THEN exact
-    WHEN coalesce(exact, clock) IS NULL THEN day
+CREATE TEMP MACRO reconciled(day, exact, clock) AS CASE
     WHEN is_no_time(day) OR is_dummy_date(day) THEN if(is_no_time(exact), day, exact)
     WHEN is_no_time(exact) OR is_dummy_date(exact) OR regexp_matches(exact, '^\d\d?:')
         OR contains(exact, ':') AND clock_of(exact) IS NULL
         OR abs(try_cast(exact[:10] AS DATE) - try_cast(day[:10] AS DATE)) > 1 AND day LIKE '____-%'
         THEN date_with_clock(day, if(clock_of(exact) IS NULL, clock, exact))
     ELSE exact
+END;
+
+CREATE TEMP MACRO date_or_datetime(day, exact, clock) AS CASE
+    WHEN starts_with(exact, day) AND exact LIKE '____-__-__ __:__:__' AND NOT ends_with(exact, '00:00:00')
+        THEN exact
+    WHEN coalesce(exact, clock) IS NULL OR clock IS NULL AND exact = day || ' 00:00:00' THEN day
+    ELSE list_transform([[trim(day), trim(exact), trim(clock)]], lambda text: reconciled(text[1], text[2], text[3]))[1]
 END;
