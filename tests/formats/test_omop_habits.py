@@ -142,6 +142,7 @@ def test_billing_rows_among_the_observations_wait_without_a_link_or_a_vocabulary
     found = ingest(tmp_path, observation=header + rows)
     known = [time for (time,) in found.rows("SELECT known_at FROM events ORDER BY unit")]
     assert dict(zip(expected, known, strict=True)) == expected
+    assert found.pairs("SELECT result, kind FROM events")["Never"] == "measurement"
 
 
 def test_billing_codes_wait_in_the_other_tables_too(tmp_path):
@@ -162,7 +163,7 @@ def test_billing_codes_wait_in_the_other_tables_too(tmp_path):
 
 
 def test_a_diagnosis_keeps_the_icd_codes_of_its_source_value(tmp_path):
-    written = ["F33.1", '"I10, F32.9"', "ICD-9-CM#311", "Major depression [F32.1]"]
+    written = ["F33.1", '"I10, F32.9"', "ICD-9-CM#311", "Major depression [F32.1]", "P76"]
     conditions = "person_id,condition_concept_id,condition_start_date,condition_source_value\n"
     conditions += "".join(f"1,5,2020-03-01,{value}\n" for value in written)
     concepts = "concept_id,concept_name,vocabulary_id,concept_code\n5,Depression,SNOMED,35489007\n"
@@ -170,6 +171,7 @@ def test_a_diagnosis_keeps_the_icd_codes_of_its_source_value(tmp_path):
     assert found.pairs("SELECT code, system FROM events") == {
         **dict.fromkeys(["F331", "I10", "F329", "F321"], "ICD10CM"),
         "311": "ICD9CM",
+        "35489007": "SNOMED",
     }
 
 
@@ -202,7 +204,8 @@ def test_a_table_in_several_files_is_read_whole(tmp_path):
     ]
     header = "person_id,condition_concept_id,condition_start_date,condition_source_value\n"
     tables = {name: f"{header}1,0,2020-03-01,F32.{n}\n" for n, name in enumerate(names)}
-    others = {"note_nlp": "", "person_ext": "person_id,src_id\n1,x\n", "death_cause": "person_id\n"}
+    others = {"note_nlp": "", "person_ext": "person_id,src_id\n1,x\n"}
+    others["death_cohort"] = "person_id,death_date\n1,\n"
     others["about_person"] = "One row for each patient.\n\nAsk us, if in doubt.\n"
     found = ingest(tmp_path, **tables, **others)
     assert found.rows("SELECT count(DISTINCT code) FROM events") == [(len(names),)]

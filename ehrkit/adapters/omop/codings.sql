@@ -10,7 +10,7 @@ CREATE TEMP MACRO shape_of(domain, code) AS CASE
     WHEN regexp_full_match(code, '\d{3,15}[01]0\d') THEN 'SNOMED'
     WHEN domain IN ('measurement', 'observation') AND regexp_full_match(code, '\d{1,6}-\d') THEN 'LOINC'
     -- The model files a diagnosis under the domain of its standard concept, in any table.
-    WHEN regexp_full_match(code, '\d{3}\.\d\d?|E\d{3}\.\d') THEN 'ICD9CM'
+    WHEN domain <> 'measurement' AND regexp_full_match(code, '\d{3}\.\d\d?|E\d{3}\.\d') THEN 'ICD9CM'
     WHEN regexp_full_match(code, 'V\d\d\.\d\d?') THEN 'ICD'
     WHEN regexp_full_match(code, '[A-Z]\d[\dA-Z]\.[\dA-Z]{1,4}')
         OR domain = 'observation' AND regexp_full_match(code, '[RTWXYZ]\d\d[\dA-Z]{0,4}') THEN 'ICD10CM'
@@ -63,7 +63,9 @@ WITH
             -- Code lists cover ICD by prefix, but SNOMED only concept by concept.
             WHEN domain <> 'drug' AND (source.vocabulary LIKE 'ICD%' OR source.vocabulary IN ('CPT4', 'HCPCS'))
                 THEN [regexp_replace(source.vocabulary, '^ICD10(GM|CN)$', 'ICD10'), source.code, source.name]
-            WHEN guess LIKE 'ICD%' AND NOT regexp_full_match(value, '\d+') THEN [guess, part.code, mapped.name]
+            -- Without its dot or its system's name, the code could as well be Read, ICPC or a site's own.
+            WHEN guess LIKE 'ICD%' AND source.code IS NULL AND mapped.vocabulary <> 'LOINC'
+                AND (contains(value, '.') OR part.system <> '') THEN [guess, part.code, mapped.name]
             WHEN mapped.code IS NOT NULL THEN [mapped.vocabulary, mapped.code, mapped.name]
             WHEN source.code IS NOT NULL THEN [source.vocabulary, source.code, source.name]
             WHEN guess IS NOT NULL THEN [guess, part.code, NULL]
@@ -73,7 +75,7 @@ WITH
         END AS choice,
         -- Coders' vocabularies, and facts about a whole stay that arrive as ordinary observations:
         -- 3040464 is the discharge DRG, 44813951 the discharge details, and 4296248 stands for a DRG.
-        regexp_matches(concat_ws(' ', source.vocabulary, mapped.vocabulary, guess),
+        regexp_matches(concat_ws(' ', source.vocabulary, mapped.vocabulary, choice[1]),
             'ICD|CPT4|HCPCS|DRG|MDC|APC|Revenue Code|UB04')
             OR domain IN ('drug', 'device') AND regexp_full_match(value, '[A-CEGJ-LQS]\d{4}')
             OR standard IN (3040464, 44813951, 4296248)
@@ -86,8 +88,8 @@ WITH
     )
 SELECT
     domain, standard, original, written, uses, by_shape,
-    -- An ICD code without its dot, a CPT code or a DRG, unless it is a site's own number.
-    regexp_full_match(value, '\d{3,5}|[A-Z]\d\d\w{0,4}') AND choice[1] <> 'LOINC' AS may_be_billed,
+    -- An ICD code, a CPT code or a DRG, unless it is a site's own number.
+    regexp_full_match(value, '\d{3,5}|\d{3}\.\d\d?|[A-Z]\d\d\w{0,4}') AND choice[1] <> 'LOINC' AS may_be_billed,
     billed OR domain IN ('observation', 'measurement') AND is_billed('measurement', NULL, choice[1], choice[2], true)
         AS billed,
     read_system(choice[1]) AS system, choice[2] AS code, choice[3] AS description

@@ -7,8 +7,10 @@ from ehrkit.adapters.omop.vocabulary import coding_of
 from ehrkit.ingest import InputTable
 
 # EHR billing record and discharge record, and every kind of claim but the pharmacy's.
-_BILLING_TYPES = (32821, 32823, 32810, 32812, 32844, 32845, 32846, 32853, 32854, 32855, 32859)
-_BILLING_TYPES += (32860, 32861, 32871, 32872, 32873)
+_BILLING_TYPES = (
+    *(32821, 32823, 32810, 32812, 32844, 32845, 32846, 32853),
+    *(32854, 32855, 32859, 32860, 32861, 32871, 32872, 32873),
+)
 _CHARTED_TYPES = (32817, 32833, 32856)  # EHR, EHR order, Lab.
 # As a note's type, old and new, and as its class.
 _DISCHARGE_SUMMARIES = (44814637, 32823, 32824, 3020091, 706531)
@@ -38,16 +40,17 @@ def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None
     words = f"""coalesce({table.optional("value_as_string")}::VARCHAR,
         {table.optional("value_source_value")}::VARCHAR)"""
     measured = f"(NOT is_blank({number}) OR coding.system = 'LOINC')"
+    answered = f"({answer} IS NOT NULL OR NOT is_blank({words}))"
     columns = {
         "patient_id": "input.person_id",
         "visit_id": table.optional("visit_occurrence_id"),
         "time": moment(table, layout.start),
         "kind": f"""CASE
             WHEN coding.system IN ('ICD9CM', 'ICD10CM') THEN 'diagnosis'
-            WHEN {measured} THEN 'measurement' ELSE '{layout.kind}' END""",
+            WHEN {measured} OR {answered} THEN 'measurement' ELSE '{layout.kind}' END""",
         "system": "coding.system",
         "code": "coding.code",
-        "billed": _is_billed(table, layout, measured, words, answer),
+        "billed": _is_billed(table, layout, measured, answered, words),
     }
     if layout.has_results:
         columns |= {
@@ -62,7 +65,7 @@ def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None
 
 
 def _is_billed(
-    table: InputTable, layout: EventTable, measured: str, words: str, answer: str
+    table: InputTable, layout: EventTable, measured: str, answered: str, words: str
 ) -> str:
     """Conversions date what was coded after a stay at its start, so the date proves nothing."""
     if layout.prefix == "condition":
@@ -70,7 +73,6 @@ def _is_billed(
     origin = f"coalesce({concept_id(table, f'{layout.prefix}_type_concept_id')}, 0)"
     time = moment(table, layout.start)
     timed = f"clock_of({time}) IS NOT NULL"
-    answered = f"({answer} IS NOT NULL OR NOT is_blank({words}))"
     # The admission's time is not a row's own.
     own_time = f"""({timed} AND concat(input.person_id, ' ', {time})
         NOT IN (SELECT concat(person, ' ', written) FROM arrivals))"""
@@ -78,7 +80,7 @@ def _is_billed(
         "procedure": f"{origin} NOT IN {_CHARTED_TYPES} OR NOT {timed}",
         # Without the vocabulary, diagnoses and DRGs cannot be told from the other rows.
         "measurement": f"""NOT {measured} AND is_blank({words}) AND (coding.may_be_billed
-            OR {answer} IS NULL AND coding.system IN ('OMOP', 'measurement_source_value'))""",
+            OR NOT {answered} AND coding.system IN ('OMOP', 'measurement_source_value'))""",
         "observation": f"""if({measured} AND coding.may_be_billed IS NOT TRUE, false,
             NOT (({measured} OR {answered}) AND {own_time}))""",
     }.get(layout.prefix, "false")

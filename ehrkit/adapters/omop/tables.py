@@ -74,14 +74,16 @@ def _table_suggested(file: InputFile) -> str | None:
     """The table that a name such as `site_person` or `measurement_vitals` may stand for."""
     if file.format not in ("csv", "tsv", "txt", "parquet") or _OTHER_TABLES.search(file.stem):
         return None
-    folder = [part for part in file.parts if "=" not in part][-1:]
-    return next((found[1] for name in (file.stem, *folder) if (found := _NAMED.search(name))), None)
+    if named := _NAMED.search(file.stem):
+        return named[1]
+    return next((folder for folder in reversed(file.parts) if folder in REQUIRED), None)
 
 
 def _has_columns_of(name: str, table: InputTable) -> bool:
-    times = DATED.get(name, ["birth"] if name == "person" else [])
-    return {*REQUIRED[name]} <= {*table.columns} and all(
-        any(time in column for column in table.columns) for time in times
+    """A user's own list of patients, beside the tables, must not pass for one of them."""
+    marks = {"person": "year_of_birth", "death": "death_type_concept_id"}
+    return {*REQUIRED[name], marks.get(name, REQUIRED[name][0])} <= {*table.columns} and all(
+        {f"{time}_date", f"{time}_datetime"} & {*table.columns} for time in DATED.get(name, ())
     )
 
 
