@@ -6,7 +6,7 @@ import ehrkit
 from ehrkit import EhrkitError
 from ehrkit.core.store.connection import writing
 from ehrkit.plugins.tasks.onset.depression import Depression
-from tests.tasks.timelines import Event, Patient, clinic, cut, day, labels_of, store_of
+from tests.tasks.timelines import Event, Patient, Visit, clinic, cut, day, labels_of, store_of
 
 # 600 patients are seen about every two months for three years. Each visit leaves a diagnosis and a
 # note, and one in three an order. One in eight is a stay, and one patient in four dies at home.
@@ -49,6 +49,7 @@ DRUGS = "DELETE FROM events WHERE kind = 'medication' AND"
 SITE = "patient_id IN (SELECT patient_id FROM patients WHERE attributes['site'] = '1')"
 RECODED = "UPDATE events SET {} WHERE kind = 'diagnosis' AND patient_id % 2 = 0"
 TO_ICD9 = "code = if(code = 'F329', '29620', '4019')"
+IN_HOSPITAL = {"task": "mortality", "observe": "30min"}
 AFTER_DISCHARGE = {"task": "mortality", "window": "1y"}
 
 
@@ -63,7 +64,7 @@ def source(folder, damage=""):
     [
         (f"{DIAGNOSES} time >= '2020-03-01'", "no diagnoses from 2020-03 to 2020-12"),
         (f"{DIAGNOSES} year(time) = 2019", "no diagnoses from 2019-01 to 2019-12"),
-        (f"{DRUGS} year(time) = 2018", "no drug orders from 2018-01 to 2018-12.*--criteria"),
+        (f"{DRUGS} year(time) = 2018", "no drug orders from 2018-03 to 2018-12.*--criteria"),
         ("DELETE FROM notes WHERE year(time) = 2020", "no notes from 2020-01"),
         (f"{DIAGNOSES} patient_id >= 480", "patients from about 48. to 599"),
         (f"{DRUGS} patient_id::VARCHAR >= '4'", "no drug orders for the patients from about"),
@@ -86,6 +87,12 @@ def test_depression_stops_at_a_gap(tmp_path, damage, message):
 @pytest.mark.parametrize(
     ("damage", "options", "message"),
     [
+        ("UPDATE patients SET death_time = NULL", IN_HOSPITAL, "no death is recorded"),
+        (
+            "UPDATE patients SET death_time = last_day(death_time)",
+            IN_HOSPITAL,
+            "only by their month",
+        ),
         ("UPDATE patients SET death_time = NULL", AFTER_DISCHARGE, "0 of 0 deaths"),
         (
             "UPDATE visits SET died = true WHERE visit_id % 100 = 0 AND patient_id % 4 = 0",
@@ -120,6 +127,7 @@ def test_stays_and_deaths_are_checked_too(tmp_path, damage, options, message):
         f"{DIAGNOSES} patient_id < 8",
         f"{DRUGS} true; DELETE FROM notes",
         f"{DIAGNOSES} code <> 'F329'",
+        f"{DIAGNOSES} code <> 'F329' AND visit_id % 100 > 0",
         "INSERT INTO events SELECT * REPLACE ('ours' AS system) FROM events WHERE code < 'J'",
         "UPDATE events SET system = 'DRG', code = '311' WHERE code = 'I10'",
         "UPDATE events SET system = 'CPT4', code = '31100', kind = 'procedure' WHERE code = 'I10'",
@@ -129,6 +137,19 @@ def test_a_sound_source_is_not_refused(tmp_path, change):
     store = source(tmp_path, change)
     for options in ({"task": "depression"}, {"task": "readmission"}, AFTER_DISCHARGE):
         assert store.cohort(**options).positives
+
+
+def test_deaths_in_hospital_that_stop_being_recorded(tmp_path):
+    def stay(number):
+        died = number % 3 == 0 and number < 300
+        return Patient(
+            [Visit(day(number), day(number + 3, 9), died=died)],
+            death=day(number + 3, 9) if died else None,
+        )
+
+    store = store_of(tmp_path, {str(number): stay(number) for number in range(600)})
+    with pytest.raises(EhrkitError, match="no deaths in hospital from 2020-11"):
+        store.cohort("mortality")
 
 
 def test_a_stray_row_is_stated(tmp_path):

@@ -79,8 +79,7 @@ class FollowUp:
 class Records:
     """Rows in which the outcome would show. Where the source lacks them, a negative is unearned."""
 
-    table: Literal["events", "notes", "stays", "deaths"]
-    """`stays` are inpatient visits, and `deaths` those outside hospital."""
+    table: Literal["events", "notes", "stays", "deaths in hospital", "deaths outside hospital"]
     codes: Sequence[str] = ()
     """The entries of a code list."""
     drugs: str | None = None

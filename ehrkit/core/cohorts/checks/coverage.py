@@ -12,6 +12,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.cohorts.checks.deaths import DEATHS
 from ehrkit.core.cohorts.checks.finding import Finding
 from ehrkit.core.cohorts.task import Source
 
@@ -33,14 +34,6 @@ _STAYS = (
     "SELECT patient_id, start_time AS time, time AS known_at FROM visits WHERE kind = 'inpatient'"
 )
 _VISITS = "SELECT patient_id, coalesce(end_time, start_time) AS time FROM visits"
-# A register's date may be a day out.
-_DEATHS = """
-    SELECT patient_id, death_time AS time, time AS known_at, NOT EXISTS (
-        FROM store.main.visits AS v
-        WHERE v.patient_id = p.patient_id AND (died OR kind IN ('inpatient', 'icu', 'emergency')
-            AND death_time::DATE BETWEEN start_time::DATE AND end_time::DATE + 1)
-    ) AS outside
-    FROM store.main.patients AS p WHERE death_time IS NOT NULL"""
 
 Bin = tuple[Any, int, int]
 """Its key, how many patients it has, and how many of them have a record."""
@@ -55,29 +48,15 @@ def sample_patients(db: DuckDBPyConnection) -> None:
     )
 
 
-def missing_deaths(source: Source) -> Iterator[Finding]:
-    """Wherever they are recorded, about half of all deaths are outside hospital."""
-    ours = f"source = {literal(source.name)}"
-    [(deaths, outside, patients)] = source.db.execute(
-        f"SELECT count(*), count(*) FILTER (outside), (SELECT count(*) FROM store.main.patients "
-        f"WHERE {ours}) FROM ({_DEATHS} AND {ours})"
-    ).fetchall()
-    if outside <= deaths // 50 and (deaths >= 8 or patients >= 100):
-        yield Finding(
-            f"deaths outside hospital are not recorded ({outside:,} of {deaths:,} deaths)",
-            "Ingest dates of death from a register",
-        )
-
-
 def coverage_gaps(source: Source, kind: str) -> Iterator[Finding]:
-    """At most one gap in `notes`, `stays`, `deaths`, or the events of a kind."""
+    """At most one gap in the events of a kind, or in another table of `Records`."""
     db = source.db
     name, activity, varied = _EVENTS.get(kind, f"{kind}s"), _VISITS, kind == "notes"
     if kind == "stays":
         name, records = "inpatient stays", _STAYS
         activity += " UNION ALL SELECT patient_id, known_at FROM events"
-    elif kind == "deaths":
-        name, records = "deaths outside hospital", f"FROM ({_DEATHS}) WHERE outside"
+    elif kind.startswith("deaths"):
+        name, records = kind, f"FROM ({DEATHS}) WHERE outside = {'outside' in kind}"
     elif kind == "notes":
         name, records = "notes", "SELECT patient_id, time, known_at FROM notes"
     else:
@@ -87,14 +66,16 @@ def coverage_gaps(source: Source, kind: str) -> Iterator[Finding]:
             len(db.execute(f"FROM used_codes WHERE kind = {literal(kind)} LIMIT 3").fetchall()) == 3
         )
     if not db.execute(f"SELECT 1 FROM ({records}) LIMIT 1").fetchone():
+        if kind == "diagnosis":
+            yield Finding("the source has no diagnoses", "Ingest them", stops=False)
         return
-    at_visits = kind not in ("stays", "deaths")
+    at_visits = not kind.startswith(("stays", "deaths"))
     db.execute(
         load_sql(__package__, "months").format(
             records=records, activity=activity, at_visits=at_visits
         )
     )
-    if months := _gap_in_time(db):
+    if months := _gap_in_time(db, at_visits):
         yield Finding(f"there are almost no {name} from {months}, but visits go on", _TIME_REMEDY)
     elif patients := _gap_in_patients(db, by_id=varied):
         yield Finding(f"there are almost no {name} for the patients {patients}", _REMEDY)
@@ -102,9 +83,13 @@ def coverage_gaps(source: Source, kind: str) -> Iterator[Finding]:
         yield Finding(f"{name} cover only some patients, or part of their time: {rates}", _REMEDY)
 
 
-def _gap_in_time(db: DuckDBPyConnection) -> str | None:
-    counts = "SELECT month, count(*), count(*) FILTER (has_record) FROM patient_months"
-    bins = db.execute(f"{counts} GROUP BY 1 ORDER BY 1").fetchall()
+def _gap_in_time(db: DuckDBPyConnection, at_visits: bool) -> str | None:
+    # A first visit takes down the whole history, so it is no guide to what later ones leave.
+    later = "WHERE has_visit QUALIFY month > min(month) OVER (PARTITION BY patient_id)"
+    bins = db.execute(
+        "SELECT month, count(*), count(*) FILTER (has_record) "
+        f"FROM (FROM patient_months {later if at_visits else ''}) GROUP BY 1 ORDER BY 1"
+    ).fetchall()
     for run in _sparse_runs(bins):
         first, last = run[0][0], run[-1][0]
         # A rate also falls where visits of another sort are added, and no record is lost by that.

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ehrkit.core.base.errors import NoData
-from ehrkit.core.cohorts.checks.coverage import coverage_gaps, missing_deaths, sample_patients
+from ehrkit.core.cohorts.checks.coverage import coverage_gaps, sample_patients
+from ehrkit.core.cohorts.checks.deaths import no_deaths_inside, no_deaths_outside
 from ehrkit.core.cohorts.checks.finding import Finding
 from ehrkit.core.cohorts.checks.matching import count_codes, is_matched, kinds_of, unmatched_rows
 from ehrkit.core.cohorts.cohort import Selection
@@ -46,7 +47,9 @@ def _findings(source: Source, records: Records) -> Iterator[Finding]:
         yield from unmatched_rows(source.db, records, kinds)
     else:
         kinds = [records.table]
-    if records.table == "deaths":
-        yield from missing_deaths(source)
+    if records.table == "deaths outside hospital":
+        yield from no_deaths_outside(source)
+    elif records.table == "deaths in hospital":
+        yield from no_deaths_inside(source)
     for kind in kinds:
         yield from coverage_gaps(source, kind)

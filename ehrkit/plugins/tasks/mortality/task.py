@@ -21,7 +21,7 @@ from ehrkit.sql import load_sql
 from ehrkit.tasks import Records, add_timeline_views, eligibility, interval, whole_days
 
 _DISCHARGE_SUMMARY = "category = 'discharge_summary'"
-_DEATHS = Records("deaths", remedy="predict death in hospital, with --window hospital")
+_DEATHS = Records("deaths outside hospital", remedy="use --window hospital")
 _HINDSIGHT = (
     "Under the paper protocol the notes run up to discharge or death, so the score largely "
     "measures the detection of a death, not its prediction."
@@ -92,7 +92,7 @@ class Mortality(Task):
                 Exclusion("death has no date", unknown),
             ),
             follow_up=None if in_hospital else FollowUp(until="vital_status_until"),
-            outcome_records=() if in_hospital else (_DEATHS,),
+            outcome_records=(Records("deaths in hospital") if in_hospital else _DEATHS,),
             targets=(Target("death"),),
             withheld=Withheld(events=notes_alone, visits=notes_alone, notes=_DISCHARGE_SUMMARY),
             split_shares=(0.8, 0.1, 0.1) if paper else Design.split_shares,
