@@ -45,7 +45,14 @@ EVENTS = {
     "600-7": (",,,2020-01-05 09:00,,POS", at("2020-01-05 09:00")),
     "aspirin": (",,,2020-01-05 09:00,,", at("2020-01-05 09:00")),
 }
-SUMMARIES = ["Death Summary", "Brief hospital course", "TRANSFER_SUMMARY", "18842-5", "D/C Summ"]
+SUMMARIES = [
+    "Death Summary",
+    "Brief hospital course",
+    "TRANSFER_SUMMARY",
+    "18842-5",
+    "D/C Summ",
+    "AVS",
+]
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +67,7 @@ def store(tmp_path_factory):
             f"1,2020-01-03,2020-01-03 09:00,{name},{name}\n"
             for name in [*SUMMARIES, "Discharge planning"]
         ),
+        notes_3="patient_id,time,category,title,text\n1,2020-01-03,Physician,Death summary,a\n",
         notes_2='patient_id,time,text\n1,2020-01-03,"DISCHARGE SUMMARY\nWell."\n',
     )
     bench.ingest()
@@ -73,7 +81,7 @@ def test_when_a_row_is_known(store, code):
 
 def test_a_summary_waits_even_if_it_is_stamped_earlier(store):
     assert dict(store.rows("SELECT text, known_at FROM notes")) == {
-        **dict.fromkeys([*SUMMARIES, "DISCHARGE SUMMARY\nWell."], DISCHARGE),
+        **dict.fromkeys([*SUMMARIES, "a", "DISCHARGE SUMMARY\nWell."], DISCHARGE),
         "Discharge planning": at("2020-01-03 09:00"),
     }
 

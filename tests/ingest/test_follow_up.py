@@ -56,11 +56,43 @@ def test_the_kind_of_periods(bench, last, option, kind, until):
         patients=PATIENTS,
         periods=f"""
             patient_id,start_time,end_time
-            1,2019-01-01,2019-06-30
             1,2020-01-01,{last}
             2,2020-01-01,{last}
         """,
         events="patient_id,code,time\n1,a,2020-03-01 09:00\n2,a,2020-03-01\n",
     ).ingest(periods=option)
-    assert bench.column("SELECT kind FROM periods") == [kind] * 3
+    assert bench.column("SELECT kind FROM periods") == [kind] * 2
     assert bench.column("SELECT observed_until FROM patients") == [until] * 2
+
+
+def test_periods_that_last_as_long_as_the_source_state_enrolment(bench):
+    bench.write(
+        patients="patient_id\n1\n2\n3\n",
+        periods="patient_id,end_time\n1,2020-12-31\n2,2020-12-31\n3,2020-06-30\n",
+        events="patient_id,code,time\n1,a,2020-12-31\n2,a,2020-12-31\n3,a,2020-06-30\n",
+    ).ingest()
+    assert bench.column("SELECT DISTINCT kind FROM periods") == ["enrolment"]
+
+
+def test_appointments_after_the_last_record_do_not_move_the_end(bench):
+    days = [FIRST + timedelta(n) for n in range(330)]
+    bench.write(
+        patients=PATIENTS,
+        visits="patient_id,start_time\n" + "".join(f"1,{day}\n" for day in days),
+        events="patient_id,code,time\n" + "".join(f"1,a,{day}\n" for day in days[:300]),
+    ).ingest()
+    assert bench.column("SELECT data_until FROM sources") == [end_of(days[299])]
+
+
+@pytest.mark.parametrize(
+    ("closed_on", "still_in"), [("2015-04-11", 12), ("2099-12-31", 12), ("", 0)]
+)
+def test_stays_that_the_extract_closed_are_open(bench, closed_on, still_in):
+    starts = [FIRST + timedelta(n) for n in range(100)]
+    ends = [start + timedelta(12) for start in starts]
+    if closed_on:
+        ends[-12:] = [closed_on] * 12
+    rows = [f"1,{start},{end},inpatient\n" for start, end in zip(starts, ends, strict=True)]
+    bench.write(patients=PATIENTS, visits="patient_id,start_time,end_time,kind\n" + "".join(rows))
+    bench.ingest()
+    assert bench.column("SELECT count(*) FROM visits WHERE end_time IS NULL") == [still_in]

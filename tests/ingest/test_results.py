@@ -14,6 +14,7 @@ def test_results_as_laboratories_write_them(bench):
         "GREATER THAN 10": (">", 10, None, None),
         "7.2 H": (None, 7.2, None, "H"),
         "-3.1(L)": (None, -3.1, None, "L"),
+        "(H) 7.2": (None, 7.2, None, "H"),
         "45%": (None, 45, "%", None),
         "1:160": (None, 160, None, "1:160"),
         "3-5": (None, 4, None, "3-5"),

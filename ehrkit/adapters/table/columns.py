@@ -32,6 +32,7 @@ LAYOUT = {
     "codes": (("code",), ("system", "description")),
 }
 
+_TITLES = ("note_type", "document_type", "type", "title")
 # Left unread, these would quietly cost a cohort its deaths, its age limit or its inputs.
 _SYNONYMS = {
     "sex": ("gender",),
@@ -42,7 +43,7 @@ _SYNONYMS = {
     "time": ("date", "datetime", "timestamp"),
     "visit_id": ("encounter_id",),
     "system": ("code_system", "coding_system", "code_type", "dx_type", "icd_version", "vocabulary"),
-    "category": ("note_type", "document_type", "type", "title"),
+    "category": _TITLES,
 }
 
 Remark = Callable[[str], None]
@@ -108,8 +109,8 @@ def map_columns(
         return _visit_defaults(table, headings, remark) | columns
     if "result" in columns:
         return columns | _value_or_result(columns)
-    if name == "notes" and "category" not in columns:
-        return columns | {"category": _category_by_title(columns["text"])}
+    if name == "notes":
+        return columns | {"category": _category(table, columns)}
     return {"name": "'label'"} | columns if name == "labels" else columns
 
 
@@ -138,7 +139,11 @@ def _value_or_result(columns: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _category_by_title(text: str) -> str:
-    """A note that sums up a stay says so in its first line."""
-    title = rf"regexp_extract(left({text}::VARCHAR, 100), '^\s*([^\n:.]{{1,40}})(\n|:|\.|$)', 1)"
-    return f"if(read_category({title}) = 'discharge_summary', 'discharge_summary', NULL)"
+def _category(table: InputTable, columns: Mapping[str, str]) -> str:
+    """A note may say in another column, or in its first line, that it sums up a stay."""
+    given = f"{columns.get('category', 'NULL')}::VARCHAR"
+    names = [f"{table.optional(name)}::VARCHAR" for name in _TITLES if name in table.columns]
+    opening = f"left({columns['text']}::VARCHAR, 100)"
+    names.append(rf"regexp_extract({opening}, '^\s*([^\n:.]{{1,40}})(\n|:|\.|$)', 1)")
+    categories = ", ".join(f"read_category({name})" for name in names)
+    return f"if('discharge_summary' IN ({categories}), 'discharge_summary', {given})"

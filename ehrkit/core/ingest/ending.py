@@ -5,9 +5,13 @@ from datetime import date, datetime, timedelta
 
 from duckdb import DuckDBPyConnection
 
+Counts = Sequence[tuple[date, int]]
+"""How many rows each day has, in order."""
+
 # Records are strays if there are few of them, and they come far more slowly than those before.
 _MOST_STRAYS = 0.05
 _MOST_BOOKED = 0.2
+_LEAST_RECORDED = 0.8
 _SLOWDOWN = 0.15
 _FEWEST_EXPECTED = 20
 _FEWEST_DAYS_BEFORE = 10
@@ -23,13 +27,13 @@ _RECORDS = """
 
 def source_end(db: DuckDBPyConnection) -> tuple[datetime | None, int]:
     """The end of the latest visit, or else record, that is no stray; and how many lie after it."""
-    for rows in (_VISITS, _RECORDS):
-        counts = f"SELECT start::DATE, count(*) FROM ({rows}) WHERE start IS NOT NULL GROUP BY 1"
-        if days := sorted(db.execute(counts).fetchall()):
-            break
-    else:
+    visits, records = _counts_by_day(db, _VISITS), _counts_by_day(db, _RECORDS)
+    rows, days = (_VISITS, visits) if visits else (_RECORDS, records)
+    if not days:
         return None, 0
     last = last_regular_day(days)
+    if visits and records and _are_booked(visits, records, recorded := last_regular_day(records)):
+        last = min(last, recorded)
     # A stay may outlast the last admission, but one that does so by months has a mistyped end.
     [(end,)] = db.execute(
         f"""SELECT if(
@@ -44,8 +48,25 @@ def source_end(db: DuckDBPyConnection) -> tuple[datetime | None, int]:
     return end, sum(count for day, count in days if day > end.date())
 
 
-def last_regular_day(days: Sequence[tuple[date, int]]) -> date:
-    """The earliest day after which there are only strays, given each day's count, in order."""
+def _counts_by_day(db: DuckDBPyConnection, rows: str) -> list[tuple[date, int]]:
+    counts = f"SELECT start::DATE, count(*) FROM ({rows}) WHERE start IS NOT NULL GROUP BY 1"
+    return sorted(db.execute(counts).fetchall())
+
+
+def _are_booked(visits: Counts, records: Counts, end: date) -> bool:
+    """Whether visits go on after `end` with no records, although until then they had them."""
+
+    def between(days: Counts, after: date, until: date) -> int:
+        return sum(count for day, count in days if after < day <= until)
+
+    lately = end - timedelta(days=_RATE_DAYS)
+    later, total = between(visits, end, date.max), between(visits, date.min, date.max)
+    had_records = between(records, lately, end) >= _LEAST_RECORDED * between(visits, lately, end)
+    return had_records and _FEWEST_EXPECTED <= later <= _MOST_BOOKED * total
+
+
+def last_regular_day(days: Counts) -> date:
+    """The earliest day after which there are only strays."""
     total = sum(count for _, count in days)
     past = [(day, count) for day, count in days if day <= date.today() + timedelta(days=1)]
     # What lies ahead is booked, unless there is so much of it that the dates must be invented.
@@ -61,7 +82,7 @@ def last_regular_day(days: Sequence[tuple[date, int]]) -> date:
     return last
 
 
-def _are_strays(before: Sequence[tuple[date, int]], after: Sequence[tuple[date, int]]) -> bool:
+def _are_strays(before: Counts, after: Counts) -> bool:
     end = before[-1][0]
     since = min(end - timedelta(days=_RATE_DAYS), before[-_FEWEST_DAYS_BEFORE][0])
     rate = sum(count for day, count in before if day > since) / (end - since).days

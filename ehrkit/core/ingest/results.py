@@ -25,7 +25,7 @@ _STORED = {
         WHEN row.result IS NULL AND wording IS NULL THEN NULL
         WHEN NOT is_no_result(row.result) THEN row.result
         WHEN first_number IS NULL OR parts.joint <> '' THEN wording
-        ELSE nullif(trim(parts.flag || parts.words, '()[] '), '')
+        ELSE nullif(trim(parts.lead || parts.flag || parts.words, '()[] '), '')
     END""",
     "comparator": """CASE WHEN row.comparator IS NOT NULL THEN row.comparator
         WHEN first_number IS NOT NULL THEN read_comparator(parts.bound) END""",

@@ -212,13 +212,18 @@ class Staging:
             self._remark_on_periods()
         self._name_unread_files()
 
-    def _run(self, script: str, **values: str) -> None:
+    def _run(self, script: str, **values: str) -> DuckDBPyConnection:
         statements = load_sql(__package__, f"sql/{script}")
-        self.db.execute(statements.format(source=literal(self._source), **values))
+        return self.db.execute(statements.format(source=literal(self._source), **values))
 
     def _run_steps(self, until: int) -> None:
         for step, table in _STEPS[self._steps_done : until]:
             self._settle_midnights(table)
+            if table == "visits" and (reopened := self._run("reopen_stays").fetchall()[0][0]):
+                self.remark(
+                    f"visits: {reopened:,} stays end on a day that stands for still in hospital, "
+                    "and are stored with no end."
+                )
             self._run(step)
             self._steps_done += 1
 

@@ -13,7 +13,7 @@ END;
 
 -- `name` is a name or a URL with only its letters and digits. Those of two characters are PCORnet's.
 CREATE TEMP MACRO system_of_name(name) AS CASE
-    WHEN regexp_matches(name, 'icd0?9.*(icd|or|and)10|^icd910') THEN 'ICD'
+    WHEN regexp_matches(name, 'icd0?9.*(icd|or|and)10|^icd910|^0$') THEN 'ICD'
     WHEN regexp_matches(name, 'icd0?9.*(proc|pcs|px|sg|vol(ume)?3)|procedures?icd0?9|cmsgov.*icd9$') THEN 'ICD9Proc'
     WHEN regexp_matches(name, 'icd10.*(proc|pcs|px)|procedures?icd10|cmsgov.*icd10$') THEN 'ICD10PCS'
     WHEN regexp_matches(name, 'icd0?9|^(0?9|i9|i9cdx)$') THEN 'ICD9CM'
@@ -87,7 +87,7 @@ CREATE TEMP MACRO is_billed(kind, written_kind, system, code, has_result) AS CAS
     WHEN kind = 'measurement' THEN false
     WHEN kind_of_system(system) <> 'other' THEN kind_of_system(system) IN ('diagnosis', 'procedure')
     WHEN regexp_matches(
-        concat_ws(' ', written_kind, system, code), '(?i)drg|hrg|diagnos|billing|claim|(^|[^a-z])(icd|dx|ccs)([^a-z]|$)'
+        concat_ws(' ', written_kind, system, code), '(?i)drg|hrg|diagnos|billing|claim|(^|[^a-z])(icd|dx|ccsr?|ops|opcs|ccam|achi|cci)([^a-z]|$)'
     ) THEN true
     WHEN has_result THEN regexp_full_match(code, '(?i)[A-Z]\d\d\.\w+|\d{3}\.\d\d?')
     ELSE regexp_matches(code, '^\W*([A-Za-z]?\d\d|\d[0-9A-Z]{6}$)')
@@ -148,7 +148,7 @@ CREATE TEMP MACRO read_code(system, code) AS CASE
 END;
 
 CREATE TEMP MACRO cell_words(cell) AS regexp_extract_all(
-    regexp_replace(cell, '\.-', '', 'g'), '[^\s,;|/+&\[\]{}()"''†*!#]+');
+    regexp_replace(cell, '\.-', '', 'g'), '[^\s,;|/+&\[\]{}()"''†*!#=]+');
 
 -- The codes in `I10; F32.9` or ['I10', 'F32.9']. A diagnosis may come with its description.
 CREATE TEMP MACRO codes_in(cell, is_diagnosis) AS CASE

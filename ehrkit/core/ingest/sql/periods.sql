@@ -1,5 +1,6 @@
 -- Where most periods end with a record, they were derived from the records, and a patient whose
--- period has ended may simply have stayed well. A death ends a period of either kind.
+-- period has ended may simply have stayed well. A death ends a period of either kind. Several that
+-- run to the source's last day are a sign of enrolment, even if they have a record on that day.
 INSERT INTO periods
 WITH
     days AS (
@@ -10,7 +11,8 @@ WITH
         ) SEMI JOIN staged_periods USING (patient_id)
     ),
     endings AS (
-        SELECT coalesce(day >= end_time::DATE - 1, false) AS at_record
+        SELECT coalesce(day >= end_time::DATE - 1, false) AS at_record,
+            coalesce(end_time::DATE = max(end_time::DATE) OVER (), false) AS ends_with_source
         FROM (FROM staged_periods JOIN patients USING (patient_id)) AS period
         ASOF LEFT JOIN days ON days.patient_id = period.patient_id
             AND coalesce(end_time::DATE + 1, DATE '0001-01-01') >= day
@@ -19,7 +21,16 @@ WITH
 SELECT DISTINCT patient_id, start_time, end_time, coalesce(
     {kind},
     kind,
-    (SELECT if(avg(at_record::INTEGER) > 0.5, 'records', 'enrolment') FROM endings)
+    (
+        SELECT if(
+            if(
+                count_if(ends_with_source) BETWEEN 2 AND count(*) - 1,
+                count_if(at_record AND NOT ends_with_source),
+                count_if(at_record)
+            ) > count(*) / 2,
+            'records', 'enrolment')
+        FROM endings
+    )
 )
 FROM staged_periods;
 

@@ -18,11 +18,11 @@ CREATE TEMP MACRO is_comment(text) AS length(text) > 60 OR contains(text, e'\n')
 
 CREATE TEMP MACRO result_parts(text) AS regexp_extract(
     text,
-    '(?i)^(?:(<|>|≤|≥|less than|greater than|more than|below|above|under|over)\s*)?[=~]?\s*'
+    '(?i)^(?:(\(?[HL*]\)?)\s+)?(?:(<|>|≤|≥|less than|greater than|more than|below|above|under|over)\s*)?[=~]?\s*'
         || '([-+−]?[\d.,]*\d(?:e[-+]?\d+)?)(?:\s*([-–/:]|to)\s*([\d.,]*\d))?'
         || '(?:\s*(%|°[CF]?|[a-zµμ][^\s/]*/\S+|/[a-zµμ]\S*|(?:mmHg|bpm|[km]?g|[cm]m|ml|fl|pg|sec|min|lbs?|IU)\b))?'
         || '(?:\s*([(\[*!↑↓].*|HH?|LL?)|\s+(\pL.*))?$',
-    ['bound', 'first', 'joint', 'second', 'unit', 'flag', 'words']
+    ['lead', 'bound', 'first', 'joint', 'second', 'unit', 'flag', 'words']
 );
 
 CREATE TEMP MACRO read_comparator(text) AS CASE

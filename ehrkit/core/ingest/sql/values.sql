@@ -90,15 +90,16 @@ END;
 
 -- Every note that sums up a stay is a discharge summary, whether it has a name or a LOINC code.
 CREATE TEMP MACRO read_category(text) AS CASE
-    WHEN regexp_full_match(letters(text), 'ds|dcs|discharge|death|.*('
+    WHEN regexp_full_match(letters(text), 'ds|dcs|avs|death|(e|ed|hospital|inpatient|patient|physician|nursing)?discharge|.*('
         || '(discharge|disch|dischg|dsch|dc)(sum|note|report|letter|addend|instruction|document|diagnos|narrative)'
-        || '|(death|deceased|expiration|expiry|transfer)(summar|note|report|certificate|pronouncement)'
-        || '|(hospital|hospitali[sz]ation|inpatient|stay|final|separation)summar'
+        || '|(death|deceased|expiration|expiry|transfer)(patient)?(summar|note|report|certificate|pronouncement)'
+        || '|(hospital|hospitali[sz]ation|inpatient|stay|final|separation|aftervisit)summar|autopsy|mortalityreview'
         || '|(hospital|clinical|icu)course|courseinhospital'
         || '|summar(y|i[sz]ation)of(death|discharge|episode|hospital|stay)'
-        || '|epi[ck]ris|entlass|arztbrief|ontslagbrief|lettredesortie|informedealta).*')
+        || '|epi[ck]ris|entlass|arztbrief|ontslagbrief|lettredesortie|informedealta'
+        || '|compterendu.*hospitalisation|dimissione).*')
         OR regexp_matches(text, '(^|[^\d-])(18842-5|11490-0|28655-9|28574-2|29761-4|34105-7|34106-5|34745-0'
-        || '|8648-8|11535-2|47046-8|64297-5|18761-7|28616-1|373942005)($|\D)')
+        || '|8648-8|11535-2|47046-8|64297-5|18761-7|28616-1|34133-9|373942005)($|\D)')
         THEN 'discharge_summary'
     ELSE tidy(text)
 END;
