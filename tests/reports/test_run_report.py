@@ -124,3 +124,14 @@ def test_runs_side_by_side(paired):
     assert page.row("lasso")[0].startswith(f"{runs['lasso'][1]['metrics']['auroc']['value']:.3f}")
     assert ("Difference from lasso" in page.text) == paired
     assert ("Not a paired comparison" in page.text) != paired
+
+
+def test_hindsight_is_the_first_thing_said():
+    rows = simulated(100)
+    cohort = cohort_of(rows)
+    plain, chosen = (
+        Page(run_report(record_of(cohort, hindsight=used), metrics_of(rows, cohort), [])).text
+        for used in (False, True)
+    )
+    assert chosen.index("Chosen with hindsight") < chosen.index("AUROC")
+    assert "hindsight" not in plain and "uses only what was known" not in chosen

@@ -40,6 +40,11 @@ CONVINCING_Z = 2.0
 _TUNING = TuningOptions(folds=3, tuning_examples=2 * MOST_ROWS)
 
 
+class _Unreported(FitContext):
+    def remark(self, sentence: str) -> None:
+        """Remarks on absent inputs would read as if they were about the user's model."""
+
+
 def hazard_strata(follow_up: FollowUp, training: np.ndarray, snapshot: Snapshot) -> Strata | None:
     """None unless the inputs predict loss in training patients whom the models have not seen."""
     try:
@@ -104,7 +109,7 @@ def _inputs(snapshot: Snapshot, training: np.ndarray) -> tuple[Any, Any]:
         FlatFeatures(modalities, groups=[Summaries(), Totals()], code_level="code"),
     )
     with TemporaryDirectory(dir=snapshot.folder) as folder:
-        train, context = examples.take(training), FitContext(0, Path(folder), Path(folder))
+        train, context = examples.take(training), _Unreported(0, Path(folder), Path(folder))
         coarse, fine = (each.fit(train, context).transform(examples).matrix for each in featurisers)
     row_length = np.sqrt((coarse[training] ** 2).sum() / training.sum())
     year = examples.table["cutoff"].dt.year().fill_null(0).to_numpy()

@@ -1,5 +1,6 @@
 """Inverse-probability-of-censoring weights (Robins and Rotnitzky) for a cohort's labels."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ from ehrkit.core.censoring.kaplan_meier import FollowUp, Strata, still_followed
 from ehrkit.core.cohorts.cohort import Cohort
 from ehrkit.core.examples.snapshot import Snapshot
 from ehrkit.core.statistics.outcomes import effective_size
+
+log = logging.getLogger(__name__)
 
 CAP = 50
 """The most examples that one may stand for."""
@@ -83,6 +86,7 @@ def _fit(
     if losses >= max(FEWEST_LOSSES, LEAST_LOSS * training.sum()):
         from ehrkit.core.censoring.hazard import hazard_strata
 
+        log.info(f"Learning who is lost to follow-up, from {losses:,} censored examples.")
         strata = hazard_strata(follow_up, training, inputs())
     # The estimate is undefined beyond the last label that was settled.
     last = follow_up.days[training & ~follow_up.lost].max(initial=0)

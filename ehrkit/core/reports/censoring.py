@@ -7,8 +7,8 @@ from ehrkit.core.base.sections import Rows, Section, Table
 from ehrkit.core.reports.wording import censoring_sentence, percent
 
 _WHY = (
-    "Leaving them out would overstate the risk, since an early outcome is seen even in a patient "
-    "who is lost later. So each example with a label is weighted by the inverse of its probability "
+    "Ignoring the lost would overstate the risk, since an early outcome is seen even in a patient "
+    "who leaves later. So each example with a label is weighted by the inverse of its probability "
     "of being followed until that label was settled. Training, calibration, thresholds and every "
     "score and curve use these inverse-probability-of-censoring weights."
 )
