@@ -130,7 +130,11 @@ def test_hindsight_is_the_first_thing_said():
     rows = simulated(100)
     cohort = cohort_of(rows)
     plain, chosen = (
-        Page(run_report(record_of(cohort, hindsight=used), metrics_of(rows, cohort), [])).text
+        Page(
+            run_report(
+                record_of(cohort, hindsight=used, population="true"), metrics_of(rows, cohort), []
+            )
+        ).text
         for used in (False, True)
     )
     assert chosen.index("Chosen with hindsight") < chosen.index("AUROC")

@@ -39,7 +39,7 @@ def censoring_weights(
     rows = pl.concat([cohort.table, cohort.censored])
     positive = cohort.targets.positive(cohort.labels)
     follow_up = FollowUp(
-        days=rows["followed_days"].to_numpy(),
+        days=rows["followed_days"].fill_null(0).to_numpy(),
         lost=np.arange(rows.height) >= cohort.examples,
         patient=rows["source_id"].rank("dense").to_numpy().astype(int) - 1,
         positive=np.pad(positive, (0, cohort.censored.height)),
