@@ -96,7 +96,7 @@ class Workbench:
             self.seed,
             repeats,
             folds,
-            [models[label] for label in describe_every_split],
+            describe_every_split=[models[label] for label in describe_every_split],
         )
         started = time.monotonic()
         runs = run_experiment(self.store, experiment, reuse=True)
