@@ -163,7 +163,7 @@ class Store(StoreFile):
         return StoreCohort(**counts, prevalence=prevalence, store=self, request=request)
 
     @overload
-    def run(self, model: ModelChoice, task: str | type, **settings: Any) -> Run: ...  # type: ignore[overload-overlap]
+    def run(self, model: ModelChoice, task: str | type, **settings: Any) -> Run: ...
 
     @overload
     def run(self, model: Sequence[ModelChoice], task: str | type, **settings: Any) -> list[Run]: ...

@@ -20,7 +20,7 @@ _MOST_NAMED = 3
 
 def find_leaks(examples: Examples, targets: Targets, reads: str, seed: int) -> list[str]:
     """A sentence on each such input, among those of a model that `reads` codes, notes or either."""
-    labelled = examples.take(targets.known(examples.labels).all(axis=1))
+    labelled = examples.take(np.flatnonzero(targets.known(examples.labels).all(axis=1)))
     if len(labelled) < 2 * MIN_PATIENTS:
         return []
     sample = _one_per_patient(labelled, targets, seed)

@@ -16,7 +16,9 @@ Reach = list[tuple[float, float]]
 def usual_reach(examples: Examples) -> Reach:
     """For a quarter of the median history, and a quarter of the upper quartile."""
     days = _history_days(examples)
-    lengths = np.unique((np.quantile(days, _QUANTILES) / _FAR).round(2)) if len(days) else []
+    if not len(days):
+        return []
+    lengths = np.unique((np.quantile(days, _QUANTILES) / _FAR).round(2))
     return [(float(length), float((days > length).mean())) for length in lengths if length > 0]
 
 
