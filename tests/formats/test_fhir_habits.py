@@ -59,6 +59,21 @@ def test_a_type_in_another_letter_case_is_read_and_other_files_are_named(tmp_pat
     assert "Not read: Condition.csv." in found.remarks
 
 
+def test_utc_among_offsets_is_made_local_and_nothing_is_counted_twice(tmp_path):
+    found = ingest_resources(
+        tmp_path,
+        patient(),
+        encounter("e", "IMP", "2020-01-01T20:00:00-08:00", "2020-01-05T12:00:00-08:00"),
+        condition("c", onsetDateTime="2011", recordedDate="2020-01-03T02:00:00Z"),
+        *(condition("wrong", verificationStatus="refuted"), condition("broken", code=7)),
+        max_rejects=0.5,
+    )
+    assert found.rows("SELECT known_at FROM events") == [(datetime(2020, 1, 2, 18),)]
+    account = found.accounts["Condition"]
+    assert (account.stored, account.skipped, account.rejected) == (1, {"refuted": 1}, 1)
+    assert "Not read" not in found.remarks
+
+
 def quantity(value, unit=None, comparator=None):
     given = {"value": value, "unit": unit, "comparator": comparator}
     return {name: part for name, part in given.items() if part is not None}

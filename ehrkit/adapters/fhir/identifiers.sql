@@ -1,6 +1,6 @@
 -- An identifier that different people hold, such as a family's policy or 999-99-9999, names nobody.
 -- Two or three records of one birth date and sex may be one person whom no link joins.
-CREATE TEMP TABLE patient_identifiers AS
+CREATE TEMP VIEW patient_identifiers AS
 WITH held AS (
     SELECT patient, sex, birth_date, unnest(identifiers, recursive := true)
     FROM judged SEMI JOIN (FROM owners WHERE kept) USING (patient)

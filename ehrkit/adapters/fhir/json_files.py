@@ -19,6 +19,7 @@ from ehrkit.ingest import InputFile
 
 LINE_FORMATS = ("ndjson", "jsonl")
 _CHUNK = 2**20
+_READ_TYPES = {name.encode(): name for name in RESOURCES}
 _NULL = Raw(b"null")
 
 
@@ -129,6 +130,13 @@ def _by_line(file: InputFile, lines: Iterator[tuple[int, bytes]]) -> Iterator[En
     broken, usual_type = [], NOT_FHIR
     for number, line in lines:
         place = f"line {number}"
+        # The usual line is parsed only once, by the reader, which rejects it if it is broken.
+        leading = _leading_type(line)
+        stated = leading and line.endswith(b"\n") and _READ_TYPES.get(leading[1])
+        if stated and len(line) <= entries.MAX_RESOURCE_BYTES:
+            usual_type = stated
+            yield Entry(stated, place, line)
+            continue
         try:
             for entry in unpack(file.name, line, place):
                 usual_type = entry.type

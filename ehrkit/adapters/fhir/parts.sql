@@ -42,7 +42,10 @@ WHERE coalesce(code, ingredients) IS NOT NULL;
 
 CREATE TEMP TABLE listed_diagnoses AS
 SELECT type, patient, links.key, arg_min(listing.visit, (started, listing.visit)) AS listed_in
-FROM (SELECT patient, key AS visit, started, unnest(parts) AS part FROM decided_visits) AS listing
+FROM (
+    SELECT patient, key AS visit, try_cast(time AS TIMESTAMPTZ) AS started, unnest(parts) AS part
+    FROM resources WHERE type = 'Encounter' AND unfit IS NULL
+) AS listing
 JOIN links ON number = part
 GROUP BY ALL;
 

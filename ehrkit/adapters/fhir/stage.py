@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 
 import duckdb
@@ -13,7 +14,7 @@ from ehrkit.adapters.fhir.codings import Codings
 from ehrkit.adapters.fhir.json_files import LINE_FORMATS
 from ehrkit.adapters.fhir.options import FhirOptions
 from ehrkit.adapters.fhir.reader import Reader
-from ehrkit.ingest import decide_kinds, died_by_destination, notice_shifted_dates
+from ehrkit.ingest import InputFile, decide_kinds, died_by_destination, notice_shifted_dates
 from ehrkit.sql import literal, load_sql, parquet_file
 
 _FORMATS = ("json", "xml", *LINE_FORMATS)
@@ -39,48 +40,57 @@ _VISIT_EVIDENCE = """
     SELECT
         *, if(starts_with(visit, '?'), NULL, visit) AS parent, visit_class AS class,
         try_cast(time AS TIMESTAMPTZ) AS started, try_cast(end_time AS TIMESTAMPTZ) AS ended
-    FROM resources WHERE type = 'Encounter' AND unfit IS NULL"""
+    FROM settled WHERE type = 'Encounter' AND unfit IS NULL"""
+_FILLED = """
+    SELECT type, {known_at: count(known_at), value: count(value), result: count(result)}
+    FROM settled WHERE unfit IS NULL GROUP BY type"""
 
 
 def stage_resources(paths: Sequence[Path], staging: Staging, options: FhirOptions) -> None:
-    reader = _read(paths, staging, options)
-    with progress("Resolving references"):
-        reader.rows.publish(staging.db, "read_rows")
-        reader.links.publish(staging.db, "read_links")
-        for script in ("links", "merges", "resources"):
-            staging.db.execute(load_sql(__package__, script))
-        decide_kinds(staging, _VISIT_EVIDENCE, options)
-        staging.db.execute(load_sql(__package__, "parts"))
-        path = staging.scratch / "settled.parquet"
-        settle = load_sql(__package__, "settled")
-        staging.db.execute(settle.format(path=literal(path), rows=parquet_file(path)))
-        fit = _account_for_the_rest(staging, reader)
-    with progress("Storing"):
-        _add_rows(staging, reader.files, fit)
-    notice_shifted_dates(staging, "SELECT started FROM decided_visits")
-
-
-def _read(paths: Sequence[Path], staging: Staging, options: FhirOptions) -> Reader:
     files = [file for file in staging.find_files(paths) if file.format in _FORMATS]
     if not files:
         raise EhrkitError(
             f"There are no .json, .ndjson or .xml files in {', '.join(map(str, paths))}. "
             "Name the folder, archive or files of the FHIR export."
         )
+    reader, settled = staging.once(lambda folder: _settle(files, folder, staging.db, options))
+    for file in files:
+        file.is_read = True
+    staging.db.execute(f"CREATE TEMP VIEW settled AS FROM {parquet_file(settled)}")
+    decide_kinds(staging, _VISIT_EVIDENCE, options)
+    _account_for_the_rest(staging, reader)
+    with progress("Storing"):
+        _add_rows(staging, reader.files)
+    notice_shifted_dates(staging, "SELECT started FROM decided_visits")
+
+
+def _settle(
+    files: list[InputFile], folder: Path, db: duckdb.DuckDBPyConnection, options: FhirOptions
+) -> tuple[Reader, Path]:
+    """Read the files and resolve their references, into one Parquet file of rows."""
     find_faults = None
     if options.validate:
         from ehrkit.adapters.fhir import validation
 
         find_faults = validation.find_faults
-    reader = Reader(staging.scratch, Codings(staging.db), options.skip_diagnoses, find_faults)
+    reader = Reader(folder, Codings(db), options.skip_diagnoses, find_faults)
     with progress("Reading FHIR", sum(file.size for file in files)) as advance:
         for file in files:
             reader.read(file, advance)
-    return reader
+    path = folder / "settled.parquet"
+    with progress("Resolving references"):
+        reader.rows.publish(db, "read_rows")
+        reader.links.publish(db, "read_links")
+        for script in ("links", "merges", "resources", "parts", "identifiers"):
+            db.execute(load_sql(__package__, script))
+        db.execute(load_sql(__package__, "settled").format(path=literal(path)))
+    return reader, path
 
 
-def _account_for_the_rest(staging: Staging, reader: Reader) -> set[str]:
-    """Enter all that will not be stored, and return the types of which something will."""
+def _account_for_the_rest(staging: Staging, reader: Reader) -> None:
+    """Enter all that will not be stored."""
+    # The reader may serve a second reading.
+    skipped, rejected = deepcopy((reader.skipped, reader.rejected))
     counts: dict[str, Counter[str | None]] = defaultdict(Counter)
     query = "SELECT type, unfit, count(*) FROM settled GROUP BY ALL ORDER BY ALL"
     for name, rule, rows in staging.db.execute(query).fetchall():
@@ -88,37 +98,39 @@ def _account_for_the_rest(staging: Staging, reader: Reader) -> set[str]:
     for name, rules in counts.items():
         # Exports often hold records of others. If nearly all seem to be, the ids do not match.
         faults = [*_FAULTS, _STRAY] if rules[_STRAY] > max(9 * rules[None], _FEW) else _FAULTS
-        reader.skipped[name].update({r: n for r, n in rules.items() if r and r not in faults})
+        skipped[name].update({r: n for r, n in rules.items() if r and r not in faults})
         if any(rules[fault] for fault in faults):
             query = (
                 "SELECT file, place, unfit FROM settled WHERE type = ? AND unfit IN ? ORDER BY ALL"
             )
             for file, place, fault in staging.db.execute(query, [name, faults]).fetchall():
-                reader.rejected[name].append((reader.files[file], place, fault))
+                rejected[name].append((reader.files[file], place, fault))
     if strays := sum(rules[_STRAY] for rules in counts.values()):
         staging.remark(
             f"{strays:,} resources are left out because the files have no Patient for them."
         )
     order = ["Patient", "Encounter", *_EVENT_KINDS, *_NOTE_TYPES]
-    present = {*reader.skipped, *reader.rejected}
+    present = {*skipped, *rejected}
     for name in [*(name for name in order if name in present), *sorted(present - {*order})]:
-        staging.leave_out(name, skipped=reader.skipped[name], rejected=reader.rejected[name])
-    return {name for name, rules in counts.items() if rules[None]}
+        staging.leave_out(name, skipped=skipped[name], rejected=rejected[name])
 
 
-def _add_rows(staging: Staging, files: list[str], fit: set[str]) -> None:
+def _add_rows(staging: Staging, files: list[str]) -> None:
     staging.db.execute(
         f"""CREATE TEMP TABLE file_names AS SELECT number - 1 AS file, file_name
             FROM unnest({literal(json.dumps(files))}::JSON::VARCHAR[])
                 WITH ORDINALITY AS files(file_name, number)"""
     )
+    filled = dict(staging.db.execute(_FILLED).fetchall())
 
     def add(into: str, name: str, view: str, *same: str, **columns: str) -> None:
-        if name in fit:
+        if name in filled:
             rows = f"""FROM {view} LEFT JOIN file_names USING (file)
                        WHERE type = '{name}' AND unfit IS NULL"""
             located = {"patient_id": "patient", "file": "file_name", "place": "place"}
-            mapping = located | {column: column for column in same} | columns
+            # Each mapped column costs the core time, whether or not it holds anything.
+            used = {column: column for column in same if filled[name].get(column) != 0}
+            mapping = located | used | columns
             with _dates_explained(name):
                 staging.add(into, staging.query(name, rows), mapping)
 
@@ -140,7 +152,9 @@ def _add_rows(staging: Staging, files: list[str], fit: set[str]) -> None:
         same_in_notes = ("time", "known_at", "category", "text")
         add("notes", name, "settled", *same_in_notes, visit_id="visit", note_id="id")
     _add_codes(staging)
-    _add_identifiers(staging)
+    # The core may have rejected a patient, such as one whose birth date it cannot read.
+    stored = "(FROM settled WHERE patient IN (SELECT source_id FROM staged_patients))"
+    add("identifiers", "Patient.identifier", stored, "system", "value")
 
 
 @contextmanager
@@ -169,12 +183,3 @@ def _add_codes(staging: Staging) -> None:
             f"{nameless:,} medication records have a code but no drug name anywhere, so tasks "
             "find them only if a drug list has that very code."
         )
-
-
-def _add_identifiers(staging: Staging) -> None:
-    staging.db.execute(load_sql(__package__, "identifiers"))
-    if staging.db.execute("FROM patient_identifiers LIMIT 1").fetchone():
-        # The core may have rejected a patient, such as one whose birth date it cannot read.
-        rows = "FROM patient_identifiers WHERE patient IN (SELECT source_id FROM staged_patients)"
-        columns = {"patient_id": "patient", "system": "system", "value": "value"}
-        staging.add("identifiers", staging.query("Patient.identifier", rows), columns)
