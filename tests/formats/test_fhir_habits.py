@@ -142,6 +142,7 @@ def test_billing_codes_wait_in_whatever_resource_they_come(tmp_path):
         observation("principal diagnosis", ICD10, "R57.0"),
         observation("group", "https://www.cms.gov/Medicare/ms-drg", "871"),
         observation("discharge disposition", SNOMED, "371827001"),
+        observation("local", SNOMED, "1") | {"code": concept(("urn:a", "7", "MS-DRG weight"))},
         observation("rhythm", SNOMED, "49436004"),
         record(
             "Procedure",
@@ -153,7 +154,7 @@ def test_billing_codes_wait_in_whatever_resource_they_come(tmp_path):
     )
     assert found.pairs("SELECT code, known_at FROM events") == {
         **dict.fromkeys(
-            ("principal diagnosis", "group", "discharge disposition", "8-771"), DISCHARGE
+            ("principal diagnosis", "group", "discharge disposition", "7", "8-771"), DISCHARGE
         ),
         "rhythm": datetime(2020, 1, 2, 9),
     }
@@ -201,6 +202,17 @@ def test_a_visit_that_never_took_place_is_no_readmission(tmp_path):
     found = ingest_resources(tmp_path, *resources, data_until=datetime(2020, 6, 1))
     labels = dict(found.store.cohort("readmission").table.select("source_id", "label").rows())
     assert labels == {state: state == "finished" for state in states}
+
+
+def test_a_stay_that_is_under_way_has_no_end(tmp_path):
+    gone = {"dischargeDisposition": concept(("", "home"))}
+    found = ingest_resources(
+        tmp_path,
+        *(patient(), encounter("open", status="in-progress"), encounter("away", status="onleave")),
+        encounter("stale status", status="in-progress", hospitalization=gone),
+    )
+    ends = found.pairs("SELECT source_id, end_time FROM visits")
+    assert ends == {"open": None, "away": None, "stale status": DISCHARGE}
 
 
 @pytest.mark.parametrize("dated", [False, True])

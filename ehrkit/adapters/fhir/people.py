@@ -46,6 +46,7 @@ _TYPES = {
     ),
 }
 _ABOUT_A_STAY = re.compile(r"\b(follow|post|pre|after|before|referral)")
+_UNDER_WAY = ("arrived", "triaged", "in-progress", "onleave", "on-hold")
 _PLACEHOLDER = re.compile(r"(?i)[0\W]*|(9\W*){7,}|[x*\W]+|unk(nown)?|none|null|n/?a|masked")
 _NUMBERED_DESTINATIONS = dict.fromkeys(("20", "40", "41", "42"), "expired")
 
@@ -90,6 +91,8 @@ def _words(extension: Extension) -> str | None:
 def visit_row(encounter: Encounter, link: Linker) -> VisitRow:
     period = encounter.actual_period or encounter.period or Period()
     admission = encounter.admission or encounter.hospitalization or Admission()
+    # The end of an open stay is the expected one, or the time of the export.
+    is_open = encounter.status in _UNDER_WAY and admission.discharge_disposition is None
     systems = [item.system for item in encounter.identifier or () if item.system]
     marks = tuple(system.rpartition("/")[2] for system in systems if "mimic.mit.edu" in system)
     stated, types = encounter.class_, encounter.type or ()
@@ -104,7 +107,7 @@ def visit_row(encounter: Encounter, link: Linker) -> VisitRow:
         encounter=link(encounter.part_of, "Encounter"),
         parts=[number for number in conditions if number is not None] or None,
         time=period.start,
-        end_time=period.end,
+        end_time=None if is_open else period.end,
         visit_class=next(iter(labels), None),
         codes=[*marks, *_codes(types), *labels],
         kind_by_class=_kind_by_class(classes, types),

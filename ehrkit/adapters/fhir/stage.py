@@ -145,9 +145,13 @@ def _add_rows(staging: Staging, files: list[str]) -> None:
         died=died_by_destination("destination"),
     )
     for name, kind in _EVENT_KINDS.items():
-        same = ["time", "known_at", "system", "code", "billed"]
-        same += ["value", "unit", "result"] if kind == "measurement" else []
-        add("events", name, "settled", *same, visit_id="visit", kind=literal(kind))
+        same = ["time", "known_at", "system", "code"]
+        columns = {"visit_id": "visit", "kind": literal(kind), "billed": "billed"}
+        if kind == "measurement":
+            same += ["value", "unit", "result"]
+            # Under a hospital's own code, only the name shows a DRG or a discharge disposition.
+            columns["billed"] = "coalesce(billed, nullif(sums_up_stay(name), false))"
+        add("events", name, "settled", *same, **columns)
     for name in _NOTE_TYPES:
         same_in_notes = ("time", "known_at", "category", "text")
         add("notes", name, "settled", *same_in_notes, visit_id="visit", note_id="id")
