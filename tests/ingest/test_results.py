@@ -47,6 +47,7 @@ def test_a_result_column_and_a_decimal_comma(bench):
         "c": ("<", 5, None, None),
         "d": (None, 12, None, None),
     }
+    assert bench.column("SELECT DISTINCT kind FROM events") == ["measurement"]
 
 
 def test_mimic_labs_keep_their_text(bench):

@@ -98,11 +98,15 @@ _DOUBTS = {
     ),
 }
 
-_EVENT_KIND = "coalesce(row.kind, kind_of_system(row.system))"
+_EVENT_KIND = """coalesce(
+    row.kind,
+    nullif(kind_of_system(row.system), 'other'),
+    if(has_result AND NOT row.waits, 'measurement', 'other')
+)"""
+_HAS_RESULT = "value IS NOT NULL OR wording IS NOT NULL OR result IS NOT NULL"
 # A billing row has its own clock if the source says when it was recorded.
-_EVENT_WAITS = """CASE WHEN known_at IS NOT NULL THEN false ELSE coalesce(billed, is_billed(
-    kind, raw_kind, system, code, value IS NOT NULL OR wording IS NOT NULL OR result IS NOT NULL
-), false) END"""
+_EVENT_WAITS = """CASE WHEN known_at IS NOT NULL THEN false
+    ELSE coalesce(billed, is_billed(kind, raw_kind, system, code, has_result), false) END"""
 # A summary does not: it is often begun, and stamped, days before the end that it tells of.
 _NOTE_WAITS = "coalesce(category = 'discharge_summary', false)"
 _EVENT_SYSTEM = "system_for_kind(row.system, row.kind)"
@@ -186,7 +190,7 @@ DESTINATIONS = {
             **_same("value", "unit", "comparator"),
             "result": "CASE WHEN NOT is_no_result(row.result) THEN row.result END",
         },
-        derived={**_FALLS_AT, "wording": "NULL", "waits": _EVENT_WAITS},
+        derived={**_FALLS_AT, "wording": "NULL", "has_result": _HAS_RESULT, "waits": _EVENT_WAITS},
         joins=_PATIENT_AND_VISIT,
         rejects=_ORPHAN,
         flags={
