@@ -7,8 +7,8 @@ import polars as pl
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from ehrkit import learners
+from ehrkit.features import ORDER
 from ehrkit.learners import OnColumns, Screened
-from ehrkit.plugins.models.fusion.columns import ORDER
 
 _PART = "group", "counted", "recent"
 """Columns that agree in these are scaled together, and have a ridge regression to themselves."""
