@@ -244,8 +244,9 @@ class MedicationAdministration(DrugEvent, frozen=True):
     recorded: str | None = None
 
 
-class Component(Element, frozen=True):
-    code: Concept | None = None
+class Valued(Event, frozen=True):
+    """An Observation, or one of its components."""
+
     value_quantity: Quantity | None = None
     value_integer: int | None = None
     value_boolean: bool | None = None
@@ -256,23 +257,12 @@ class Component(Element, frozen=True):
     interpretation: OneOrMany[Concept] = None
 
 
-class Observation(Event, frozen=True):
-    value_quantity: Quantity | None = None
-    value_integer: int | None = None
-    value_boolean: bool | None = None
-    value_string: str | None = None
-    value_codeable_concept: Concept | None = None
-    value_range: Range | None = None
-    value_ratio: Ratio | None = None
-    interpretation: OneOrMany[Concept] = None
-    component: Many[Component] = None
+class Observation(Valued, frozen=True):
+    component: Many[Valued] = None
     effective_date_time: str | None = None
     effective_instant: str | None = None
     effective_period: Period | None = None
     issued: str | None = None
-
-
-Valued = Observation | Component
 
 
 class DiagnosticReport(Event, frozen=True):
