@@ -114,7 +114,7 @@ LAYOUTS = {
 }
 CODES = {
     "LOINC//1-8": ("Hospital discharge DRG", []),
-    "RxNorm//739138": ("Sertraline", ["RxNorm//36437"]),
+    "RxNorm//739138//start": ("Sertraline", ["RxNorm//36437"]),
     "DIAGNOSIS//neurologic|depression": (None, ["ICD9CM/311", "ICD10CM/F32.9"]),
 }
 
@@ -122,6 +122,7 @@ CODES = {
 def ingest(folder, rows, **options):
     data = pl.DataFrame([BORN, *rows], infer_schema_length=None).with_columns(subject_id=1)
     data.write_parquet(folder / "in/data/0.parquet", mkdir=True)
+    data.write_parquet(folder / "in/merge_to_MEDS_cohort/train/0.parquet", mkdir=True)
     codes = [(code, *meaning) for code, meaning in CODES.items()]
     described = pl.DataFrame(codes, ["code", "description", "parent_codes"], orient="row")
     described.write_parquet(folder / "in/metadata/codes.parquet", mkdir=True)
@@ -131,6 +132,7 @@ def ingest(folder, rows, **options):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_tells_the_same_story(tmp_path, layout):
     found = ingest(tmp_path, LAYOUTS[layout])
+    assert "Not read: merge_to_MEDS_cohort/train/0.parquet." in found.remarks
     assert found.rows("SELECT sex, death_time FROM patients") == [("F", END)]
     assert found.rows("SELECT kind, start_time, end_time FROM visits WHERE parent_id IS NULL") == [
         ("inpatient", START, END)

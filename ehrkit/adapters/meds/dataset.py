@@ -39,9 +39,10 @@ def open_dataset(paths: Sequence[Path], staging: Staging) -> Dataset:
             "Name the folder of one."
         )
     dataset.metadata = _metadata(described[0]) if described else {}
+    has_data_folder = any(map(_is_in_data, files))
     for file in files:
         if file.format == "parquet":
-            _sort(dataset, file, staging)
+            _sort(dataset, file, staging, has_data_folder)
     if not dataset.shards:
         raise EhrkitError(
             f"There are no MEDS data files in {', '.join(map(str, paths))}. Name the folder that "
@@ -50,7 +51,12 @@ def open_dataset(paths: Sequence[Path], staging: Staging) -> Dataset:
     return dataset
 
 
-def _sort(dataset: Dataset, file: InputFile, staging: Staging) -> None:
+def _is_in_data(file: InputFile) -> bool:
+    """In `data/`, or in the folder of a split there."""
+    return file.format == "parquet" and "data" in file.parts[-2:]
+
+
+def _sort(dataset: Dataset, file: InputFile, staging: Staging, has_data_folder: bool) -> None:
     table = staging.read(file)
     if file.parts[-1:] == (OWN_FOLDER,) and file.stem in ("patients", "labels", "periods"):
         table.require(["subject_id"])
@@ -60,16 +66,18 @@ def _sort(dataset: Dataset, file: InputFile, staging: Staging) -> None:
         table.require(["code"])
         dataset.codes.append(table)
         return
+    # A conversion leaves the output of each of its steps beside data/, with the same rows again.
+    is_leftover = has_data_folder and not {"data", OWN_FOLDER} & {*file.parts}
     if "prediction_time" in table.columns:
         dataset.labels.append((_task_name(file), table))
     elif file.stem in ("subject_splits", "patient_splits"):
         table.require(["split"])
         dataset.splits.append(table)
-    elif "data" in file.parts or {"time", "code"} <= {*table.columns}:
+    elif _is_in_data(file) or ({"time", "code"} <= {*table.columns} and not is_leftover):
         table.require(["time", "code"])
         dataset.shards.append(table)
     else:
-        staging.remark(f"{file.name} is not read: it holds neither MEDS data nor labels.")
+        file.is_read = False
         return
     table.require([] if "patient_id" in table.columns else ["subject_id"])
 

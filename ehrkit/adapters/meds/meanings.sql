@@ -30,9 +30,7 @@ WITH
                 WHEN len(parents) = 1 THEN parents[1]
                 ELSE list_min(list_filter(parents, lambda code: starts_with(code, 'ICD')))
             END, '^(\w+)//?(.+)', ['system', 'code']) AS parent
-        FROM stems LEFT JOIN code_metadata
-            -- OMOP_MEDS writes a drug as its concept id, and describes it under that.
-            ON code_metadata.written = if(origin = 'drug_exposure' AND edge <> '', stem, stems.written)
+        FROM stems LEFT JOIN code_metadata USING (written)
     ),
     words AS (
         SELECT
@@ -73,7 +71,8 @@ WITH
         SELECT *, CASE
             WHEN written = 'MEDS_BIRTH' THEN ['birth']
             WHEN written IN ('MEDS_DEATH', 'DEATH') THEN ['death']
-            WHEN head IN ('GENDER', 'SEX') AND len(part) = 2 THEN ['sex', NULL, NULL, part[2]]
+            WHEN head IN ('GENDER', 'SEX') AND len(part) = 2 THEN ['sex', NULL, NULL,
+                CASE part[2] WHEN '8532' THEN 'F' WHEN '8507' THEN 'M' ELSE part[2] END]
             WHEN head = 'NOTE' THEN ['note', NULL, NULL, nullif(tail, '')]
             WHEN {own} AND mark.place <> 'VISIT' THEN ['event', lower(head),
                 replace(replace(part[2], '%2F', '/'), '%25', '%'), array_to_string(part[3:], '//')]
@@ -93,8 +92,9 @@ WITH
             -- That a condition or an order ends is not a second one, and a specimen is no result.
             WHEN edge = 'end' OR head = 'MEDICATION' AND part[2] IN ('STOP', 'STOPPED')
                 OR head = 'LAB' AND starts_with(part[2], 'SPECIMEN_') THEN ['event', 'other', 'MEDS', written]
-            WHEN origin = 'drug_exposure' AND edge <> '' AND systems[3] IS NOT NULL
-                THEN ['event', 'medication', systems[3], parent.code]
+            -- OMOP_MEDS writes a drug's concept id where its code should be.
+            WHEN origin = 'drug_exposure' AND edge <> '' AND coalesce(systems[3], description) IS NOT NULL
+                THEN ['event', 'medication', coalesce(systems[3], 'OMOP'), if(systems[3] IS NULL, part[2], parent.code)]
             WHEN NOT contains(part[named_at + 1], ' ')
                 THEN ['event', if(named_at = 2, kinds[1], NULL), systems[named_at], part[named_at + 1], part[named_at + 2]]
             WHEN head = 'MEDICATION' AND regexp_matches(part[3], '^(Not |Hold|Delayed$)') THEN ['not given']

@@ -54,8 +54,7 @@ def stage_dataset(paths: Sequence[Path], staging: Staging, options: VisitKindOpt
 
 def _collect_metadata(staging: Staging, dataset: Dataset) -> None:
     # Some conversions describe a whole vocabulary, of millions of codes.
-    used = """WHERE code::VARCHAR IN (
-        SELECT unnest([written, regexp_replace(written, '//start$', '')]) FROM used_codes)"""
+    used = "WHERE code::VARCHAR IN (SELECT written FROM used_codes)"
     for table in dataset.codes:
         parents = f"try_cast({table.optional('parent_codes')} AS VARCHAR[])"
         select = f"code, {table.optional('description')}, {parents}"
@@ -151,7 +150,6 @@ def _note_origin(staging: Staging, dataset: Dataset) -> None:
     stated = dataset.metadata.get("ehrkit")
     if not isinstance(stated, dict):
         notice_shifted_dates(staging, "SELECT start_time FROM paired_visits")
-        staging.date_shifted |= "mimic" in str(dataset.metadata.get("dataset_name")).lower()
         return
     staging.synthetic |= stated.get("synthetic") is True
     staging.date_shifted = stated.get("date_shifted") is True
