@@ -45,11 +45,12 @@ def _rounded(column: str) -> dict[str, tuple[str, str]]:
 
 _PATIENT = "LEFT JOIN patient_keys AS patient ON patient.key = row.patient_id"
 # The spans are looked up only for a row that waits, and that its own visit does not account for.
+# If it has only a month or a year, the visits of its last day are those that can delay it.
 _PATIENT_AND_VISIT = f"""{_PATIENT} LEFT JOIN visit_keys AS visit
     ON visit.patient_id = patient.patient_id AND visit.key = row.visit_id
     LEFT JOIN visit_spans AS around ON around.patient_id = CASE WHEN row.waits
         THEN if(visit.visit_id IS NULL OR falls_at::DATE > visit.until, patient.patient_id, NULL)
-    END"""
+    END AND around.day = coalesce(time_end, falls_at)::DATE"""
 _OWNER = {"patient_id": "patient.patient_id"}
 _ORPHAN = {"patient_id is not among the patients": ("patient.patient_id IS NULL", "patient_id")}
 UNKNOWN_VISIT = "visit_id is not among the patient's visits"

@@ -73,12 +73,16 @@ WITH RECURSIVE
 SELECT *, greatest(own_bill_at, enclosing_bill_at) AS billed_at
 FROM spans LEFT JOIN enclosed USING (visit_id);
 
--- Where a row without a usable link may fall. A long course of outpatient care is no stay.
+-- The visits of each day, in which a row without a usable link may fall. A long course of
+-- outpatient care is no stay.
 CREATE TEMP TABLE visit_spans AS
-SELECT patient_id, list({{'start_time': start_time, 'until': until, 'billed_at': billed_at}}) AS spans
-FROM visit_keys
-WHERE is_stay OR until <= start_time + if(kind = 'other', INTERVAL 90 DAY, INTERVAL 1 DAY)
-GROUP BY patient_id;
+SELECT patient_id, day, list({{'start_time': start_time, 'until': until, 'billed_at': billed_at}}) AS spans
+FROM (
+    SELECT *, unnest(generate_series(start_time::DATE, until::DATE, INTERVAL 1 DAY))::DATE AS day
+    FROM visit_keys
+    WHERE is_stay OR until <= start_time + if(kind = 'other', INTERVAL 90 DAY, INTERVAL 1 DAY)
+)
+GROUP BY patient_id, day;
 
 INSERT INTO visits BY NAME
 SELECT visit_id, patient_id, source_id, parent_id, start_time, end_time, kind, died
