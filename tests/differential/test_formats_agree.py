@@ -29,6 +29,9 @@ WINDOWS = {
 }
 # The end of the source is inferred from its last visits, and so may be found a little early.
 SURELY_FOLLOWED = END - timedelta(days=60)
+EVERYONE = """
+    SELECT patient_id, min(start_time) + INTERVAL 1 DAY AS cutoff, patient_id % 2 AS label
+    FROM visits GROUP BY patient_id"""
 RECORDS = """
     SELECT source_id, known_at, code, value, result, comparator
     FROM events JOIN patients USING (patient_id)
@@ -81,7 +84,9 @@ def run(population, tmp_path_factory):
     """Trained on a plain extract of the first patients."""
     out = Export(tmp_path_factory.mktemp("trained") / "files", Habits(), 0)
     WRITERS["table"](population[:TRAINED], out)
-    return ingest("table", out).run("rf", "mortality", options={"tune": False, "trees": 3})
+    return ingest("table", out).run(
+        "rf", "custom", query=EVERYONE, options={"tune": False, "trees": 3}
+    )
 
 
 @pytest.mark.parametrize("format", WRITERS)
@@ -99,7 +104,7 @@ def test_every_format_gives_the_truth(tmp_path, seed, habits, population, run, f
     scored = {numbers[id] for id in run.evaluate(store).predictions["source_id"]}
     fitted = run.cohort.filter(pl.col("split") != "test")
     learned_from = {int(id) - FIRST_ID for id in fitted["source_id"]}
-    assert scored == {number for number, _ in truth.mortality(people)} - learned_from
+    assert scored == {*numbers.values()} - learned_from
 
 
 def check_cohorts(store, people, numbers, has_end):
