@@ -177,7 +177,7 @@ COMMENT ON COLUMN visits.end_time IS 'A bare date is the end of that day.';
 COMMENT ON COLUMN visits.kind IS 'inpatient, outpatient, emergency, icu or other.';
 COMMENT ON COLUMN visits.died IS 'Whether the patient died during it.';
 
-COMMENT ON TABLE events IS 'Coded facts: one row for each record of the source.';
+COMMENT ON TABLE events IS 'Coded facts: one row for each code that the source recorded.';
 COMMENT ON COLUMN events.patient_id IS 'The patient; see patients.';
 COMMENT ON COLUMN events.visit_id IS 'The visit, if the row belongs to one.';
 COMMENT ON COLUMN events.time IS 'When it happened, on the local clock. A bare date is its midnight. Null if it cannot be dated.';
