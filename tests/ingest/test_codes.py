@@ -90,11 +90,11 @@ def test_a_table_in_several_files(bench):
         patients_2="patient_id\n2\n",
         lab_events=events("code", "c"),
         diagnoses=events("code", "311"),
-        medications="patient_id,name\n1,d\n",
+        procedures="patient_id,name\n1,d\n",
         **{"events/part-0": events("code", "a"), "events/part-1": "code,patient_id\nb,2\n"},
     ).ingest()
     assert bench.column(CODES) == ["ICD9CM:311", "unknown:a", "unknown:b", "unknown:c"]
-    assert "Not read: medications.csv, scan.pdf." in summary.remarks
+    assert "Not read: procedures.csv, scan.pdf." in summary.remarks
 
 
 @pytest.mark.parametrize("copy", ["events (1)", "events_old"])
@@ -125,7 +125,16 @@ def test_a_type_column_names_the_system_only_if_it_can(bench):
     assert bench.column(CODES) == ["ICD10CM:F329", "ICD9CM:311"]
 
 
-@pytest.mark.parametrize("headings", ["dx,dx2", "icd9_code,icd10_code", "primary_dx,other_dx1"])
+@pytest.mark.parametrize(
+    "headings", ["dx,dx2", "icd9_code,icd10_code", "primary_dx,other_dx1", "dx1_code,dx2_code"]
+)
 def test_other_headings_of_codes_side_by_side(bench, headings):
     bench.write(patients=PATIENTS, events=events(headings, "311,", ",F329")).ingest()
     assert bench.column(CODES) == ["ICD10CM:F329", "ICD9CM:311"]
+
+
+def test_a_file_of_diagnoses_is_read_or_stops_the_ingest(bench):
+    with pytest.raises(EhrkitError, match=r"diagnoses\.csv has no column code"):
+        bench.write(patients=PATIENTS, diagnoses=events("problem", "311")).ingest()
+    bench.write(diagnoses=events("icd_code", "311")).ingest()
+    assert bench.column(CODES) == ["ICD9CM:311"]

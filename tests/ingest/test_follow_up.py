@@ -34,7 +34,7 @@ def test_strays_do_not_move_the_end_and_nothing_else_is_cut(visits, seed):
 def test_a_booked_visit_and_a_mistyped_discharge(bench):
     days = [FIRST + timedelta(n) for n in range(100)]
     rows = [f"1,{day},{day + timedelta(3)}" for day in days]
-    rows += ["2,2016-01-01,2016-01-01", "2,2015-01-01,2051-01-04"]
+    rows += ["2,2016-01-01,2016-01-01", "2,2015-01-01,2051-01-04", "2,2015-04-01,2015-06-20"]
     summary = bench.write(
         patients=PATIENTS, visits="\n".join(["patient_id,start_time,end_time", *rows])
     ).ingest()
@@ -96,3 +96,16 @@ def test_stays_that_the_extract_closed_are_open(bench, closed_on, still_in):
     bench.write(patients=PATIENTS, visits="patient_id,start_time,end_time,kind\n" + "".join(rows))
     bench.ingest()
     assert bench.column("SELECT count(*) FROM visits WHERE end_time IS NULL") == [still_in]
+
+
+@pytest.mark.parametrize(
+    ("lag", "option", "ended"), [(0, None, 0), (9, None, 30), (0, "enrolment", 30)]
+)
+def test_a_date_of_last_contact_does_not_end_follow_up(bench, lag, option, ended):
+    days = list(enumerate(FIRST + timedelta(n) for n in range(30)))
+    bench.write(
+        patients="patient_id,observed_until\n"
+        + "".join(f"{who},{day + timedelta(lag)}\n" for who, day in days),
+        visits="patient_id,start_time\n" + "".join(f"{who},{day}\n" for who, day in days),
+    ).ingest(periods=option)
+    assert bench.column("SELECT count(observed_until) FROM patients") == [ended]

@@ -136,3 +136,12 @@ def test_a_code_dated_at_utc_midnight_stays_in_its_stay(bench):
     assert bench.rows("SELECT time, known_at FROM events WHERE code = 'Z515'") == [
         (at("2020-07-01"), at("2020-07-05 12:00"))
     ]
+
+
+def test_an_evening_admission_in_utc_holds_the_codes_of_its_local_day(bench):
+    bench.write(
+        patients=PATIENTS,
+        visits=STAY.replace("08:00", "02:00Z").replace("12:00", "12:00Z"),
+        events=labs("1,Z51.5,2020-06-30"),
+    ).ingest()
+    assert bench.column("SELECT known_at FROM events") == [at("2020-07-05 12:00")]

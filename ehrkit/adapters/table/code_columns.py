@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 
 _RANK = "(?:primary|principal|main|secondary|other|additional)"
 _ICD = "(?:icd(?:9|10)?(?:cm|pcs)?)"
+_SUFFIX = "(?:code|cd)"
 # A file may have a column for each revision.
 _REVISION = r"(icd9|icd10)(?:cm)?(?:codes?)?"
 # Headings, without their underscores, by the kind of event that they hold.
 _STEMS = {
-    "diagnosis": rf"{_ICD}?(?:dx|diag|diagnosis|diagnoses|dgns)(?:codes?|cd)?",
+    "diagnosis": rf"(?:{_ICD}|i10)?(?:dx|diag|diagnosis|diagnoses|dgns)(?:codes?|cd)?",
     "procedure": rf"{_ICD}?(?:px|pr|proc|procedure|prcdr)(?:codes?|cd)?",
     None: rf"{_ICD}?codes?|{_ICD}cd|icd(?!(?:9|10)$)",
 }
@@ -47,7 +48,7 @@ def code_columns(table: InputTable, headings: Mapping[str, str]) -> list[CodeCol
     main_name = (main or "").replace("_", "")
     stems = list(_STEMS.items())
     if main:
-        stems.append((None, re.escape(main_name.rstrip("0123456789"))))
+        stems.append((None, re.escape(re.sub(rf"\d*$|\d+{_SUFFIX}$", "", main_name))))
     plain = {heading.replace("_", ""): heading for heading in table.columns}
     found = []
     for name, heading in plain.items():
@@ -56,7 +57,7 @@ def code_columns(table: InputTable, headings: Mapping[str, str]) -> list[CodeCol
         kinds = [
             kind
             for kind, stem in stems
-            if re.fullmatch(rf"{_RANK}(?:{stem})\d*|(?:{stem})\d+", numbered)
+            if re.fullmatch(rf"{_RANK}(?:{stem})\d*|(?:{stem})(?:\d+|{_RANK}){_SUFFIX}?", numbered)
         ]
         implied = {"kind": kinds[0]} if kinds and kinds[0] else {}
         revision = re.fullmatch(_REVISION, name)

@@ -42,6 +42,7 @@ _SYNONYMS = {
     "end_time": ("end_date", "end", "dischtime", "discharge_date"),
     "time": ("date", "datetime", "timestamp"),
     "visit_id": ("encounter_id",),
+    "code": ("icd_code", "dx_code", "diag_code", "diagnosis_code", "dx"),
     "system": ("code_system", "coding_system", "code_type", "dx_type", "icd_version", "vocabulary"),
     "category": _TITLES,
 }

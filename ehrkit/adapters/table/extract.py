@@ -15,6 +15,10 @@ _KINDS = (
     "diagnoses", "diagnosis", "conditions", "problems", "procedures",
     "medications", "prescriptions", "drugs", "lab", "labs", "dx", "rx", "measurements", "vitals",
 )  # fmt: skip
+_OUTCOME_KINDS = (
+    "diagnoses", "diagnosis", "conditions", "problems", "dx",
+    "medications", "prescriptions", "drugs", "rx",
+)  # fmt: skip
 _QUALIFIERS = ("inpatient", "outpatient", "emergency", "icu", "icd", "part", "results", "signs")
 
 
@@ -84,6 +88,11 @@ class _Extract:
         needed = {*LAYOUT[name][0], *["start_time"] * (name == "visits")}
         if name == "events" and code_columns(table, headings):
             needed.discard("code")
+        if kind in _OUTCOME_KINDS and needed - set(headings) == {"code"}:
+            raise EhrkitError(
+                f"{file.name} has no column code, and without its rows outcomes would be missed. "
+                "Name the column with --map events.code=HEADING, rename it, or move the file away."
+            )
         if not needed <= set(headings):
             file.is_read = False
         elif {*words} - {name, *_KINDS, *_QUALIFIERS}:

@@ -64,8 +64,8 @@ _IS_PLACEHOLDER = """CASE WHEN greatest(row.time, row.known_at) < patient.earlie
 # end. A midnight may be a date. `greatest` and `least` ignore nulls.
 _BILLED_AT = """coalesce(
     greatest(visit.billed_at, list_max([
-        span.billed_at FOR span IN around.spans IF falls_at <= span.until AND span.start_time
-            <= greatest(time_end, if(falls_at::TIME = '00:00', end_of_day(falls_at), falls_at))
+        span.billed_at FOR span IN around.spans IF falls_at <= span.until
+            AND (falls_at::TIME = '00:00' OR span.start_time <= greatest(time_end, falls_at))
     ])),
     if(row.visit_id IS NOT NULL AND row.known_at IS NULL, TIMESTAMP 'infinity', NULL)
 )"""

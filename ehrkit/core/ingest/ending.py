@@ -34,14 +34,17 @@ def source_end(db: DuckDBPyConnection) -> tuple[datetime | None, int]:
     last = last_regular_day(days)
     if visits and records and _are_booked(visits, records, recorded := last_regular_day(records)):
         last = min(last, recorded)
-    # A stay may outlast the last admission, but one that does so by months has a mistyped end.
+    # Stays may outlast the last admission, but a few long or mistyped ones do not move the end.
+    ends = f"SELECT greatest(start, finish) AS ended FROM ({rows}) WHERE start::DATE <= '{last}'"
+    last_end = last_regular_day(_counts_by_day(db, f"SELECT ended AS start FROM ({ends})"))
+    late = min(max(last, last_end), last + timedelta(days=_RATE_DAYS))
     [(end,)] = db.execute(
         f"""SELECT if(
                 avg(is_late::INTEGER) <= {_MOST_STRAYS},
                 max(greatest(start, if(is_late, NULL, finish))),
                 max(greatest(start, finish)))
             FROM (
-                SELECT *, coalesce(finish > DATE '{last}' + {_RATE_DAYS}, false) AS is_late
+                SELECT *, coalesce(finish::DATE > DATE '{late}', false) AS is_late
                 FROM ({rows}) WHERE start::DATE <= DATE '{last}'
             )"""
     ).fetchall()

@@ -207,6 +207,11 @@ class Staging:
         self._settle_midnights("notes")
         self.remarks += recode(self.db)
         self._run("finish")
+        if periods != "enrolment" and self._run("last_contacts").fetchall()[0][0]:
+            self.remark(
+                "observed_until is mostly the day of a patient's last record, so it does not end "
+                "follow-up. --periods enrolment overrides this."
+            )
         if self.db.execute("FROM staged_periods LIMIT 1").fetchone():
             self._run("periods", kind=literal(periods) if periods else "NULL")
             self._remark_on_periods()
@@ -224,7 +229,7 @@ class Staging:
                     f"visits: {reopened:,} stays end on a day that stands for still in hospital, "
                     "and are stored with no end."
                 )
-            self._run(step)
+            self._run(step, hours_ahead="12" if self._zones.clock_is_not_local else "0")
             self._steps_done += 1
 
     def _settle_midnights(self, table: str) -> None:

@@ -46,6 +46,11 @@ class Zones:
         return bool(self.timezone) or self.by_offsets
 
     @property
+    def clock_is_not_local(self) -> bool:
+        """Whether times stay in UTC, and so may be on another day than the bare dates."""
+        return "utc" in self._first_seen and not self.converts
+
+    @property
     def clock(self) -> str:
         """The zone of the stored times, or `local` if it has no known name."""
         is_utc = "utc" in self._first_seen and not self.by_offsets

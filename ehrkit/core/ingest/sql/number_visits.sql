@@ -78,7 +78,11 @@ FROM spans LEFT JOIN enclosed USING (visit_id);
 CREATE TEMP TABLE visit_spans AS
 SELECT patient_id, day, list({{'start_time': start_time, 'until': until, 'billed_at': billed_at}}) AS spans
 FROM (
-    SELECT *, unnest(generate_series(start_time::DATE, until::DATE, INTERVAL 1 DAY))::DATE AS day
+    SELECT
+        *,
+        -- West of Greenwich, a stay that begins in the evening has the next day's date in UTC.
+        start_time - to_hours(if(is_stay AND start_time::TIME > '00:00', {hours_ahead}, 0)) AS local_start,
+        unnest(generate_series(local_start::DATE, until::DATE, INTERVAL 1 DAY))::DATE AS day
     FROM visit_keys
     WHERE is_stay OR until <= start_time + if(kind = 'other', INTERVAL 90 DAY, INTERVAL 1 DAY)
 )
