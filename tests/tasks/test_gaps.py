@@ -152,6 +152,14 @@ def test_deaths_in_hospital_that_stop_being_recorded(tmp_path):
         store.cohort("mortality")
 
 
+def test_a_list_must_cover_even_a_short_era_of_the_other_revision(tmp_path):
+    era = "kind = 'diagnosis' AND time < '2018-05-01'"
+    store = source(tmp_path, f"UPDATE events SET system = 'ICD9CM', {TO_ICD9} WHERE {era}")
+    with pytest.raises(EhrkitError, match="no ICD9CM entry"):
+        store.cohort("onset", codes="F32")
+    assert not store.cohort("onset", codes="F32,296.2").caveats
+
+
 def test_a_stray_row_is_stated(tmp_path):
     well = "SELECT min(patient_id) FROM patients ANTI JOIN (FROM events WHERE code = 'F329')"
     stray = f"patient_id = ({well} USING (patient_id)) AND kind = 'diagnosis'"

@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+import ehrkit
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.classes import target_with
 from ehrkit.core.targets import MISSING, Target
@@ -103,6 +104,18 @@ def test_a_query_in_a_file(store, tmp_path):
 def test_a_cutoff_given_as_text_keeps_its_wall_clock(store):
     query = "SELECT patient_id, '2020-01-02T00:00:00+05:00' AS cutoff, 1 AS label FROM patients"
     assert set(store.cohort("custom", query=query).table["cutoff"]) == {day(1)}
+
+
+def test_a_cutoff_in_utc_is_put_on_the_hospitals_clock(tmp_path):
+    (tmp_path / "patients.csv").write_text("patient_id\na\n")
+    (tmp_path / "visits.csv").write_text("patient_id,start_time\na,2020-01-01 09:00\n")
+    files, store = [*tmp_path.glob("*.csv")], ehrkit.open(tmp_path / "store.duckdb")
+    query = "SELECT 'a' AS source_id, TIMESTAMPTZ '2020-01-01 10:00-05:00' AS cutoff, 1 AS label"
+    store.ingest("table", *files, source="zoned", timezone="America/New_York")
+    assert store.cohort("custom", query=query).table["cutoff"].item() == day(0, 10)
+    store.ingest("table", *files, source="local")
+    with pytest.raises(EhrkitError, match="returns cutoff in UTC"):
+        store.cohort("custom", query=query, source="local")
 
 
 def test_a_population_of_ones_own_ids(store):

@@ -74,6 +74,16 @@ def test_who_may_be_dead_already_and_who_never_left(tmp_path):
     }
 
 
+def test_a_window_begins_when_the_patient_has_left_hospital_alive(tmp_path):
+    patients = {
+        "moved, leaves": Patient([stay(), stay(4, 9)], death=day(38, 12)),
+        "moved, dies": Patient([stay(), stay(4, 9, died=True)], death=day(9, 14)),
+        "dies on the bare date": Patient([Visit(day(0), night(5), died=False)], death=night(5)),
+    }
+    cohort = store_of(tmp_path, patients).cohort("mortality", window="30d")
+    assert examples_of(cohort, "cutoff", "label") == {("moved, leaves", day(9, 14), 1)}
+
+
 def test_death_after_discharge(hospital):
     cohort = hospital.cohort("mortality", window="30d")
     assert positives(cohort) == {"dies that evening", "dies on day 30"}

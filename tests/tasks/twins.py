@@ -54,12 +54,19 @@ def is_sound(patient, start, end):
     return start is None or start <= min(end or NEVER, death_span(patient)[1])
 
 
-def first_stay(patient):
+def first_stay(patient, after_transfers=False):
     def order(stay):
         start, end, died, _ = stay
         return start or end or NEVER, NEVER - (end or datetime.min), not died
 
-    return min(stays(patient), key=order, default=(None, None, None, None))
+    sound = [s for s in stays(patient) if s[0] and s[1] and is_sound(patient, *s[:2])]
+
+    def goes_on(start, end, died, _):
+        is_usable = end and not died and is_sound(patient, start, end)
+        return is_usable and any(other[0] <= end < other[1] for other in sound)
+
+    kept = [stay for stay in stays(patient) if not (after_transfers and goes_on(*stay))]
+    return min(kept, key=order, default=(None, None, None, None))
 
 
 def has_one_admission(patient):
@@ -78,7 +85,7 @@ def last_of_fatal_spell(patient, start, end):
 
 
 def mortality(patient, data_until, window, paper):
-    start, end, died, visit = first_stay(patient)
+    start, end, died, visit = first_stay(patient, after_transfers=bool(window) and not paper)
     death = death_span(patient)[1]
     if not (start and end and is_sound(patient, start, end)) or is_minor(patient, start):
         return
@@ -94,7 +101,7 @@ def mortality(patient, data_until, window, paper):
         end = max(end, last or end)
     else:
         cutoff = end
-        at_risk = not died and death >= end
+        at_risk = not died and death > end
     undated = has_undated_death(patient)
     if not at_risk or (undated and (window or visit.died is None)):
         return

@@ -101,7 +101,11 @@ def _unlisted_systems(db: DuckDBPyConnection, records: Records) -> Iterator[Find
         FROM events WHERE {diagnoses} AND {listed} AND patient_id = e.patient_id
             AND abs(date_diff('day', known_at, e.known_at)) <= 30
     )"""
-    for system, count, _, stops in _unreadable(db, diagnoses, f"NOT {listed}", alone):
+    found = _unreadable(db, diagnoses, f"NOT {listed}", alone)
+    # The years before or after a change of revision hide every outcome, however few they are.
+    revision = f"NOT {listed} AND starts_with(system, 'ICD')"
+    eras = [row for row in _unreadable(db, diagnoses, revision, alone, _STRAY_SHARE) if row[3]]
+    for system, count, _, stops in eras or found:
         yield Finding(
             f"the code list has no {system} entry, and {count:,} diagnoses are coded that way",
             f"Add {system} codes to {records.option or '--codes'}",
@@ -124,22 +128,22 @@ def _nameless_orders(db: DuckDBPyConnection, records: Records) -> Iterator[Findi
 
 
 def _unreadable(
-    db: DuckDBPyConnection, among: str, unreadable: str, lost: str
+    db: DuckDBPyConnection, among: str, unreadable: str, lost: str, share: float = 1 / 4
 ) -> list[tuple[str, int, int, bool]]:
     """By system, largest first: how many rows cannot be read, of how many, and if that is too many.
 
-    It is if nearly all are `lost`, or a good part of them for more than a hundred patients.
+    It is if nearly all are `lost`, or a `share` of them for more than a hundred patients.
     """
     [(total,)] = db.execute(f"SELECT sum(occurrences) FROM used_codes WHERE {among}").fetchall()
     codes = f"FROM used_codes WHERE {among} AND {unreadable}"
     query = f"SELECT system, sum(occurrences) {codes} GROUP BY 1 ORDER BY 2 DESC, 1"
     counts, stops = db.execute(query).fetchall(), False
-    if counts and sum(count for _, count in counts) > total / 4:
+    if counts and sum(count for _, count in counts) > total * share:
         [(rows, patients)] = db.execute(
             f"SELECT count(*), count(DISTINCT patient_id) FROM events AS e "
             f"SEMI JOIN ({codes}) USING (kind, system, code) WHERE {lost}"
         ).fetchall()
-        stops = rows >= 100 and rows > total * (1 / 4 if patients > 100 else 2 / 3)
+        stops = rows >= 100 and rows > total * (share if patients > 100 else 2 / 3)
     return [(system, count, total, stops) for system, count in counts]
 
 

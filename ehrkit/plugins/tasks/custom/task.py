@@ -21,7 +21,7 @@ from ehrkit import (
     TaskOptions,
 )
 from ehrkit.plugins.tasks.custom.format1 import rules_from_query
-from ehrkit.sql import identifier
+from ehrkit.sql import identifier, literal
 from ehrkit.tasks import (
     add_timeline_views,
     checked_query,
@@ -52,8 +52,9 @@ def _query_text(value: Any) -> str:
         import polars as pl
 
         rows = pl.DataFrame(value.collect() if isinstance(value, pl.LazyFrame) else value)
-        # The store's times are those on the hospital's wall.
-        rows = rows.with_columns(pl.selectors.datetime().dt.replace_time_zone(None))
+        # A zone shows the clock on the hospital's wall, but UTC may have to be converted.
+        zoned = pl.selectors.datetime() - pl.selectors.datetime(time_zone="UTC")
+        rows = rows.with_columns(zoned.dt.replace_time_zone(None))
         digest = hashlib.sha256(rows.write_ndjson().encode()).hexdigest()
         value = _Frame(f"{_Frame.PREFIX}{rows.height} rows ({digest[:16]})")
         value.rows = rows
@@ -62,6 +63,28 @@ def _query_text(value: Any) -> str:
     text = str(value).strip()
     is_file = isinstance(value, Path) or re.fullmatch(r"\S+|[^\n]*\.sql", text, re.IGNORECASE)
     return read_edited(Path(text).expanduser()) if is_file else text
+
+
+def _put_on_source_clock(source: Source, column: str) -> None:
+    """Read as it is, a cutoff in UTC would let in hours of the future west of Greenwich."""
+    db, name = source.db, identifier(column)
+    in_utc = rf"regexp_matches({name}::VARCHAR, ':\d\d(\.\d+)? ?(Z|UTC|\+00(:?00)?)$')"
+    if not db.execute(f"FROM custom_rows WHERE {in_utc} LIMIT 1").fetchone():
+        return
+    # Format 1 has no clock, and stored every time that had a zone in UTC.
+    [(clock,)] = db.execute(
+        "SELECT coalesce(summary->>'clock', 'UTC') FROM store.main.sources "
+        f"WHERE source = {literal(source.name)}"
+    ).fetchall()
+    if clock == "local":
+        raise EhrkitError(
+            f"--query returns {column} in UTC, but source {source.name} is on the hospital's "
+            f"clock. Convert it, as in timezone('America/New_York', {column}::TIMESTAMPTZ). If "
+            f"a file has local times with offsets, read them as text: "
+            f"read_csv(FILE, types={{'{column}': 'VARCHAR'}})."
+        )
+    local = f"if({in_utc}, timezone({literal(clock)}, {name}::TIMESTAMPTZ), {name}::TIMESTAMP)"
+    db.execute(f"ALTER TABLE custom_rows ALTER {name} TYPE TIMESTAMP USING {local}")
 
 
 class CustomOptions(TaskOptions):
@@ -136,6 +159,8 @@ class Custom(Task):
                     f"--query returns {name} as {types[name]}. Return a TIMESTAMP or a DATE."
                 )
         db.execute(f"CREATE OR REPLACE TEMP TABLE custom_rows AS {query}")
+        for name in types.keys() & _TIMES:
+            _put_on_source_clock(source, name)
         strangers = "FROM custom_rows ANTI JOIN store.main.patients USING (patient_id)"
         if unknown := db.execute(f"SELECT count(*) {strangers}").fetchall()[0][0]:
             raise EhrkitError(f"--query returns {unknown:,} rows of no known patient. {_STORE_ID}.")

@@ -73,6 +73,7 @@ class Mortality(Task):
             window_end = f"end_of_day(discharged + {interval(options.window)})"
             label = "died_in_stay OR coalesce(died_by <= window_end, false)"
             unknown = "death_undated"
+            stays = stays if paper else f"({load_sql(__package__, 'first_discharges')})"
         cutoff, not_at_risk = self._prediction_time()
         reached = "AND least(discharged, died_by, 'infinity') > cutoff" if during_stay else ""
         notes_alone = "true" if paper else "false"
@@ -106,7 +107,7 @@ class Mortality(Task):
         if self.options.protocol == "paper":
             return "least(discharged, if(died_in_stay, died_by, NULL))", []
         if not self.options.during_stay:
-            died = "died_in_stay OR died_by < cutoff"
+            died = "died_in_stay OR died_by <= cutoff"
             return "discharged", [Exclusion("died in hospital", died, applies="both")]
         gone = Exclusion(
             f"died or left within {spell_duration(self.options.observe)} of admission",
