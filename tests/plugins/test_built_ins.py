@@ -25,7 +25,7 @@ def store(tmp_path_factory):
     """Its ids differ from those of a trial's patients, on whom an encoder is trained."""
     folder, patients = tmp_path_factory.mktemp("planted"), Planted.draw(80, seed=4)
     tables = vars(patients).items()
-    renumbered = {name: table.with_columns(pl.col("example_id") + 1000) for name, table in tables}
+    renumbered = {name: table.with_columns(pl.col("patient") + 1000) for name, table in tables}
     replace(patients, **renumbered).write_tables(folder)
     store = ehrkit.open(folder / "ehrkit.duckdb")
     store.ingest("table", folder)
