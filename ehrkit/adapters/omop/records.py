@@ -39,7 +39,9 @@ def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None
     number = f"{table.optional('value_as_number')}::VARCHAR"
     words = f"""coalesce({table.optional("value_as_string")}::VARCHAR,
         {table.optional("value_source_value")}::VARCHAR)"""
-    measured = f"(NOT is_blank({number}) OR coding.system = 'LOINC')"
+    # The cheap tests come first, since they settle nearly every row.
+    measured = f"""CASE WHEN coding.system = 'LOINC' OR {number} BETWEEN '0' AND ':' THEN true
+        ELSE NOT is_blank({number}) END"""
     answered = f"({answer} IS NOT NULL OR NOT is_blank({words}))"
     columns = {
         "patient_id": "input.person_id",
@@ -47,7 +49,8 @@ def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None
         "time": moment(table, layout.start),
         "kind": f"""CASE
             WHEN coding.system IN ('ICD9CM', 'ICD10CM') THEN 'diagnosis'
-            WHEN {measured} OR {answered} THEN 'measurement' ELSE '{layout.kind}' END""",
+            WHEN {measured} THEN 'measurement'
+            WHEN {answered} THEN 'measurement' ELSE '{layout.kind}' END""",
         "system": "coding.system",
         "code": "coding.code",
         "billed": _is_billed(table, layout, measured, answered, words),
@@ -57,7 +60,8 @@ def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None
             "value": number,
             "value_text": words,
             "unit": f"coalesce(unit_concept.code, {table.optional('unit_source_value')}::VARCHAR)",
-            "result": f"coalesce(answer.name, if(is_blank({words}), {answer}::VARCHAR, NULL))",
+            "result": f"""CASE WHEN {answer} IS NOT NULL
+                THEN coalesce(answer.name, if(is_blank({words}), {answer}::VARCHAR, NULL)) END""",
             "comparator": f"{_COMPARATORS}[{concept_id(table, 'operator_concept_id')}]",
         }
     skip = {"has no code": "coding.code IS NULL"}
@@ -79,8 +83,8 @@ def _is_billed(
     by_table = {
         "procedure": f"{origin} NOT IN {_CHARTED_TYPES} OR NOT {timed}",
         # Without the vocabulary, diagnoses and DRGs cannot be told from the other rows.
-        "measurement": f"""NOT {measured} AND is_blank({words}) AND (coding.may_be_billed
-            OR NOT {answered} AND coding.system IN ('OMOP', 'measurement_source_value'))""",
+        "measurement": f"""if({measured}, false, is_blank({words}) AND (coding.may_be_billed
+            OR NOT {answered} AND coding.system IN ('OMOP', 'measurement_source_value')))""",
         "observation": f"""if({measured} AND coding.may_be_billed IS NOT TRUE, false,
             NOT (({measured} OR {answered}) AND {own_time}))""",
     }.get(layout.prefix, "false")
