@@ -195,3 +195,14 @@ def test_in_a_tiny_source_one_near_miss_is_enough(tmp_path):
     with pytest.raises(EhrkitError, match="of system unknown"):
         store.cohort("onset", codes="444814009")
     assert labels_of(store.cohort("onset", codes="444814009,unknown:444814009")) == {"a": 1, "b": 1}
+
+
+def test_patients_who_seldom_need_drugs_are_no_gap_where_dates_are_shifted(tmp_path):
+    orders = """
+        DELETE FROM events WHERE kind = 'medication';
+        INSERT INTO events BY NAME
+        SELECT patient_id, end_time AS time, time AS known_at, 'medication' AS kind,
+            'drug' AS system, 'pill ' || draw(visit_id, 5) % 9 AS code
+        FROM visits WHERE draw(visit_id, 6) % 100 < if(draw(patient_id, 7) % 20 < 11, 92, 15)"""
+    cohort = source(tmp_path, orders + SHIFTED).cohort("depression")
+    assert not [caveat for caveat in cohort.caveats if "may be missed" in caveat]

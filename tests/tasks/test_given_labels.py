@@ -202,3 +202,10 @@ def test_a_data_frame_from_pandas(store):
     cohort = store.cohort("custom", query=outcomes(a=True, b=False).to_pandas())
     assert labels_of(cohort) == {"a": 1, "b": 0}
     assert cohort.table.columns[0] == "source_id"
+
+
+@pytest.mark.parametrize("positive", [(), "yes"])
+def test_spelling_makes_no_class_and_a_missing_word_no_negative(store, positive):
+    rows = pl.DataFrame({"source_id": [*"abcde"], "label": ["yes", "Yes ", "no", "NA", ""]})
+    cohort = store.cohort("custom", query=rows.with_columns(cutoff=day(1)), positive=positive)
+    assert labels_of(cohort) == {"a": 1, "b": 1, "c": 0}

@@ -169,3 +169,19 @@ def test_a_query_is_held_to_the_same(store):
 )
 def test_other_uses_of_the_same_numbers_are_left_alone(store, population, patients):
     assert chosen(store, population) == patients
+
+
+def test_a_saved_cohort_is_no_way_round_hindsight(tmp_path):
+    visits = [Visit(day(0), day(1)), Visit(day(50), day(51))]
+    store = store_of(tmp_path, {"a": Patient([*visits, Event(day(50), "ICD9CM:41071")])})
+    store.cohort("custom", query=DISCHARGES, save="everybody")
+    store.cohort("custom", query=DISCHARGES, population=INFARCT, save="infarcts")
+
+    def chosen(population, **options):
+        return store.cohort("custom", query=DISCHARGES, population=population, **options).examples
+
+    assert chosen("FROM cohorts.everybody") == 2
+    for population in ("FROM cohorts.infarcts", "FROM cohorts.everybody WHERE label = 0"):
+        with pytest.raises(EhrkitError, match=r"1 examples by what the saved .* --hindsight"):
+            chosen(population)
+        assert chosen(population, hindsight=True) == 2

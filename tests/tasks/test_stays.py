@@ -153,3 +153,13 @@ def test_independent_counts(shared_data, tmp_path, adapter, folder, task, counts
     store.ingest(adapter, shared_data / folder)
     cohort = store.cohort(task)
     assert (cohort.examples, cohort.positives) == counts
+
+
+def test_a_transfer_that_takes_hours_is_still_one_spell(tmp_path):
+    first = Visit(day(0, 9), day(5, 10), died=False)
+    patients = {
+        "moved": Patient([first, Visit(day(5, 12), day(9, 12), died=True)]),
+        "came back": Patient([first, Visit(day(6, 12), day(9, 12), died=True)]),
+    }
+    cohort = store_of(tmp_path, patients).cohort("mortality")
+    assert examples_of(cohort, "label") == {("moved", 1), ("came back", 0)}

@@ -77,7 +77,7 @@ def last_of_fatal_spell(patient, start, end):
     """When the stay of death ended, if overlapping stays lead to it from this one."""
     sound = [stay for stay in stays(patient) if stay[0] and is_sound(patient, *stay[:2])]
     for admitted, discharged, died, _ in sorted(sound, key=lambda stay: stay[0]):
-        if admitted <= end:
+        if admitted <= end_of_day(end):
             if died and death_span(patient)[1] != NEVER:
                 return min(stay[1] for stay in sound if stay[2])
             end = max(end, discharged or end)

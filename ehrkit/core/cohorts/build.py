@@ -16,7 +16,13 @@ from ehrkit.core.cohorts.checks.outcomes import check_outcome
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
 from ehrkit.core.cohorts.follow_up import ASSUMED, CENSORED, unobserved
-from ehrkit.core.cohorts.population import HINDSIGHT, is_dated, outside_population, population_query
+from ehrkit.core.cohorts.population import (
+    HINDSIGHT,
+    is_dated,
+    outside_population,
+    population_query,
+    refuse_later_cohorts,
+)
 from ehrkit.core.cohorts.sources import (
     keep_patients,
     open_source,
@@ -112,6 +118,8 @@ def _apply_design(
     if population and at_cutoffs:
         outside = outside_population(db, population, design.whole_record)
         attrition.apply(replace(_POPULATION, when=outside), always_listed=True)
+    if selection.population and labelled and not (selection.hindsight or design.whole_record):
+        refuse_later_cohorts(db, selection.population)
     targets = Targets(tuple(design.targets))
     if labelled:
         attrition.apply(Exclusion("no label", targets.missing_sql()))

@@ -14,8 +14,9 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.progress import progress
-from ehrkit.core.base.sql import load_sql
+from ehrkit.core.base.sql import identifier, load_sql
 from ehrkit.core.cohorts.queries import checked_query
+from ehrkit.core.cohorts.sources import saved_cohorts_in
 from ehrkit.core.cohorts.task import Source
 from ehrkit.core.store.queries import blaming
 
@@ -78,6 +79,29 @@ def outside_population(db: DuckDBPyConnection, query: str, whole_record: bool) -
                     db.execute(f"INSERT INTO members {_together(query, some)}")
                     advance(len(times))
     return "NOT EXISTS (FROM members WHERE _patient = patient_id AND _cutoff = cutoff)"
+
+
+def refuse_later_cohorts(db: DuckDBPyConnection, population: str) -> None:
+    """A saved cohort knows a patient from their cutoff there, and a label once it is settled."""
+    known = "cutoff"
+    if re.search(r"\blabel\b", population, re.I):
+        known = "cutoff + to_days(coalesce(followed_days, 0)::INTEGER) + INTERVAL 1 MICROSECOND"
+    for name in saved_cohorts_in(db, population):
+        # A cohort saved by format 1 has no followed_days.
+        saved = f"""FROM cohorts.{identifier(name)}
+            UNION ALL BY NAME SELECT NULL::DOUBLE AS followed_days"""
+        [(early,)] = db.execute(
+            f"""SELECT count(*) FROM candidates
+            JOIN (SELECT patient_id, min({known}) AS _known FROM ({saved}) GROUP BY 1)
+                USING (patient_id)
+            WHERE cutoff < _known"""
+        ).fetchall()
+        if early:
+            raise EhrkitError(
+                f"--population chooses {early:,} examples by what the saved cohort {name} learned "
+                "after their cutoffs. Write the condition on the store's tables, which are judged "
+                "at each cutoff, or give --hindsight."
+            )
 
 
 def _alone(query: str, examples: str) -> str:

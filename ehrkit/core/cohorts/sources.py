@@ -43,9 +43,18 @@ def keep_patients(db: DuckDBPyConnection, query: str) -> None:
     _make_views(db, filtered=True)
 
 
+def saved_cohorts_in(db: DuckDBPyConnection, query: str) -> dict[str, bool]:
+    """The saved cohorts that a query names, and whether each is stale."""
+    return {
+        name: stale
+        for name, stale in db.execute("SELECT name, stale FROM saved_cohorts").fetchall()
+        if re.search(rf'\bcohorts"?\s*\.\s*"?{re.escape(name)}(?!\w)', query, re.IGNORECASE)
+    }
+
+
 def refuse_stale_cohorts(db: DuckDBPyConnection, query: str) -> None:
-    for (name,) in db.execute("SELECT name FROM saved_cohorts WHERE stale").fetchall():
-        if re.search(rf'\bcohorts"?\s*\.\s*"?{re.escape(name)}(?!\w)', query, re.IGNORECASE):
+    for name, stale in saved_cohorts_in(db, query).items():
+        if stale:
             raise stale_cohort(name)
 
 

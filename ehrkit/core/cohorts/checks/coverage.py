@@ -79,7 +79,8 @@ def coverage_gaps(source: Source, kind: str) -> Iterator[Finding]:
         yield Finding(f"there are almost no {name} from {months}, but visits go on", _TIME_REMEDY)
     elif patients := _gap_in_patients(db, by_id=varied):
         yield Finding(f"there are almost no {name} for the patients {patients}", _REMEDY)
-    elif varied and (rates := _unbroken_absence(db, source.date_shifted)):
+    # Some patients get drugs or notes at most visits and others seldom, which is no missing year.
+    elif varied and (rates := _unbroken_absence(db, source.date_shifted and kind == "diagnosis")):
         yield Finding(f"{name} cover only some patients, or part of their time: {rates}", _REMEDY)
 
 

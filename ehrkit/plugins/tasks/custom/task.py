@@ -39,6 +39,15 @@ if TYPE_CHECKING:
 _TIMES = ("cutoff", "start", "window_end", "outcome_time")
 _STORE_ID = "Return your own ids as source_id, or the store's patient_id"
 
+# Letter case and spaces make no class of their own, and a word for a missing value is no negative.
+_TIDY_LABELS = """
+    CREATE OR REPLACE TEMP TABLE custom_rows AS
+    SELECT * EXCLUDE (_word) REPLACE (
+        if(_word IN ('', 'na', 'n/a', 'nan', 'null'), NULL,
+            min(trim(label::VARCHAR)) OVER (PARTITION BY _word)) AS label
+    )
+    FROM (SELECT *, lower(trim(label::VARCHAR)) AS _word FROM custom_rows)"""
+
 
 class _Frame(str):
     """Stands for a data frame. A run records this text, and none of the rows."""
@@ -168,6 +177,7 @@ class Custom(Task):
 
     def _named_classes(self, source: Source) -> tuple[Target, str]:
         """The target of text labels, and the expression for a label's class."""
+        source.db.execute(_TIDY_LABELS)
         found = source.db.execute(
             "SELECT DISTINCT label::VARCHAR FROM custom_rows SEMI JOIN patients USING (patient_id) "
             "WHERE label IS NOT NULL"

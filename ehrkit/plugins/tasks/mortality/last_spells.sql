@@ -1,10 +1,10 @@
--- Stays that overlap are one spell in hospital. Each stay of the spell in which a patient died
--- ends in death, whichever of them the source has flagged.
+-- Stays that overlap, or follow each other on one day, are one spell in hospital. Each stay of
+-- the spell in which a patient died ends in death, whichever of them the source has flagged.
 WITH marked AS (
     SELECT
         patient_id,
         admitted,
-        admitted > max(discharged) OVER earlier IS NOT false AS opens_spell,
+        admitted > end_of_day(max(discharged) OVER earlier) IS NOT false AS opens_spell,
         min(admitted) FILTER (died_in_stay) OVER (PARTITION BY patient_id) AS fatal_admission,
         min(discharged) FILTER (died_in_stay) OVER (PARTITION BY patient_id) AS fatal_end
     FROM stays
