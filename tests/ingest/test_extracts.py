@@ -149,3 +149,15 @@ def test_a_cohort_counts_the_faults_that_remove_nobody(bench):
         "patient has undated records, which no model sees": 2,
     }
     assert cohort.caveats == ["Input rows rejected at ingest: 1. The table rejects says why."]
+
+
+def test_stays_under_other_names_are_read_or_stop_the_ingest(bench):
+    stays = "patient_id,start_date,disch_date,disposition\n1,2020-01-01,2020-01-09,Expired\n"
+    with pytest.raises(EhrkitError, match=r"Call it visits\.csv"):
+        bench.write(patients=PATIENTS, admissions=stays).ingest()
+    with pytest.raises(EhrkitError, match=r"visits\.end_time=disch_date"):
+        bench.write(visits=stays).ingest()
+    bench.write(codes="code,description\na,Abbott's\na,Aspirin\na,Aspirin\na,\na,\na,\n")
+    bench.ingest(map="visits.end_time=disch_date")
+    assert bench.rows("SELECT end_time, died FROM visits") == [(end_of("2020-01-09"), True)]
+    assert bench.column("SELECT description FROM codes") == ["Aspirin"]

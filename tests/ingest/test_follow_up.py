@@ -109,3 +109,10 @@ def test_a_date_of_last_contact_does_not_end_follow_up(bench, lag, option, ended
         visits="patient_id,start_time\n" + "".join(f"{who},{day}\n" for who, day in days),
     ).ingest(periods=option)
     assert bench.column("SELECT count(observed_until) FROM patients") == [ended]
+
+
+@pytest.mark.parametrize(("ended", "until"), [("2020-05-28", "2020-06-01"), ("2020-01-01",) * 2])
+def test_follow_up_that_ends_just_before_death_lasts_until_it(bench, ended, until):
+    rows = "".join(f"{who},2020-06-01,{ended}\n" for who in range(12))
+    bench.write(patients=f"patient_id,death_time,observed_until\n{rows}").ingest()
+    assert bench.column("SELECT DISTINCT observed_until FROM patients") == [end_of(until)]

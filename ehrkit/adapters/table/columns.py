@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -40,12 +41,18 @@ _SYNONYMS = {
     "death_time": ("dod", "death_date", "date_of_death"),
     "start_time": ("start_date", "start", "admittime", "admission_date", "admit_date"),
     "end_time": ("end_date", "end", "dischtime", "discharge_date"),
+    "died": ("hospital_expire_flag", "died_in_hospital", "in_hospital_death", "expired"),
     "time": ("date", "datetime", "timestamp"),
     "visit_id": ("encounter_id",),
     "code": ("icd_code", "dx_code", "diag_code", "diagnosis_code", "dx"),
     "system": ("code_system", "coding_system", "code_type", "dx_type", "icd_version", "vocabulary"),
     "category": _TITLES,
 }
+
+_DISPOSITION = re.compile(
+    r"(disch(arge)?_?)?disposition|disch(arge)?_?(status|location|destination)"
+)
+_LIKE_AN_END = re.compile(r"(^|_)(disch|end|out|stop).*(date|time|dt|dttm)|(date|time).*disch")
 
 Remark = Callable[[str], None]
 
@@ -96,6 +103,14 @@ def map_columns(
     if codes:
         remark(f"each of {', '.join(code.heading for code in codes)} is read as a row of events.")
     used = {*headings.values()}
+    if name == "visits" and "died" not in headings:
+        from ehrkit.ingest import died_by_destination
+
+        # Left unread, those who died would count as discharged, and as never readmitted.
+        for heading in [c for c in table.columns if _DISPOSITION.fullmatch(c)][:1]:
+            columns["died"] = died_by_destination(f"{table.optional(heading)}::VARCHAR")
+            remark(f"{heading} is read for whether the patient died.")
+            used.add(heading)
     used.update(*([code.heading, *code.companions.values()] for code in codes))
     extra = [c for c in table.columns if c not in used and not c.startswith("unnamed_")]
     if extra and name == "patients":
@@ -124,6 +139,11 @@ def _visit_defaults(
     if "kind" not in headings:
         remark("there is no column kind, so no visit is an inpatient stay.")
     if "start_time" in headings and not {"end_time", "died"} & set(headings):
+        # A stay that was taken to end on its first day would show its billing codes then.
+        for heading in filter(_LIKE_AN_END.search, table.columns):
+            table.require(
+                ["end_time"], f"If it is {heading}, give --map visits.end_time={heading}."
+            )
         remark("there is no column end_time, so visits other than stays end with their first day.")
         kind = f"read_visit_kind({table.optional(headings.get('kind', ''))}::VARCHAR)"
         day_end = f"end_of_day({table.time(headings['start_time'])})"

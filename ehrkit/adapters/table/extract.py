@@ -19,6 +19,7 @@ _OUTCOME_KINDS = (
     "diagnoses", "diagnosis", "conditions", "problems", "dx",
     "medications", "prescriptions", "drugs", "rx",
 )  # fmt: skip
+_STAYS = ("admissions", "encounters", "stays", "hospitalizations", "hospitalisations")
 _QUALIFIERS = ("inpatient", "outpatient", "emergency", "icu", "icd", "part", "results", "signs")
 
 
@@ -40,6 +41,13 @@ def stage_extract(
     extract = _Extract(staging, options, renamings, system)
     claimed = {file for shards in files.values() for file in shards}
     others = [file for file in found if file not in claimed]
+    if not any("visits" in file.stem for file in found):
+        for file in others:
+            if file.stem in _STAYS and file.parts == files["patients"][0].parts:
+                raise EhrkitError(
+                    f"{file.name} seems to hold the visits, without which billing codes would be "
+                    f"known too early. Call it visits.{file.format}, or move it away."
+                )
     for name in LAYOUT:
         for file in files.get(name, ()):
             extract.add(name, extract.read(name, file))

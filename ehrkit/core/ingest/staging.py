@@ -215,6 +215,8 @@ class Staging:
         if self.db.execute("FROM staged_periods LIMIT 1").fetchone():
             self._run("periods", kind=literal(periods) if periods else "NULL")
             self._remark_on_periods()
+        if extended := self._run("ended_by_death").fetchall()[0][0]:
+            self.remark(f"{extended:,} patients' follow-up ends just before death, and runs to it.")
         self._name_unread_files()
 
     def _run(self, script: str, **values: str) -> DuckDBPyConnection:

@@ -37,8 +37,11 @@ INSERT INTO staged_codes
 SELECT system, code || '/2', description || ', second number'
 FROM staged_codes WHERE (system, code || '/2') IN (SELECT (system, code) FROM second_numbers);
 
+-- The commonest description, since a rare one may be one patient's own words.
 INSERT INTO codes
-SELECT {source}, system, code, min(description) FROM staged_codes GROUP BY system, code;
+SELECT {source}, system, code, arg_min(description, (-uses, description))
+FROM (SELECT system, code, description, count(*) AS uses FROM staged_codes GROUP BY ALL)
+GROUP BY system, code;
 
 INSERT INTO rejects
 SELECT {source}, file, place, reason || coalesce(' (' || value || ')', '') FROM staged_rejects;

@@ -94,7 +94,8 @@ CREATE TEMP MACRO read_category(text) AS CASE
         || '(discharge|disch|dischg|dsch|dc)(sum|note|report|letter|addend|instruction|document|diagnos|narrative)'
         || '|(death|deceased|expiration|expiry|transfer)(patient)?(summar|note|report|certificate|pronouncement)'
         || '|(hospital|hospitali[sz]ation|inpatient|stay|final|separation|aftervisit)summar|autopsy|mortalityreview'
-        || '|(hospital|clinical|icu)course|courseinhospital'
+        || '|(discharge|death).*summ|summar.*discharge|(narrative|episode)summar|pronouncement'
+        || '|(hosp|hospital|clinical|icu)course|courseinhospital'
         || '|summar(y|i[sz]ation)of(death|discharge|episode|hospital|stay)'
         || '|epi[ck]ris|entlass|arztbrief|ontslagbrief|lettredesortie|informedealta'
         || '|compterendu.*hospitalisation|dimissione).*')
