@@ -88,7 +88,7 @@ class Checks:
         """The error, and the last line that was reached in the plugin's own folder, if any."""
         frames = traceback.extract_tb(error.__traceback__)
         home = Path(getattr(inspect.getmodule(self.plugin), "__file__", "")).parent
-        own = [frame for frame in frames if Path(frame.filename).parent == home]
-        last = (own or frames)[-1]
+        in_plugin = [frame for frame in frames if Path(frame.filename).parent == home]
+        last = (in_plugin or frames)[-1]
         message = str(error).strip().partition("\n")[0]
         return f"{type(error).__name__}: {message} ({last.filename}, line {last.lineno})"

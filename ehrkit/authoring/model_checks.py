@@ -167,10 +167,10 @@ class ModelChecks(Checks):
 
     def _require_signal(self, model: Model, scores: np.ndarray) -> None:
         outcomes = model.targets.outcomes(self._examples(model, self.test).labels)
-        for name, own, outcome in zip(
+        for name, column, outcome in zip(
             model.targets.column_names, scores.T, outcomes.T, strict=True
         ):
-            if (auroc := _auroc(own, outcome == 1)) < _LEAST_AUROC:
+            if (auroc := _auroc(column, outcome == 1)) < _LEAST_AUROC:
                 raise Failed(
                     f"Its AUROC for {name} is {auroc:.2f}, under {_LEAST_AUROC}, "
                     "though codes, drugs and notes all give it away."

@@ -64,12 +64,13 @@ class TaskChecks(Checks):
         whole = self._altered(self.store, "aligned")
         knowing = self._prepare(whole, labelled=False, at=_AT)
         if (knowing.cohort.table["cutoff"] > _AT).any():
-            raise Failed("`design_unlabelled` gives a cutoff that is later than `at`.")
+            raise Failed("In `predict`, the task gives a cutoff that is later than `at`.")
         unknowing = self._prepare(self._altered(whole, "truncated"), labelled=False, at=_AT)
         if difference := _difference(knowing, unknowing):
             raise Failed(
-                f"`design_unlabelled` reads the future: without the records after `at`, "
-                f"{difference}. A later discharge or death, and a row's `known_at`, count too."
+                f"In `predict`, the task reads the future: without the records after `at`, "
+                f"{difference}. A later discharge or death, and a row's `known_at`, count too. "
+                "Look at `moments` and the exclusions that apply there, or `design_unlabelled`."
             )
 
     def _prepare(self, store: Path, labelled: bool = True, at: datetime | None = None) -> Prepared:

@@ -92,7 +92,7 @@ class Options(BaseModel):
         if problem["type"] == "missing":
             return f"the option {name} is required"
         if problem["type"] == "model_type":
-            inner = (own.name for own in cls.described() if own.name.startswith(f"{name}."))
+            inner = (each.name for each in cls.described() if each.name.startswith(f"{name}."))
             return f"{name} is a group of options: set one of {', '.join(inner)}"
         if problem["type"] == "value_error":
             cause = str(problem["ctx"]["error"])
@@ -108,7 +108,7 @@ class Options(BaseModel):
             kind = field.annotation
             default = field.get_default(call_default_factory=True)
             if isinstance(kind, type) and issubclass(kind, Options):
-                options += [own._replace(name=f"{name}.{own.name}") for own in kind.described()]
+                options += [one._replace(name=f"{name}.{one.name}") for one in kind.described()]
                 continue
             values = "|".join(map(str, get_args(kind))) if get_origin(kind) is Literal else "VALUE"
             shown = "required" if field.is_required() else as_typed(default) or "none"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ehrkit import EhrkitError, Findings, NoData, Study
+from ehrkit import EhrkitError, Findings, NoData, Section, Study
 from ehrkit.plugins.studies.han.options import HanStudyOptions
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ class HanStudy(Study):
     models = ("han", "han2", "cnn", "cnn2", "bow-svm", "transfer")
 
     def conduct(self, bench: Workbench) -> Findings:
-        from ehrkit import Section
         from ehrkit.plugins.studies.han.mortality import MortalityPart
         from ehrkit.plugins.studies.han.phenotyping import PhenotypingPart
 
