@@ -1,7 +1,7 @@
 """Writing SQL safely.
 
 `literal`, `identifier` and `parquet_file` quote a value, a name and a path. `load_sql` reads a
-statement that is kept in a file, and `one_query` checks a query that a user wrote.
+statement that is kept in a file.
 """
 
 from typing import TYPE_CHECKING
@@ -13,6 +13,5 @@ if TYPE_CHECKING:
     from ehrkit.core.base.sql import literal as literal
     from ehrkit.core.base.sql import load_sql as load_sql
     from ehrkit.core.base.sql import parquet_file as parquet_file
-    from ehrkit.core.store.queries import one_query as one_query
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

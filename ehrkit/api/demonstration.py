@@ -17,7 +17,7 @@ def demo(folder: str | Path = "ehrkit-demo", patients: int = 1500, seed: int = 0
     """Write synthetic MIMIC files into `folder`, ingest them there, and run HCET on depression."""
     folder = Path(folder)
     files, store = folder / "mimic", api.open(folder / "ehrkit.duckdb")
-    if store.path.exists() and not all(own["synthetic"] for own in store.info()["sources"]):
+    if store.path.exists() and not all(each["synthetic"] for each in store.info()["sources"]):
         raise EhrkitError(f"{store.path} holds real data. Give the demo a folder of its own.")
     marker = files / SYNTHETIC_MARKER
     earlier = json.loads(marker.read_bytes()) if marker.exists() else {}

@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.resources import resources_from, using
 from ehrkit.core.base.times import Moment, parse_moment
+from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.contracts.choosing import plugin_class
+from ehrkit.core.experiments.model_options import ModelChoice, configure_models
+from ehrkit.core.experiments.run import Run, load_run
+from ehrkit.core.ingest.overview import overview
+from ehrkit.core.reports.displays import Display, store_display
+from ehrkit.core.runs.folder import find_run, runs_folder
+from ehrkit.core.runs.saved import scored_runs
 from ehrkit.core.store.connection import reading, writing
 from ehrkit.core.store.file import StoreFile
 from ehrkit.core.store.scratch import scratch_folder
@@ -23,10 +30,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ehrkit.api.cohort import StoreCohort
-    from ehrkit.core.experiments.model_options import ModelChoice
-    from ehrkit.core.experiments.run import Run
     from ehrkit.core.ingest.summary import IngestSummary
-    from ehrkit.core.reports.displays import Display
     from ehrkit.core.studies.reproduction import Reproduction
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -99,8 +103,6 @@ class Store(StoreFile):
     @_within_limits
     def info(self) -> dict[str, Any]:
         """What each source holds, its data-quality findings, and the saved cohorts."""
-        from ehrkit.core.ingest.overview import overview
-
         with reading(self.path) as db:
             return {"store": str(self.path), **overview(db)}
 
@@ -138,7 +140,6 @@ class Store(StoreFile):
         """A task's examples and attrition. `save` keeps them as the table `cohorts.NAME`."""
         from ehrkit.api.cohort import StoreCohort, estimated_risk
         from ehrkit.core.cohorts.build import CohortRequest, build_cohort
-        from ehrkit.core.cohorts.cohort import Selection
         from ehrkit.core.cohorts.saved import save_cohort
 
         chosen = plugin_class("task", task)(**task_options)
@@ -193,9 +194,7 @@ class Store(StoreFile):
         A model is a name, a class, or one that is configured, as by `ehrkit.model`.
         `options` are the models', keyed as for `-o`: `{"attention": False, "hcet.steps": 500}`.
         """
-        from ehrkit.core.cohorts.cohort import Selection
         from ehrkit.core.experiments.experiment import Experiment, run_experiment
-        from ehrkit.core.experiments.model_options import configure_models
 
         several = isinstance(model, list | tuple) or (isinstance(model, str) and "," in model)
         names: Any = model.split(",") if isinstance(model, str) else model if several else [model]
@@ -236,7 +235,6 @@ class Store(StoreFile):
         **study_options: Any,
     ) -> Reproduction:
         """Run a paper's study. `show` gets the cohort and time estimate before training starts."""
-        from ehrkit.core.cohorts.cohort import Selection
         from ehrkit.core.studies.reproduction import reproduce
         from ehrkit.core.studies.workbench import Workbench
 
@@ -253,17 +251,10 @@ class Store(StoreFile):
 
     def runs(self) -> list[Run]:
         """The runs beside this store, oldest first. A damaged one is left out, with a warning."""
-        from ehrkit.core.experiments.run import Run
-        from ehrkit.core.runs.folder import runs_folder
-        from ehrkit.core.runs.saved import scored_runs
-
         return [Run(run.folder, run.record) for run in scored_runs(runs_folder(self.path))]
 
     def load_run(self, run: str | Path | Run) -> Run:
         """A run by its folder, by its id, or as `latest`."""
-        from ehrkit.core.experiments.run import Run, load_run
-        from ehrkit.core.runs.folder import find_run
-
         return run if isinstance(run, Run) else load_run(find_run(run, self.path))
 
     @_within_limits
@@ -287,6 +278,5 @@ class Store(StoreFile):
         return f"Store({str(self.path)!r})"
 
     def _repr_html_(self) -> str | None:
-        from ehrkit.core.reports.displays import store_display
 
         return store_display(self.info()).html() if self.path.exists() else None

@@ -108,7 +108,8 @@ class Command(TyperCommand):
                 # A plugin's flag, which may be a switch: `reproduce --quick hcet`.
                 known = registry().catalogue(self.plugin_arguments[len(names)]).classes
                 is_value = word.partition(",")[0] not in known
-            names += [word] * (not is_value)
+            if not is_value:
+                names.append(word)
         return names
 
 

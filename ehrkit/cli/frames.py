@@ -102,7 +102,8 @@ def _write_text(batches: Iterable[pl.DataFrame], format: Format, file: TextIO) -
         else:
             file.write(spreadsheet_safe(plain).write_csv(include_header=not number))
         rows += batch.height
-    file.write("]\n" * (format is Format.json))
+    if format is Format.json:
+        file.write("]\n")
     return rows
 
 

@@ -90,7 +90,7 @@ def test_two_variants_of_one_model_share_a_run_and_keep_their_own_options(clinic
         ("reproduce --quick hcet --repeats 1", "greater than or equal to 2"),
         ("cohort --window 6 depression", "not a duration"),
         ("sql from --json --format csv", "either --json"),
-        ("cohort mortality --test-after 0001-01-01T00:00+05:00", "not a date"),
+        ("cohort mortality --test-after 2020-01-31T25:00+05:00", "not a date"),
         ("run lasso mortality -o topics=3", "set one of topics.engine, topics.count"),
         ("cohort custom", "query is required"),
         ("cohort mortality --source other", "It has: clinic"),

@@ -93,7 +93,9 @@ class _Extract:
         # Its headings may differ from those that --map names for the main file.
         renamed = {k: v for k, v in self._renamed[name].items() if v in table.columns}
         headings = find_headings(name, table, renamed)
-        needed = {*LAYOUT[name][0], *["start_time"] * (name == "visits")}
+        needed = set(LAYOUT[name][0])
+        if name == "visits":
+            needed.add("start_time")
         if name == "events" and code_columns(table, headings):
             needed.discard("code")
         if kind in _OUTCOME_KINDS and needed - set(headings) == {"code"}:

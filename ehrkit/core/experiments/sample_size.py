@@ -6,12 +6,12 @@ import numpy as np
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.cohort import Cohort
+from ehrkit.core.evaluation.flags import ENOUGH_EVENTS
 from ehrkit.core.experiments.splits import TEST, TRAIN, Split
 from ehrkit.core.reports.wording import counted
 
 FEWEST_EVENTS = 2
 """With fewer test patients of either outcome, an AUROC has no interval."""
-ENOUGH_EVENTS = 100
 
 
 def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:

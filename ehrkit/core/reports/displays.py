@@ -50,24 +50,14 @@ class Display:
 
 def ingest_display(summary: Mapping[str, Any]) -> Display:
     inputs = summary["inputs"]
-    rows = [
-        [
-            own["name"],
-            own["into"],
-            own["read"],
-            own["stored"],
-            sum(own["skipped"].values()),
-            own["rejected"],
-        ]
-        for own in inputs
-    ]
-    parts: list[str | Grid] = [
-        Grid(["Input", "Into", "Read", "Stored", "Skipped", "Rejected"], rows)
-    ]
-    for own in inputs:
-        parts += [f"{own['name']}: skipped {n:,}, {rule}." for rule, n in own["skipped"].items()]
-        parts += [f"{own['name']}: kept {n:,}, {note}." for note, n in own["flagged"].items()]
-    if any(own["rejected"] for own in inputs):
+    columns = ("name", "into", "read", "stored", "skipped", "rejected")
+    totals = [file | {"skipped": sum(file["skipped"].values())} for file in inputs]
+    rows = [[file[column] for column in columns] for file in totals]
+    parts: list[str | Grid] = [Grid(["Input", *map(str.title, columns[1:])], rows)]
+    for file in inputs:
+        parts += [f"{file['name']}: skipped {n:,}, {rule}." for rule, n in file["skipped"].items()]
+        parts += [f"{file['name']}: kept {n:,}, {note}." for note, n in file["flagged"].items()]
+    if any(file["rejected"] for file in inputs):
         parts.append('To see each rejected row\'s place and reason: ehrkit sql "FROM rejects"')
     parts += summary["remarks"]
     kind = "Synthetic source" if summary["synthetic"] else "Source"
@@ -78,7 +68,10 @@ def store_display(info: Mapping[str, Any]) -> Display:
     parts: list[str | Grid] = [f"Store {info['store']}"]
     for source in info["sources"]:
         traits = [f"read by the {source['adapter']} adapter on {source['ingested_at']:%Y-%m-%d}"]
-        traits += ["synthetic"] * source["synthetic"] + ["dates shifted"] * source["date_shifted"]
+        if source["synthetic"]:
+            traits.append("synthetic")
+        if source["date_shifted"]:
+            traits.append("dates shifted")
         if source["data_until"]:
             traits.append(f"data until {source['data_until']:%Y-%m-%d}")
         rows = [["patients", source["patients"], f"{source['deceased']:,} deceased"]]
@@ -97,8 +90,8 @@ def store_display(info: Mapping[str, Any]) -> Display:
         parts.append(found if findings else "No data-quality findings.")
     if info["cohorts"]:
         rows = [
-            [own["name"], own["task"], own["source"], "stale" if own["stale"] else "current"]
-            for own in info["cohorts"]
+            [each["name"], each["task"], each["source"], "stale" if each["stale"] else "current"]
+            for each in info["cohorts"]
         ]
         parts.append(Grid(["Saved cohort", "Task", "Source", "State"], rows))
     return Display(parts)
@@ -126,7 +119,7 @@ def cohort_display(cohort: Mapping[str, Any]) -> Display:
         *(f"Kept, {phrase}: {count:,}." for phrase, count in cohort["tallies"].items() if count),
         *cohort["caveats"],
     ]
-    return Display(parts + [SYNTHETIC] * cohort["synthetic"])
+    return Display([*parts, SYNTHETIC] if cohort["synthetic"] else parts)
 
 
 def by_model(runs: Sequence[SavedRun]) -> dict[str, SavedRun]:
@@ -154,7 +147,7 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
         first.record.question,
         _cohort_sentence(first.record.cohort),
         Grid(["Model", *(METRIC_NAMES[name] for name in shown)], rows),
-        f"Scored on {scored}{f' in {splits} splits' * (splits > 1)}, with 95% intervals.",
+        f"Scored on {scored}{f' in {splits} splits' if splits > 1 else ''}, with 95% intervals.",
     ]
     if censoring := first.results.get("censoring"):
         parts.append(censoring_sentence(censoring))
@@ -170,7 +163,8 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
     for flag in dict.fromkeys(flag for run in runs for flag in run.results["flags"]):
         models = [model for model, run in named.items() if flag in run.results["flags"]]
         parts.append(flag if len(models) == len(named) else f"{', '.join(models)}: {flag}")
-    parts += [SYNTHETIC] * first.record.synthetic
+    if first.record.synthetic:
+        parts.append(SYNTHETIC)
     return Display(parts + [f"Report: {run.folder / 'report.html'}" for run in runs])
 
 
@@ -179,10 +173,10 @@ def listing_display(runs: Sequence[SavedRun]) -> Display:
         [
             run.folder.name,
             ": ".join(filter(None, [run.record.name, run.record.question])),
-            run.record.protocol + ", hindsight" * run.record.hindsight,
+            run.record.protocol + (", hindsight" if run.record.hindsight else ""),
             run.record.source
-            + " (synthetic)" * run.record.synthetic
-            + f", validating {run.record.trained_in}" * bool(run.record.trained_in),
+            + (" (synthetic)" if run.record.synthetic else "")
+            + (f", validating {run.record.trained_in}" if run.record.trained_in else ""),
             _interval(run.metrics["auroc"]),
         ]
         for run in runs
@@ -194,12 +188,12 @@ def listing_display(runs: Sequence[SavedRun]) -> Display:
 def differences_display(differences: Sequence[Mapping[str, Any]], protocol: str) -> Display:
     rows = [
         [
-            own["run"],
-            METRIC_NAMES[own["metric"]],
-            _interval({**own, "value": own["difference"]}, "+.3f"),
-            own["p_value"],
+            row["run"],
+            METRIC_NAMES[row["metric"]],
+            _interval({**row, "value": row["difference"]}, "+.3f"),
+            row["p_value"],
         ]
-        for own in differences
+        for row in differences
     ]
     heading = f"Each run minus {differences[0]['against']} ({protocol} protocol), 95% intervals."
     return Display([heading, Grid(["Run", "Metric", "Difference", "p"], rows)])
@@ -241,7 +235,9 @@ def _cohort_sentence(cohort: Mapping[str, Any]) -> str:
 
 def _tallied(counts: Mapping[str, int], most: int = 12) -> str:
     named = [f"{count:,} {name}" for name, count in counts.items() if count]
-    return ", ".join(named[:most] + [f"and {len(named) - most} more"] * (len(named) > most))
+    if len(named) > most:
+        named[most:] = [f"and {len(named) - most} more"]
+    return ", ".join(named)
 
 
 def _interval(metric: Mapping[str, Any], style: str = ".3f") -> str:

@@ -1,1 +1,1 @@
-"""Fitting models on a cohort, and the folders that result."""
+"""The run folder, and the identity of the patients that a model has seen."""

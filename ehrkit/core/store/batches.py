@@ -37,4 +37,4 @@ def result_batches(db: DuckDBPyConnection, query: str) -> Iterator[pl.DataFrame]
 def _held(name: str, kind: str) -> str:
     if kind == "INTERVAL":
         return f"(epoch({identifier(name)}) * 1e6)::BIGINT"
-    return identifier(name) + "::VARCHAR" * bool(_FOREIGN_TYPES.search(kind))
+    return f"{identifier(name)}::VARCHAR" if _FOREIGN_TYPES.search(kind) else identifier(name)

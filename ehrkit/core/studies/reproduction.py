@@ -51,7 +51,8 @@ def study_display(result: Reproduction) -> Display:
     for stem, section in result.findings.sections.items():
         if stem.startswith("table"):
             parts += section_display(section).parts
-    parts += [SYNTHETIC] * result.synthetic
+    if result.synthetic:
+        parts.append(SYNTHETIC)
     return Display(
         [*parts, f"Report, with the figures and CSV files: {result.folder / 'report.html'}"]
     )
@@ -107,7 +108,7 @@ def _with_its_own_remedies(message: str, study: Study) -> str:
     kept = [" or ".join(filter(can_be_followed, choice)) for choice in choices]
     if kept == [" or ".join(choice) for choice in choices]:
         return message
-    sentences = [f"{'Try ' * advice.startswith('--')}{advice}." for advice in kept if advice]
+    sentences = [f"Try {one}." if one.startswith("--") else f"{one}." for one in kept if one]
     return " ".join([cause, *sentences, "The study fixes the rest; `ehrkit run` lets you vary it."])
 
 
