@@ -1,1 +1,1 @@
-"""Metrics, calibration and intervals."""
+"""From predictions to `metrics.json`, and the leak finder."""

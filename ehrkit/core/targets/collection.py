@@ -63,19 +63,19 @@ class Targets:
         """Of a cohort's column `label`: a list where there are several targets."""
         return self.items[0].sql_type + ("[]" if len(self) > 1 else "")
 
-    def label_sql(self, column: str = "label") -> dict[Target, str]:
-        """Each target's label within that column."""
+    def label_sql(self) -> dict[Target, str]:
+        """Each target's label within the column `label`."""
         if len(self) == 1:
-            return {self.items[0]: column}
-        return {target: f"{column}[{position}]" for position, target in enumerate(self, 1)}
+            return {self.items[0]: "label"}
+        return {target: f"label[{position}]" for position, target in enumerate(self, 1)}
 
-    def missing_sql(self, column: str = "label") -> str:
+    def missing_sql(self) -> str:
         """The condition under which an example has no label at all."""
-        return f"coalesce(list_count({column}), 0) = 0" if len(self) > 1 else f"{column} IS NULL"
+        return "coalesce(list_count(label), 0) = 0" if len(self) > 1 else "label IS NULL"
 
-    def positive_sql(self, column: str = "label") -> str:
+    def positive_sql(self) -> str:
         """The condition under which an example has any of the outcomes."""
-        each = (target.positive_sql(label) for target, label in self.label_sql(column).items())
+        each = (target.positive_sql(label) for target, label in self.label_sql().items())
         return f"list_bool_or([{', '.join(each)}])"
 
     def read_labels(self, column: pl.Series) -> ndarray:
