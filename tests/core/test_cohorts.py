@@ -85,3 +85,10 @@ def test_a_saved_cohort_goes_stale_with_its_source(clinic, cli, tmp_path):
     clinic.ingest("table", newer, source="clinic", replace=True)
     assert [own["stale"] for own in clinic.info()["cohorts"]] == [True, True]
     assert "stale" in cli.refusal("cohort", "custom", "--query", "FROM cohorts.mine")
+
+
+def test_an_unknown_label_is_no_negative(clinic):
+    label = "['died', 'home', 'Unknown', 'rehab'][right(source_id, 2)::INT % 4 + 1] AS label"
+    query = f"SELECT source_id, DATE '2020-07-01' AS cutoff, {label} FROM patients"
+    cohort = clinic.cohort("custom", query=query, positive="died")
+    assert (cohort.examples, cohort.positives) == (120, 40)

@@ -3,6 +3,7 @@
 import tarfile
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pytest
 
@@ -46,3 +47,16 @@ def test_every_run_repeats_its_predictions_and_reports(store, tmp_path):
 def test_the_store_takes_more_data(store, tmp_path):
     ehrkit.synth("i2b2", tmp_path / "more", patients=10)
     assert store.ingest("i2b2", tmp_path / "more", source="more").stored["patients"] == 10
+
+
+def test_a_source_of_format_1_that_leaks_its_billing_is_not_trained_on(tmp_path):
+    with tarfile.open(SAMPLES[0]) as archive:
+        archive.extract("ehrkit.duckdb", tmp_path, filter="data")
+    store = ehrkit.open(tmp_path / "ehrkit.duckdb")
+    assert "0.1.0" in store.cohort("mortality").caveats[-1]
+    with duckdb.connect(store.path) as db:
+        db.execute("""UPDATE events SET visit_id = NULL, known_at = start_time FROM visits
+            WHERE events.visit_id = visits.visit_id AND events.kind = 'diagnosis'""")
+    with pytest.raises(ehrkit.EhrkitError, match="before the end of their stay"):
+        store.cohort("mortality")
+    assert store.cohort("mortality", allow_gaps=True).examples

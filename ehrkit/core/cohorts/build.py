@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.sql import identifier, literal, load_sql
+from ehrkit.core.cohorts import format1
 from ehrkit.core.cohorts.attrition import Attrition
 from ehrkit.core.cohorts.candidates import check_examples, make_candidates, split_by_date
 from ehrkit.core.cohorts.checks.outcomes import check_outcome
@@ -64,6 +65,7 @@ def build_cohort(
     source, design, attrition = _apply_design(db, request, names[0])
     if request.labelled:
         caveats = check_outcome(source, design, request.selection)
+        caveats += format1.check_source(source, request.selection.allow_gaps)
         design = replace(design, caveats=(*design.caveats, *caveats))
     _make_cohort_table(db, design, request.selection.subgroups)
     db.execute("DELETE FROM candidates WHERE censored")

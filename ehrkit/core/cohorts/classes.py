@@ -49,17 +49,19 @@ def text_labels(
 ) -> tuple[Target, str]:
     """The target whose labels take these values, and SQL for the class of the expression `label`.
 
-    Values among `positive` are one class and all others the other. A design that has the result of
-    `frozen_classes` as its `frozen` keeps its classes on other patients.
+    Values among `positive` are one class and all others the other, but `unknown` is no label. A
+    design that has the result of `frozen_classes` as its `frozen` keeps its classes elsewhere.
     """
     trained = tuple((source.frozen or {}).get("classes", {}).get(name, ()))
     wanted = {value.lower() for value in positive}
     known = trained[-1].split(" or ") if trained else sorted(values)
     if chosen := [value for value in known if value.lower() in wanted]:
-        others = [value for value in values if value not in chosen]
+        unknown = sorted({"unknown", "unk", "?"} - wanted)
+        others = [value for value in values if value not in chosen and value.lower() not in unknown]
         classes = (others[0] if len(others) == 1 else "other", " or ".join(chosen))
         is_positive = f"lower({label}) IN ({', '.join(map(literal, sorted(wanted)))})"
-        return Target(name, trained or classes), f"({is_positive})::INTEGER"
+        is_known = f"lower({label}) NOT IN ({', '.join(map(literal, unknown))})"
+        return Target(name, trained or classes), f"if({is_known}, ({is_positive})::INTEGER, NULL)"
     classes = tuple(dict.fromkeys(trained + target_with(name, values).classes))
     if len(classes) == 2 and source.frozen is None and not _is_plain(*classes):
         raise EhrkitError(
