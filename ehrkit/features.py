@@ -39,5 +39,6 @@ if TYPE_CHECKING:
     from ehrkit.core.features.totals import Totals as Totals
     from ehrkit.core.features.totals import Utilisation as Utilisation
     from ehrkit.core.features.visits import VisitFeatures as VisitFeatures
+    from ehrkit.core.models.redaction import redact as redact
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ehrkit.core.learning.linear import Ridge as Ridge
     from ehrkit.core.learning.options import TuningOptions as TuningOptions
     from ehrkit.core.learning.problem import Problem as Problem
+    from ehrkit.core.learning.pruning import Trees as Trees
     from ehrkit.core.learning.selection import OnColumns as OnColumns
     from ehrkit.core.learning.selection import Screened as Screened
     from ehrkit.core.learning.stacking import Stack as Stack

@@ -11,6 +11,7 @@ from ehrkit.cli.command import command_with, selection_of, store_of
 from ehrkit.cli.frames import Destination
 from ehrkit.cli.output import show_result
 from ehrkit.core.base.files import require_replaceable, write_text
+from ehrkit.core.experiments.share_display import copy_display
 from ehrkit.core.reports import displays
 
 app = typer.Typer()
@@ -72,3 +73,16 @@ def embed(
     """Write a vector for each patient, as Parquet."""
     store, destination = store_of(ctx), Destination.of(None, out, as_json)
     destination.emit([store.load_run(run).embed(store, at=at, **selection_of(ctx))])
+
+
+@app.command(cls=command_with(flags.store, flags.limits, flags.device))
+def share(
+    ctx: typer.Context,
+    run: flags.RunArgument,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the copy.")],
+    as_json: flags.Json = False,
+) -> None:
+    """Copy a run's model, without whatever fewer than 11 patients have."""
+    store = store_of(ctx)
+    copy = store.load_run(run).share(store, folder)
+    show_result(as_json, copy.summary(), copy_display(copy))

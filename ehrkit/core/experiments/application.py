@@ -41,9 +41,12 @@ def predict(
     seen = run.seen_patients.among(prepared.identities)
     if len(seen):
         log.info(f"The model has learned from {len(seen):,} of these patients (`trained_on`).")
-    return rows.select("source_id", pl.exclude("source_id", "example_id")).with_columns(
-        trained_on=pl.col("patient_id").is_in(seen.implode())
-    )
+    trained_on = pl.col("patient_id").is_in(seen.implode())
+    if run.seen_patients.unlisted:
+        log.info("A shared copy cannot recognise its training patients: `trained_on` is unknown.")
+        trained_on = pl.when(trained_on).then(True)
+    rows = rows.select("source_id", pl.exclude("source_id", "example_id"))
+    return rows.with_columns(trained_on=trained_on)
 
 
 def embed(

@@ -30,6 +30,8 @@ def report(*runs: Run, out: str | Path) -> Path:
     file, named = require_replaceable(Path(out), "html"), by_model(runs)
     if not named:
         raise EhrkitError("A report takes at least one run.")
+    for run in runs:
+        run.require_original("report")
     if len(named) == 1:
         run = runs[0]
         sections = run.sections[0] if run.sections else []

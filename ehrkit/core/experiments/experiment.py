@@ -181,6 +181,7 @@ class _Work:
         inherited = SeenPatients()
         for folder in model.earlier_runs():
             seen = load_run(folder).seen_patients
+            seen.doubts(self.prepared.ingested_at)  # A refusal should come before the training.
             known = seen.among(self.prepared.identities).implode()
             overlaps = (self._patients(split, [TEST]).is_in(known).sum() for split in self.splits)
             if overlap := max(overlaps):
@@ -208,6 +209,7 @@ class _Work:
         ]
         seen = SeenPatients.of(self.prepared.identities, self._patients(first, range(TEST)))
         (seen | self.inherited[key]).save(fitted[0].model_folder)
+        doubts = self.inherited[key].doubts(self.prepared.ingested_at)
         return publish(
             runs_folder(self.store),
             self._record(key, model, fitted),
@@ -216,7 +218,7 @@ class _Work:
             model_folder=fitted[0].model_folder,
             task_files=provenance.option_files(self.experiment.task),
             censoring=first.censoring,
-            leaks=self.prepared.leaks(model, self.experiment.seed),
+            leaks=[*doubts, *self.prepared.leaks(model, self.experiment.seed)],
             sections=[sections for fit in fitted if (sections := fit.account().sections)],
         )
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.resources import using
 from ehrkit.core.base.times import Moment, parse_moment
 from ehrkit.core.cohorts.cohort import Selection
+from ehrkit.core.experiments.share_display import copy_display
 from ehrkit.core.reports.displays import runs_display
 from ehrkit.core.runs.folder import read_record
 from ehrkit.core.runs.saved import SavedRun
@@ -80,10 +82,15 @@ class Run(SavedRun):
         """Validate the model on a labelled source, without the patients it has learned from."""
         from ehrkit.core.experiments.validation import evaluate
 
+        if self._withholds("query"):
+            raise EhrkitError(
+                "This shared copy does not hold the query that gave its labels. Score your "
+                "patients with `predict`, and compare the risks with your own labels."
+            )
         with using(store.resources):
             selection = Selection.of(
                 source,
-                population or self.record.population,
+                self._population(population),
                 subgroups=subgroups,
                 # The run's population comes with the way in which it was judged.
                 hindsight=hindsight or (self.record.hindsight and not population),
@@ -101,9 +108,32 @@ class Run(SavedRun):
         with using(store.resources):
             return explain(self, store.path, str(patient), source, parse_moment(at, "--at"))
 
+    def share(self, store: StoreFile, folder: str | Path) -> Run:
+        """Write a copy that predicts, without whatever fewer than 11 patients have.
+
+        `store` is the one that the run was made from. The copy's `record.shared` says how far its
+        predictions moved.
+        """
+        from ehrkit.core.experiments.sharing import share
+
+        with using(store.resources):
+            return load_run(share(self, store.path, Path(folder)))
+
     def _repr_html_(self) -> str:
-        return runs_display([self]).html()
+        return (copy_display(self) if self.is_shared_copy else runs_display([self])).html()
 
     def _selection(self, source: str | None, population: str | None) -> Selection:
+        return Selection.of(source, self._population(population))
+
+    def _population(self, given: str | None) -> str | None:
         """A model is for the population that it was trained on, unless the user says otherwise."""
-        return Selection.of(source, population or self.record.population)
+        population = given or self.record.population
+        if not population and self._withholds("population"):
+            raise EhrkitError(
+                "This model is for a population whose definition could not be shared. Ask its "
+                "author who they were, and give that as --population; true selects everyone."
+            )
+        return population
+
+    def _withholds(self, option: str) -> bool:
+        return bool(self.record.shared and option in self.record.shared.withheld)

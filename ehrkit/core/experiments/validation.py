@@ -35,6 +35,7 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
     require_writable(runs_folder(store))
     with prepare(store, unseen_patients(run, selection)) as prepared:
         cohort = prepared.cohort
+        doubts = run.seen_patients.doubts(prepared.ingested_at)
         labels = _labels_as(run.targets, cohort)
         remarks = check_coverage(run, prepared)
         if foreign := _foreign_labels(run.targets, cohort, labels):
@@ -48,7 +49,7 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
             log.warning(short)
         scores = score(run, prepared.examples)
         split = external_split(cohort, prepared.examples.snapshot)
-        leaks = prepared.leaks(run.model, run.record.seed)
+        leaks = [*doubts, *prepared.leaks(run.model, run.record.seed)]
     if run.record.synthetic and not cohort.synthetic:
         remarks.append("The model was trained on synthetic data.")
     rows = prediction_rows(cohort.table, run.targets, scores, run.calibration.apply(scores))

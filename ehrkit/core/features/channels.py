@@ -9,9 +9,11 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.histories import TIME, Histories
 from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.models.redaction import unknown_contents
 from ehrkit.core.text.ragged import slices_within
 
 BLOCK, _BLOCK_ROWS = 5_000, 1_000_000
@@ -19,6 +21,8 @@ BLOCK, _BLOCK_ROWS = 5_000, 1_000_000
 MICROSECOND = timedelta(microseconds=1)
 DATED = ["patient", "position", "time", "known_at", "feature"]
 """The columns that `Channel.featured` needs to give."""
+UNDESCRIBED = pl.lit(None, pl.String).alias("description")
+"""For a shared copy: a source's description of a code may be the words of one patient's row."""
 
 
 class Channel(ABC):
@@ -44,6 +48,22 @@ class Channel(ABC):
     def featured(self, examples: Examples) -> pl.LazyFrame:
         """Its rows of the timeline, with a `feature`: a row of `labels`, or null if unknown."""
         raise NotImplementedError
+
+    def patients(self, train: Examples) -> np.ndarray:
+        """How many of these patients have each feature."""
+        held = self.featured(train).select("feature", "patient").drop_nulls().unique()
+        features = held.collect(engine="streaming")["feature"].cast(pl.Int64).to_numpy()
+        return np.bincount(features, minlength=len(self.labels))
+
+    def is_common(self, train: Examples) -> np.ndarray:
+        return self.patients(train) >= MIN_PATIENTS
+
+    def redact(self, train: Examples) -> np.ndarray:
+        """As `Model.redact`. It returns a mask of the features that stay.
+
+        They keep their names in `labels` until `Features.relabel`, so that columns can follow.
+        """
+        raise unknown_contents(self)
 
     def histories(self, examples: Examples) -> Histories:
         return Histories.of(examples, self.reads, self.featured(examples).drop_nulls("feature"))

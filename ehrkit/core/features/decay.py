@@ -8,10 +8,19 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import step_of
+from ehrkit.core.features.blurring import blurred
+from ehrkit.core.features.channels import UNDESCRIBED, step_of
 from ehrkit.core.features.histories import TIME, Histories, days_before
-from ehrkit.core.features.labs import TEST, LabBins, lab_histories, measurements, spell_test
+from ehrkit.core.features.labs import (
+    TEST,
+    LabBins,
+    common_values,
+    lab_histories,
+    measurements,
+    spell_test,
+)
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.vocabulary import Vocabulary
@@ -87,17 +96,34 @@ class RecentCodes(ColumnGroup):
         for recent, values in ((False, steps), (True, decayed(ages, self.half_life))):
             yield Columns(labels, found.matrix(values, len(labels)), "codes", True, recent)
 
-        codes, places = np.unique(self.pairs, return_inverse=True)
-        ages, (earlier, later) = _ages_of(codes, found, ages), places.reshape(self.pairs.shape)
-        rows, held = np.nonzero(ages[:, earlier] > ages[:, later])
+        rows, held, ages = self._in_order(found, ages)
         names = (
             labels["name"].gather(self.pairs[0]) + ", then " + labels["name"].gather(self.pairs[1])
         )
-        recency = decayed(ages[rows, earlier[held]], self.half_life)
+        recency = decayed(ages, self.half_life)
         for recent, values in ((False, np.ones(len(rows))), (True, recency)):
             cells = values, (rows.astype(np.int32), held.astype(np.int32))
             matrix = sparse.coo_array(cells, shape=(len(examples), len(names)))
             yield Columns(names.to_frame(), matrix, ORDER, True, recent)
+
+    def _in_order(self, found: Histories, ages: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each row and pair that it has, with the age of the earlier code."""
+        codes, places = np.unique(self.pairs, return_inverse=True)
+        ages, (earlier, later) = _ages_of(codes, found, ages), places.reshape(self.pairs.shape)
+        rows, held = np.nonzero(ages[:, earlier] > ages[:, later])
+        return rows, held, ages[rows, earlier[held]]
+
+    def redact(self, features: Features, train: Examples) -> None:
+        if not self.pairs.size:
+            return
+        coded = (name for name, each in features.channels.items() if isinstance(each, Vocabulary))
+        kept = np.concatenate([features.kept[name] for name in coded])
+        self.pairs = (kept.cumsum() - 1)[self.pairs[:, kept[self.pairs].all(axis=0)]]
+        found = _code_histories(features, train)
+        rows, held, _ = self._in_order(found, found.ages(found.latest()))
+        owners = pl.DataFrame({"pair": held, "patient": train.table["patient"].gather(rows)})
+        patients = np.bincount(owners.unique()["pair"].to_numpy(), minlength=self.pairs.shape[1])
+        self.pairs = self.pairs[:, patients >= MIN_PATIENTS]
 
     def save(self, folder: Path) -> None:
         settings = {"half_life": self.half_life, "pairs": self.pairs.tolist()}
@@ -201,6 +227,22 @@ class LabTrends(ColumnGroup):
         _, weights, sums = found.reduce(combine, np.array([times, np.ones_like(times), levels]).T).T
         since_latest = decayed(found.ages(found.latest()), self.half_life)
         return sums * since_latest / (weights * since_latest + 1e-3)
+
+    def redact(self, features: Features, train: Examples) -> None:
+        if not isinstance(labs := features.channels.get("labs"), LabBins) or self.tests.is_empty():
+            return
+        tests = self.tests.join(labs.tests, on=TEST, how="semi", maintain_order="left")
+        common = common_values(train)
+        scales = np.full((2, len(tests)), np.nan)
+        for row, test in enumerate(tests.select(TEST).iter_rows()):
+            if test in common:
+                points = np.quantile(common[test][0], [0, 0.16, 0.5, 0.84, 1], method="nearest")
+                least, low, middle, high, most = blurred(points, *common[test])
+                # A blurred point may lie a rounding error from another.
+                spread = most - least if np.isclose(low, high) else (high - low) / 2
+                scales[:, row] = middle, 0 if np.isclose(least, most) else spread
+        tests = tests.with_columns(UNDESCRIBED, middle=scales[0], spread=scales[1])
+        self.tests = tests.drop("feature").with_row_index("feature")
 
     def save(self, folder: Path) -> None:
         self.tests.write_parquet(folder / "tests.parquet")

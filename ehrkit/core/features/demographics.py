@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 
 NAMES = ("sex (female)", "age")
@@ -35,6 +36,12 @@ class Demographics(BaseModel):
         sex = pl.col("sex").replace_strict(signs, default=0, return_dtype=pl.Float32)
         standard = (age - pl.lit(self.mean_age, pl.Float64)) / self.age_spread
         return [sex.alias(NAMES[0]), standard.fill_null(0).cast(pl.Float32).alias(NAMES[1])]
+
+    def redact(self, train: Examples) -> None:
+        """The mean age of a few patients gives way to that of adults at large."""
+        aged = train.table.drop_nulls("age")["patient"].n_unique()
+        if self.mean_age is not None and aged < MIN_PATIENTS:
+            self.mean_age, self.age_spread = 50.0, 20.0
 
     def save(self, folder: Path) -> None:
         (folder / "demographics.json").write_text(self.model_dump_json())

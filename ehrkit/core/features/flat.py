@@ -15,6 +15,7 @@ from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.summaries import Indicators
 from ehrkit.core.features.totals import Totals
 from ehrkit.core.models.model import FitContext
+from ehrkit.core.models.redaction import redact
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,11 @@ class FlatFeatures(Features):
 
     def transform(self, examples: Examples) -> Flat:
         return Flat(self._matrix.transform(examples))
+
+    def redact(self, train: Examples) -> np.ndarray:
+        """It returns the former places of the columns that stay."""
+        super().redact(train)
+        return redact(self._matrix, train)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -3,10 +3,13 @@
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import DATED, Channel
+from ehrkit.core.features.blurring import blurred
+from ehrkit.core.features.channels import DATED, UNDESCRIBED, Channel
 from ehrkit.core.features.histories import Histories
 from ehrkit.core.features.results import LabResults
 from ehrkit.core.features.vocabulary import CODE, descriptions
@@ -23,6 +26,16 @@ def measurements(examples: Examples) -> pl.LazyFrame:
     value = pl.col("value")
     events = examples.timeline("events").filter(kind="measurement")
     return events.with_columns(pl.col("unit").fill_null(""), pl.when(value.is_finite()).then(value))
+
+
+def common_values(train: Examples) -> dict[tuple, tuple[np.ndarray, np.ndarray]]:
+    """For each test in which enough patients have a number: the values, and whose they are."""
+    rows = measurements(train).drop_nulls("value").select(*TEST, "value", "patient")
+    rows = rows.filter(pl.col("patient").n_unique().over(TEST) >= MIN_PATIENTS)
+    return {
+        test: (own["value"].to_numpy(), own["patient"].to_numpy())
+        for test, own in rows.collect().partition_by(TEST, as_dict=True).items()
+    }
 
 
 def spell_test() -> pl.Expr:
@@ -79,6 +92,24 @@ class LabBins(Channel):
         """Each test with its `description`, numbered as a `feature`."""
         tests = self.bins.unique(TEST, maintain_order=True)
         return tests.select(*TEST, "description").with_row_index("feature")
+
+    def redact(self, train: Examples) -> np.ndarray:
+        kept = self.is_common(train)[: len(self.bins)]
+        lows = self.bins["low"].to_numpy().copy()
+        numbered = self.bins.with_row_index().drop_nulls("low")
+        common = common_values(train)
+        for test, bins in numbered.partition_by(TEST, as_dict=True).items():
+            rows = bins["index"].to_numpy()
+            kept[rows] = test in common
+            if test in common:
+                # A value on an edge belongs to the upper bin, hence the change of sign.
+                values, patients = common[test]
+                lows[rows] = [-np.inf, *-blurred(-lows[rows[1:]], -values, patients)]
+        low = pl.Series(lows, nan_to_null=True)
+        self.bins = self.bins.with_columns(UNDESCRIBED, low=low).filter(kept)
+        for cached in ("labels", "tests"):
+            vars(self).pop(cached, None)
+        return np.append(kept, self.worded.redact(train))
 
     def save(self, folder: Path) -> None:
         self.bins.write_parquet(folder / "bins.parquet")

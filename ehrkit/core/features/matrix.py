@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import blocks
 from ehrkit.core.features.modalities import Features
+from ehrkit.core.models.redaction import redact, require_some
 
 _FEWEST_PATIENTS = 2
 """A column that only one training patient has could do nothing but memorise that patient."""
@@ -56,6 +58,9 @@ class ColumnGroup(ABC):
     def load(self, folder: Path) -> None:  # noqa: B027
         """Read what `save` wrote."""
 
+    def redact(self, features: Features, train: Examples) -> None:  # noqa: B027
+        """As `Model.redact`, for what `save` writes. `features` are redacted already."""
+
 
 class FeatureMatrix:
     """The columns of some groups, over fitted `features`, as float32 CSR arrays."""
@@ -70,6 +75,10 @@ class FeatureMatrix:
     def fit(self, train: Examples) -> Self:
         for group in self.groups:
             group.fit(self.features, train)
+        self._list_columns(train)
+        return self
+
+    def _list_columns(self, train: Examples) -> None:
         described = [
             part.labels.select("name", pl.col("^description$")).with_columns(
                 group=pl.lit(part.group), counted=part.counted, recent=part.recent
@@ -79,18 +88,38 @@ class FeatureMatrix:
         named = pl.DataFrame(schema={"name": pl.String, "description": pl.String})
         table = pl.concat([named, *described], how="diagonal_relaxed")
         self.columns = table.with_row_index("position")
-        return self
 
-    def drop_rare(self, train: Examples) -> sparse.csr_array:
+    def drop_rare(self, train: Examples, fewest: int = _FEWEST_PATIENTS) -> sparse.csr_array:
         """Keep the columns that several `patients` have, and return these examples' matrix."""
         matrix = self.transform(train)
         _, owners = np.unique(train.table["patient"].to_numpy(), return_inverse=True)
         owns = sparse.csr_array((np.ones(len(owners), bool), (owners, np.arange(len(owners)))))
         has = sparse.csr_array((matrix.data != 0, matrix.indices, matrix.indptr), matrix.shape)
         patients = np.bincount((owns @ has).indices, minlength=matrix.shape[1])
-        kept = patients >= _FEWEST_PATIENTS
+        kept = patients >= fewest
         self.columns = self.columns.with_columns(patients=patients).filter(kept)
         return matrix[:, kept]
+
+    def redact(self, train: Examples) -> np.ndarray:
+        """Follow the redacted `features`, and return the former places of the columns that stay."""
+        former = self.columns.with_row_index("former").filter(pl.col("patients") >= MIN_PATIENTS)
+        for group in self.groups:
+            redact(group, self.features, train)
+        self._list_columns(train)
+        self.drop_rare(train, MIN_PATIENTS)
+        key = [name for name in ("name", "group", "counted", "recent") if name in former.columns]
+        # One code may be both a diagnosis and a procedure.
+        twin = pl.int_range(pl.len()).over(key)
+        renewed = ["position", "description", "patients"]
+        present = self.columns.select(*key, *renewed, twin=twin)
+        former = former.drop(renewed).with_columns(twin=twin)
+        kept = former.join(present, on=[*key, "twin"], maintain_order="left")
+        require_some(len(kept), "input")
+        self.features.relabel()
+        self._list_columns(train)
+        names = self.columns["name"].gather(kept["position"])
+        self.columns = kept.drop("former", "twin").with_columns(names)
+        return kept["former"].to_numpy()
 
     def transform(self, examples: Examples) -> sparse.csr_array:
         return sparse.vstack([*self.blocks(examples)], format="csr")

@@ -28,6 +28,7 @@ from ehrkit.core.features.prominent_topics import ProminentTopics
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.features.vocabulary import Vocabulary
 from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.models.redaction import redact
 
 _KINDS = {
     "diagnoses": "diagnosis",
@@ -44,6 +45,9 @@ _SPELLED = {"topics": "notes to learn topics from", "other": "events of the kind
 
 class Features:
     """The base of `VisitFeatures` and `FlatFeatures`, which add `transform`."""
+
+    kept: dict[str, np.ndarray]
+    """After `redact`: for each modality, a mask of its former features."""
 
     def __init__(
         self,
@@ -141,12 +145,24 @@ class Features:
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         """How much of each multi-hot modality is known. Sex and age cannot be unknown words."""
-        return {name: channel.coverage(examples) for name, channel in self.channels.items()}
+        used = (name for name, size in self.sizes.items() if size)
+        return {name: self.channels[name].coverage(examples) for name in used}
 
     def sections(self, train: Examples) -> list[Section]:
         """The topics' top words, if there are topics."""
         topics = self.channels.get("topics")
         return topics.topics.sections(train) if isinstance(topics, ProminentTopics) else []
+
+    def redact(self, train: Examples) -> np.ndarray:
+        """As `Model.redact`. It returns the former ids of the features that stay."""
+        self.demographics.redact(train)
+        self.kept = {name: redact(channel, train) for name, channel in self.channels.items()}
+        return np.flatnonzero(np.concatenate([[], *self.kept.values()]))
+
+    def relabel(self) -> None:
+        """After `redact`: give the features the names that they will have once loaded."""
+        for channel in self.channels.values():
+            vars(channel).pop("labels", None)
 
     def save(self, folder: Path) -> None:
         """Write into the sub-folder `features`."""

@@ -16,6 +16,7 @@ from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.notes_arrays import Notes
 from ehrkit.core.features.notes_options import NoteOptions
 from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.models.redaction import require_some
 from ehrkit.core.text.corpus import Corpus
 from ehrkit.core.text.ragged import offsets_of
 from ehrkit.core.text.segmentation import segment
@@ -138,6 +139,13 @@ class NoteFeatures:
         ]
         table = Table(columns=["In training", "Count"], rows=rows)
         return [Section(title="Text read", blocks=[table])]
+
+    def redact(self, train: Examples) -> np.ndarray:
+        """As `Model.redact`. It returns the former ids that stay, that of any other word first."""
+        kept = np.flatnonzero(self.vocabulary.reportable)
+        require_some(len(kept), "word")
+        self.vocabulary = self.vocabulary.redacted()
+        return np.append(0, kept + 1)
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)

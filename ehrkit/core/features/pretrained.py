@@ -8,7 +8,7 @@ from functools import partial
 from itertools import compress
 from pathlib import Path
 from types import ModuleType
-from typing import Self
+from typing import NoReturn, Self
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -20,6 +20,7 @@ from ehrkit.core.base.files import digest
 from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.examples.snapshot import Snapshot
+from ehrkit.core.models.redaction import unshareable
 from ehrkit.core.networks.devices import current_device, running_on
 
 CHUNK_TOKENS = 256
@@ -73,6 +74,12 @@ class TextEncoder:
         with _quiet_transformers():
             self.model.save_pretrained(folder / _FOLDER)
             self.tokeniser.save_pretrained(folder / _FOLDER)
+
+    def redact(self) -> NoReturn:
+        raise unshareable(
+            "its text encoder was trained outside ehrkit, which cannot tell whose words it holds. "
+            "Train the model again without -o text.encoder."
+        )
 
     @property
     def size(self) -> int:

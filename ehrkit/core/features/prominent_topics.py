@@ -58,6 +58,18 @@ class ProminentTopics(Channel):
     def coverage(self, examples: Examples) -> Coverage:
         return self.topics.coverage(examples)
 
+    def patients(self, train: Examples) -> np.ndarray:
+        found = self.occurrences(train, None)
+        held = found.select("feature", train.table["patient"].gather(found["row"])).unique()
+        return np.bincount(held["feature"].to_numpy(), minlength=len(self.thresholds))
+
+    def redact(self, train: Examples) -> np.ndarray:
+        rare = ~self.is_common(train)
+        self.topics.redact(rare)
+        self.thresholds[rare] = 1
+        vars(self).pop("labels", None)
+        return np.ones(len(rare), bool)
+
     def save(self, folder: Path) -> None:
         self.topics.save(folder)
         np.save(folder / "thresholds.npy", self.thresholds)

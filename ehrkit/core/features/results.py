@@ -3,12 +3,13 @@
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from scipy import sparse
 
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import DATED, Channel
+from ehrkit.core.features.channels import DATED, UNDESCRIBED, Channel
 from ehrkit.core.features.histories import TIME, Histories
 from ehrkit.core.features.vocabulary import CODE, descriptions
 from ehrkit.core.models.model import FitContext
@@ -59,6 +60,12 @@ class LabResults(Channel):
         held = found.column(pl.col("feature").cast(pl.Int32).fill_null(-1))[latest]
         cells = found.example.astype(held.dtype), held.clip(min=0)
         return sparse.csr_array((held >= 0, cells), shape=(len(examples), len(self.results)))
+
+    def redact(self, train: Examples) -> np.ndarray:
+        kept = self.is_common(train)
+        self.results = self.results.filter(kept).with_columns(UNDESCRIBED)
+        del self.labels
+        return kept
 
     def save(self, folder: Path) -> None:
         if len(self.results):

@@ -130,6 +130,13 @@ class Topics:
         text = f"Only words that at least {MIN_PATIENTS} training patients have are shown."
         return [Section(title="Topics in the notes", text=text, blocks=[table])]
 
+    def redact(self, rare: np.ndarray) -> None:
+        """Forget the rare words. The `rare` topics, each a digest of a few records, go blank."""
+        floor = self.topic_words.min()
+        self.topic_words = self.topic_words[:, self._topical.reportable]
+        self.topic_words[rare] = floor
+        self.vocabulary = self.vocabulary.redacted()
+
     def save(self, folder: Path) -> None:
         """Write the sub-folder `topics`."""
         (folder / "topics").mkdir()

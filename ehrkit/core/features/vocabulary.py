@@ -3,11 +3,13 @@
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from ehrkit.core.base.files import digest
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.channels import DATED, Channel
+from ehrkit.core.features.channels import DATED, UNDESCRIBED, Channel
 from ehrkit.core.features.icd import ICD9, ICD10, icd9_category, icd10_to_icd9
 from ehrkit.core.features.options import CodeLevel
 from ehrkit.core.models.model import FitContext
@@ -25,7 +27,10 @@ class Vocabulary(Channel):
     """A feature is an ICD-9 category (at the level `category`), a drug's name, or else one code."""
 
     codes: pl.DataFrame
-    """Per training code: `system`, `code`, `description`, `patients`, and its feature's `name`."""
+    """Per training code: `system`, `code`, `description`, `patients`, and its feature's `name`.
+
+    A shared copy's also has the feature's `rank` and the `digest` of the name that it once had.
+    """
 
     def __init__(self, kind: str, level: CodeLevel) -> None:
         self.kind, self.level = kind, level
@@ -55,7 +60,7 @@ class Vocabulary(Channel):
         name, description = pl.col("name"), pl.col("description")
         return (
             commonest.unique("name", keep="first")
-            .sort("name")
+            .sort(self._order)
             .select(
                 "name",
                 description=pl.when(name == _full_name())
@@ -68,6 +73,34 @@ class Vocabulary(Channel):
     def featured(self, examples: Examples) -> pl.LazyFrame:
         features = self._look_up(examples).lazy()
         return self._events(examples).join(features, on=CODE, how="left").select(DATED)
+
+    def redact(self, train: Examples) -> np.ndarray:
+        """A rare code still finds its group, as any new code does."""
+        patients = self.patients(train)
+        kept = patients >= MIN_PATIENTS
+        groups = self.labels.select("name", patients=patients).filter(kept)
+        common = self.codes.filter(pl.col("patients") >= MIN_PATIENTS)
+        common = common.join(groups, on="name", how="semi", maintain_order="left")
+        codeless = groups.join(common, on="name", how="anti", maintain_order="left")
+        self.codes = pl.concat([common, codeless], how="diagonal_relaxed").with_columns(UNDESCRIBED)
+        self.labels = groups.select("name", UNDESCRIBED)
+        self._hide_drug_names()
+        return kept
+
+    def _hide_drug_names(self) -> None:
+        """A name from the dictionary may be what one patient's row called a common code."""
+        name = pl.col("name")
+        digests = pl.Series("digest", [*map(digest, self.codes["name"])], pl.String)
+        commonest = _full_name().sort_by("patients", descending=True).first().over(name)
+        is_code = (name == _full_name()).any().over(name)
+        hidden = pl.when(name.str.starts_with("drug "), ~is_code)
+        self.codes = self.codes.with_columns(digests, rank=name.rank("dense")).with_columns(
+            name=hidden.then(pl.coalesce(commonest, "drug #" + pl.col("digest"))).otherwise(name)
+        )
+
+    @property
+    def _order(self) -> str:
+        return "rank" if "rank" in self.codes.columns else "name"
 
     def save(self, folder: Path) -> None:
         self.codes.write_parquet(folder / "codes.parquet")
@@ -90,10 +123,13 @@ class Vocabulary(Channel):
         )
         # A code seen in training keeps its feature, whatever another source's dictionary says.
         new = found.filter(pl.col("name").is_null())
-        named = pl.concat(
-            [found.drop_nulls("name"), new.with_columns(name=self._feature_names(new))]
-        )
-        features = self.codes.select(pl.col("name").unique().sort()).with_row_index("feature")
+        names = self._feature_names(new)
+        if "digest" in self.codes.columns:
+            known = dict(self.codes.select("digest", "name").iter_rows())
+            names = pl.Series([known.get(digest(name)) for name in names], dtype=pl.String)
+        named = pl.concat([found.drop_nulls("name"), new.with_columns(name=names)])
+        features = self.codes.sort(self._order).select(pl.col("name").unique(maintain_order=True))
+        features = features.with_row_index("feature")
         return named.join(features, on="name", how="left")
 
     def _feature_names(self, codes: pl.DataFrame) -> pl.Series:

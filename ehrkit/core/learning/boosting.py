@@ -12,10 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from ehrkit.core.base.resources import current_resources
+from ehrkit.core.learning.booster_text import redacted_text
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation, best_of
+from ehrkit.core.models.redaction import require_some
 
 _LEAVES = (4, 12, 36, 108)
 # Numbers of trees times the learning rate: at 0.1, from 10 to 1,000 trees.
@@ -85,6 +87,11 @@ class Boosting(Learner):
     def importance(self) -> np.ndarray:
         gains = self.booster.feature_importance("gain")
         return gains / (gains.sum() or 1)
+
+    def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
+        require_some(len(kept), "input in its trees")
+        text = redacted_text(self.booster.model_to_string(), kept, matrix, patients)
+        self.booster = lightgbm.Booster(model_str=text)
 
     def save(self, path: Path) -> None:
         path.with_suffix(".txt").write_text(self.booster.model_to_string())

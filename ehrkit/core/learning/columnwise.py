@@ -13,6 +13,7 @@ from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sections import MIN_PATIENTS, Section, Table
 from ehrkit.core.features.options import FeatureOptions
 from ehrkit.core.models.model import Coverage, Featuriser, FitContext, Model
+from ehrkit.core.models.redaction import redact
 
 if TYPE_CHECKING:
     import numpy as np
@@ -48,7 +49,7 @@ class ColumnwiseModel(Model):
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         self.features = self.make_features()
         self.features.fit(train, context)
-        self.fit_matrix(self.features.transform(train).matrix, train, context.seed)
+        self.fit_matrix(self.training_matrix(train), train, context.seed)
 
     def fit_matrix(self, matrix: Any, train: Examples, seed: int) -> None:
         import numpy as np
@@ -125,6 +126,15 @@ class ColumnwiseModel(Model):
             + remark,
             blocks=[Table(columns=headings, rows=rows)] if rows else [],
         )
+
+    def redact(self, train: Examples) -> None:
+        kept = redact(self.features, train)
+        matrix, patients = self.training_matrix(train), train.table["patient"].to_numpy()
+        for learner in self.learners.values():
+            redact(learner, kept, matrix, patients)
+
+    def training_matrix(self, train: Examples) -> Any:
+        return self.features.transform(train).matrix
 
     def save(self, folder: Path) -> None:
         self.features.save(folder)

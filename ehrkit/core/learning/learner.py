@@ -11,6 +11,7 @@ import numpy as np
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation
+from ehrkit.core.models.redaction import unknown_contents
 
 
 class Learner(ABC):
@@ -50,6 +51,13 @@ class Learner(ABC):
     def importance(self) -> Any:
         """How much each column of the matrix matters, or None if that cannot be said."""
         return None
+
+    def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
+        """As `Model.redact`. From now on the matrix has only the former columns `kept`.
+
+        `matrix` is the training examples' in that form, and `patients` says whose each row is.
+        """
+        raise unknown_contents(self)
 
     def save(self, path: Path) -> None:
         """Write files whose names begin with `path`."""

@@ -36,6 +36,9 @@ class Linear(Learner):
     def score(self, matrix: Any) -> np.ndarray:
         return matrix @ self.weights + self.bias
 
+    def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
+        self.weights = self.weights[kept]
+
     def _solve(self, problem: Problem, c: float) -> None:
         estimator = self.estimator(c, problem.seed)
         # It happens at the flexible end of the path, where the held-out loss is the judge.

@@ -11,6 +11,7 @@ from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.tfidf import tf_idf
 from ehrkit.core.learning.validation import CrossValidation
+from ehrkit.core.models.redaction import redact
 
 _SCREEN_FLOOR = 5.0
 """Added to a score's variance, so that a column that two or three patients have does not pass."""
@@ -48,6 +49,11 @@ class OnColumns(Learner):
 
     def score(self, matrix: Any) -> np.ndarray:
         return self.learner.score(self.read(matrix, self.columns))
+
+    def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
+        stay = np.flatnonzero(np.isin(self.columns, kept))
+        self.columns, self.scale = kept.searchsorted(self.columns[stay]), self.scale[kept]
+        redact(self.learner, stay, self.read(matrix, self.columns), patients)
 
 
 class Screened(OnColumns):

@@ -9,6 +9,7 @@ from scipy import optimize, special
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation
+from ehrkit.core.models.redaction import redact
 
 _PRIOR_MEAN, _PRIOR_PRECISION = 0.1, 20.0
 """A normal prior on the standard deviation of the log-odds that each member adds. Where the folds
@@ -57,3 +58,7 @@ class Stack(Learner):
     def score(self, matrix: Any) -> np.ndarray:
         scores = np.column_stack([member.score(matrix) for member in self.parts])
         return self.bias + scores @ self.weights
+
+    def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
+        for member in self.parts:
+            redact(member, kept, matrix, patients)

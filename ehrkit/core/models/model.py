@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import build_once, digest
 from ehrkit.core.contracts.plugin import Plugin
+from ehrkit.core.models.redaction import unknown_contents
 from ehrkit.core.targets import TargetKind, Targets
 
 if TYPE_CHECKING:
@@ -125,6 +126,13 @@ class Model(Plugin, ABC):
         `sentence_weight`, `word_weight`.
         """
         return None
+
+    def redact(self, train: Examples) -> None:
+        """Forget each word, value and row that fewer than `MIN_PATIENTS` training patients have.
+
+        `ehrkit share` calls it on a loaded model, and then `save`. `train` has no labels.
+        """
+        raise unknown_contents(self)
 
     def earlier_runs(self) -> list[Path]:
         """Runs whose learning this model takes over. Their patients may not be tested on."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ehrkit.core.base.sections import Lines, Section
 from ehrkit.core.models.model import Coverage, Featuriser, FitContext, Model
+from ehrkit.core.models.redaction import redact, unknown_contents
 from ehrkit.core.networks.options import EPOCHS, TrainingOptions
 from ehrkit.core.networks.schedule import History, Schedule
 
@@ -144,6 +145,18 @@ class NetworkModel(Model):
         )
         text = f"Training took {history.steps[-1]:,} steps. {kept}"
         return Section(title="Training", text=text, blocks=[curve])
+
+    def redact(self, train: Examples) -> None:
+        from ehrkit.core.networks import devices
+
+        if (table := self.network.input_table) is None:
+            raise unknown_contents(self.network)
+        weights = self.network.state_dict()
+        weights[table] = weights[table][redact(self.features, train).tolist()]
+        with devices.seeded(0):
+            self.network = self.make_network()
+        self.network.load_state_dict(weights)
+        self.network.to(devices.current_device()).eval()
 
     def save(self, folder: Path) -> None:
         from safetensors.torch import save_file

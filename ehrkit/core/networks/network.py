@@ -5,7 +5,7 @@ import dataclasses
 import inspect
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -28,6 +28,9 @@ class Network(nn.Module):
 
     A subclass writes `embed`. The other methods have defaults that suit most networks.
     """
+
+    input_table: ClassVar[str | None] = None
+    """For `ehrkit share`: the name of the only parameter that has a row for each feature."""
 
     def __init__(self, size: int, targets: Targets) -> None:
         super().__init__()

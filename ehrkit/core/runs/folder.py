@@ -67,18 +67,23 @@ def write_run(
         shutil.copytree(model_folder, draft / "model")
         for option, file in task_files.items():
             shutil.copyfile(file, private_folder(draft / "task" / option) / file.name)
-        record = record.model_copy(update={"checksums": _checksums(draft, record)})
+        write_record(draft, record, results)
         cohort.write_parquet(draft / "cohort.parquet")
         predictions.write_parquet(draft / "predictions.parquet")
         texts = {
-            "run.json": record.model_dump_json(indent=2),
-            "metrics.json": json.dumps(results, allow_nan=False),
             "sections.json": SECTIONS.dump_json(list(sections)).decode(),
             "report.html": report,
         }
         for name, text in texts.items():
             (draft / name).write_text(text, encoding="utf-8")
     return runs / record.id
+
+
+def write_record(folder: Path, record: RunRecord, results: Mapping[str, Any]) -> None:
+    """Write `run.json` and `metrics.json`, once the model and the task's files are in place."""
+    record = record.model_copy(update={"checksums": _checksums(folder, record)})
+    (folder / "run.json").write_text(record.model_dump_json(indent=2), encoding="utf-8")
+    (folder / "metrics.json").write_text(json.dumps(results, allow_nan=False), encoding="utf-8")
 
 
 def read_record(folder: Path) -> RunRecord:

@@ -5,10 +5,12 @@ birth year says otherwise. A run keeps a salted hash of each mark, with the sex 
 masked by another part of that hash, so that only someone who has the mark can read them.
 """
 
+import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -17,11 +19,13 @@ import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.runs import format1
 
 _FILE = "patients.npz"
+_UNLISTED_FILE = "unlisted.json"
 _MOST_SHARERS = 2
 """A mark that more patients share, such as a standard first note, tells nobody apart."""
 
@@ -43,6 +47,8 @@ class SeenPatients:
     keys: dict[str, np.ndarray] = field(default_factory=dict)
     """By salt: a model that builds on another has seen that one's patients too."""
     format1: dict[str, list[str]] = field(default_factory=dict)
+    unlisted: tuple[str, ...] = ()
+    """A shared copy lists nobody, since ids can be guessed: only when its source was ingested."""
 
     @classmethod
     def of(cls, identities: Identities, patient_ids: pl.Series) -> Self:
@@ -57,17 +63,37 @@ class SeenPatients:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        if not (folder / _FILE).exists():
-            return cls({}, format1.read_hashes(folder))
-        with np.load(folder / _FILE, allow_pickle=False) as saved:
-            return cls(dict(saved), format1.read_hashes(folder))
+        keys, unlisted = {}, ()
+        if (folder / _FILE).exists():
+            with np.load(folder / _FILE, allow_pickle=False) as saved:
+                keys = dict(saved)
+        if (folder / _UNLISTED_FILE).exists():
+            unlisted = tuple(json.loads((folder / _UNLISTED_FILE).read_bytes()))
+        return cls(keys, format1.read_hashes(folder), unlisted)
 
     def save(self, folder: Path) -> None:
-        np.savez(folder / _FILE, allow_pickle=False, **self.keys)
+        if self.keys:
+            np.savez(folder / _FILE, allow_pickle=False, **self.keys)
+        if self.unlisted:
+            (folder / _UNLISTED_FILE).write_text(json.dumps(self.unlisted))
         format1.write_hashes(self.format1, folder)
 
     def __or__(self, other: "SeenPatients") -> "SeenPatients":
-        return SeenPatients(self.keys | other.keys, self.format1 | other.format1)
+        unlisted = self.unlisted + other.unlisted
+        return SeenPatients(self.keys | other.keys, self.format1 | other.format1, unlisted)
+
+    def doubts(self, ingested_at: datetime) -> list[str]:
+        """What a score on the source so ingested must carry, if it may be given at all."""
+        if ingested_at.isoformat() in self.unlisted:
+            raise EhrkitError(
+                "A shared copy was trained on this source and cannot recognise its training "
+                "patients, who would flatter the score. Use the original run, or another --source."
+            )
+        doubt = (
+            "The model comes from a shared copy, which cannot recognise its training patients. "
+            "If any of them are among these, the score flatters it."
+        )
+        return [doubt] if self.unlisted else []
 
     def among(self, identities: Identities) -> pl.Series:
         """The `patient_id`s of those whom the model has seen."""

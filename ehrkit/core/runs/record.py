@@ -10,6 +10,21 @@ from ehrkit.core.targets import Target
 RUN_FORMAT = 2
 
 
+class Sharing(BaseModel):
+    """How a shared copy differs from the run that it was made of."""
+
+    run: str
+    mean_change: float
+    largest_change: float
+    """In the risk of the run's own examples."""
+    scored_on: str
+    """The examples behind each AUROC: `test`, or `validation` where there are none."""
+    auroc_before: float | None
+    auroc_after: float | None
+    withheld: list[str]
+    """Those of `population` and `query` that the run has and the copy lacks."""
+
+
 class RunRecord(BaseModel):
     format: int = RUN_FORMAT
     id: str
@@ -55,6 +70,8 @@ class RunRecord(BaseModel):
     """The mean over splits."""
     trained_in: str | None = None
     """For an external validation: the run whose model was scored."""
+    shared: Sharing | None = None
+    """For a copy that `ehrkit share` made, and for a validation of such a copy."""
     versions: dict[str, str]
     data_fingerprint: str
     key: str

@@ -59,6 +59,17 @@ class SavedRun:
     def targets(self) -> Targets:
         return Targets(self.record.targets)
 
+    @property
+    def is_shared_copy(self) -> bool:
+        return bool(self.record.shared and not self.record.trained_in)
+
+    def require_original(self, lacking: str) -> None:
+        if self.is_shared_copy:
+            raise EhrkitError(
+                f"{self.folder} is a shared copy, which has no {lacking}. Use the original run, or "
+                "the run that `ehrkit evaluate` makes of the copy."
+            )
+
     @cached_property
     def results(self) -> dict[str, Any]:
         """All of `metrics.json`."""
@@ -72,6 +83,7 @@ class SavedRun:
     @cached_property
     def sections(self) -> list[list[Section]]:
         """The model's part of the report, for each split that was described."""
+        self.require_original("report")
         return self._read("sections.json", SECTIONS.validate_json)
 
     @cached_property
@@ -86,6 +98,10 @@ class SavedRun:
     @cached_property
     def model(self) -> Model:
         """The fitted model of the first split."""
+        return self.load_model()
+
+    def load_model(self) -> Model:
+        """An instance of its own, for a caller who changes it."""
         folder = self._model_folder / WEIGHTS
         model = registry().find("model", self.record.model)(**self.record.model_options)
         model.targets = self.targets
@@ -142,6 +158,8 @@ class SavedRun:
             "synthetic": record.synthetic,
             "cohort": record.cohort,
         }
+        if record.shared:
+            summary["shared"] = record.shared.model_dump()
         shown = ("metrics", "targets", "flags")
         return summary | {name: self.results[name] for name in shown if name in self.results}
 
@@ -165,6 +183,7 @@ class SavedRun:
     def _read_table(self, name: str) -> pl.DataFrame:
         import polars as pl
 
+        self.require_original("rows of patients")
         if not (self.folder / name).exists():
             raise EhrkitError(
                 f"This needs {self.folder / name}, which has been removed. "

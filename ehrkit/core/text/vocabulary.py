@@ -55,6 +55,10 @@ class WordVocabulary:
         """A mask of the words that enough patients share for a report to show them."""
         return self.table["patients"].to_numpy() >= MIN_PATIENTS
 
+    def redacted(self) -> Self:
+        """Of the `reportable` words alone."""
+        return type(self)(self.table.filter(self.reportable))
+
     def lookup(self, corpus: Corpus) -> np.ndarray:
         """The id here, or `UNKNOWN`, for each of a corpus's word ids."""
         return positions(corpus.words, self.words, missing=UNKNOWN)

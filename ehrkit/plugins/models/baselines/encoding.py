@@ -69,6 +69,10 @@ class EncodedFeatures(FlatFeatures):
         code = np.einsum("eh,lh->el", hidden, weights["mean.weight"]) + weights["mean.bias"]
         return Flat(code)
 
+    def redact(self, train: Examples) -> np.ndarray:
+        self.encoder["encoder.weight"] = self.encoder["encoder.weight"][:, super().redact(train)]
+        return np.arange(len(self.encoder["mean.bias"]))
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         np.savez(folder / "encoder.npz", allow_pickle=False, **self.encoder)

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import gen_batches
 
 from ehrkit import current_resources
-from ehrkit.learners import Candidate, CrossValidation, Learner, Problem, best_of
+from ehrkit.learners import Candidate, CrossValidation, Learner, Problem, Trees, best_of
 
 _SMALLEST_SPLITS = (512, 256, 128, 64, 32, 16, 8)
 _BREADTHS = (1, 3, 9)
@@ -72,6 +72,14 @@ class Forest(Learner):
         # Half a vote each way keeps unanimous examples from having extreme log-odds.
         votes = np.concatenate([self._votes(batch) for batch in dense])
         return special.logit((votes + 0.5) / (len(self.roots) + 1))
+
+    def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
+        as_numbers = np.full(len(self.feature), -1)
+        trees = Trees(self.roots, self.children, self.feature, self.threshold, as_numbers)
+        trees, former = trees.redacted(kept, matrix, patients)
+        self.roots, self.children, self.feature, self.threshold, _ = trees
+        self.probability = self.probability[former]
+        self.impurity_decrease = self.impurity_decrease[kept]
 
     def _votes(self, batch: np.ndarray) -> np.ndarray:
         """Walk every example down every tree at once, a level at a time."""

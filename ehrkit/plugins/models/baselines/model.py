@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import ehrkit
-from ehrkit import Featuriser, FitContext, NetworkModel, features, learners
+from ehrkit import EhrkitError, Featuriser, FitContext, NetworkModel, features, learners
 from ehrkit.plugins.models.baselines.options import (
     BagOfWordsOptions,
     BoostingOptions,
@@ -53,6 +53,12 @@ class Svm(Baseline):
         context.remark(
             "A kernel SVM keeps the features of some training examples, so treat this run's "
             "model folder as patient data."
+        )
+
+    def redact(self, train: Examples) -> None:
+        raise EhrkitError(
+            "This run cannot be shared: a kernel SVM predicts by comparing each patient with the "
+            "rows of training patients. Share a lasso or lightgbm run instead."
         )
 
     def make_learner(self) -> Learner:

@@ -19,6 +19,8 @@ _DECAY_FACTORS = (1, 0.3, 0.1, 0.01)
 class Perceptron(Network):
     """Two tanh layers. The first reads the sparse rows as they are."""
 
+    input_table = "first.weight"
+
     def __init__(self, columns: int, hidden: int, targets: Targets) -> None:
         super().__init__(hidden, targets)
         self.first = nn.EmbeddingBag(columns, hidden, mode="sum", sparse=True)

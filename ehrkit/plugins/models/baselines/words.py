@@ -43,6 +43,11 @@ class BagOfWords:
     def sections(self, train: Examples) -> list[Section]:
         return []
 
+    def redact(self, train: Examples) -> np.ndarray:
+        kept = np.flatnonzero(self.vocabulary.reportable)
+        self.vocabulary = self.vocabulary.redacted()
+        return kept
+
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)
 

@@ -65,6 +65,11 @@ class FusionMatrix(FeatureMatrix):
             [tokens] = np.diff(np.append(0, lengths.cumsum())[bounds], axis=0)
         return np.maximum(tokens / _BLOCK_TOKENS, 1 / _BLOCK_EXAMPLES)
 
+    def redact(self, train: Examples) -> np.ndarray:
+        if self.encoder:
+            self.encoder.redact()
+        return super().redact(train)
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         if self.encoder:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit import Examples
+from ehrkit import EhrkitError, Examples
 from ehrkit.learners import Boosting, Lasso, OnColumns
 from ehrkit.plugins.models.fusion.members import RecordStack, ridges
 from ehrkit.plugins.models.fusion.stack import TabularStack
@@ -35,6 +35,12 @@ class TermsAndPairs(Terms):
             ones = np.ones(len(found), np.float32)
             blocks.append(sparse.csr_array((ones, cells), (len(block), len(keys))))
         return sparse.vstack(blocks, format="csr")
+
+    def redact(self, train: Examples) -> np.ndarray:
+        raise EhrkitError(
+            "This run cannot be shared: an earlier ehrkit made it, whose fusion kept pairs of "
+            "words from the notes. Train it again, and share that run."
+        )
 
 
 def load_stack(stack: TabularStack, folder: Path) -> float:

@@ -80,6 +80,15 @@ class RecordStack(learners.Stack):
         super().__init__(members)
         self.table = table
 
+    def keep_members(self, names: list[str]) -> None:
+        """The others are ridge regressions without a column, and so are constants."""
+        weights = dict(zip(self.members, self.weights, strict=True))
+        for name in weights.keys() - {*names}:
+            self.bias = self.bias + weights[name] * self.members[name].learner.bias
+        self.members = {name: self.members[name] for name in names}
+        self.parts = list(self.members.values())
+        self.weights = np.array([weights[name] for name in names])
+
     @property
     def importance(self) -> np.ndarray:
         """What one standard deviation of each column adds to the log-odds, the trees aside."""

@@ -102,6 +102,10 @@ class Fusion(NetworkModel):
             *super().sections(train, test),
         ]
 
+    def redact(self, train: Examples) -> None:
+        super().redact(train)
+        self.stack.redact(train)
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         self.stack.save(folder)

@@ -11,6 +11,8 @@ _COVARIATES = 5
 
 
 class TimelineNetwork(Network):
+    input_table = "codes.weight"
+
     def __init__(self, features: int, targets: Targets, size: int, dropout: float) -> None:
         super().__init__(size, targets)
         self.codes = nn.Embedding(features, size, sparse=True)

@@ -1,7 +1,7 @@
 """The stack of linear models and trees on the whole record, and its blend with the network."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import optimize
@@ -59,6 +59,16 @@ class TabularStack(ColumnwiseModel):
         kept = order[np.argsort(rank, kind="stable")[: max(most, 2)]]
         weights = examples.weights * np.bincount(case)[case] / np.bincount(case[kept])[case]
         return replace(examples, known_weights=weights).take(kept)
+
+    def training_matrix(self, train: Examples) -> Any:
+        return self.features.transform(train).tocsc()
+
+    def redact(self, train: Examples) -> None:
+        super().redact(train)
+        # `load` makes a ridge regression only for each part that still has columns.
+        names = list(self.make_learner().members)
+        for learner in self.learners.values():
+            cast(members.RecordStack, learner).keep_members(names)
 
     def predict(self, examples: Examples) -> np.ndarray:
         return np.vstack([self.score(block.tocsc()) for block in self.features.blocks(examples)])

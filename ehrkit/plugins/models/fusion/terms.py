@@ -107,6 +107,15 @@ class Terms(Channel):
     def coverage(self, examples: Examples) -> Coverage:
         return self.vocabulary.coverage(examples)
 
+    def redact(self, train: Examples) -> np.ndarray:
+        cues, common = self.table["is_cue"].to_numpy(), np.tile(self.vocabulary.reportable, 2)
+        kept = self.is_common(train) & common[cues]
+        is_cue = np.zeros(len(cues), bool)
+        is_cue[cues] = kept
+        self.table = self.table.with_columns(is_cue=is_cue).filter(common)
+        self.vocabulary = self.vocabulary.redacted()
+        return kept
+
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)
         self.table.write_parquet(folder / "terms.parquet")

@@ -65,6 +65,8 @@ def distinct_lists(lists: Ragged) -> tuple[Ragged, np.ndarray]:
 class HierarchicalNetwork(Network):
     """With two encoders, each example must be a single group of notes."""
 
+    input_table = "embedding.weight"
+
     def __init__(
         self,
         words: int,

@@ -13,6 +13,7 @@ from ehrkit.nn import FastLinear
 
 class HCETNetwork(Network):
     modality_mask: Tensor
+    input_table = "codes.weight"
 
     def __init__(
         self,

@@ -55,6 +55,14 @@ class Rules(Model):
 
         return score(examples, [(target, self._rules_for(target.name)) for target in self.targets])
 
+    def redact(self, train: Examples) -> None:
+        """The built-in rules come from no patient."""
+        if self.options.file:
+            raise EhrkitError(
+                "This run cannot be shared: ehrkit cannot tell a name from a keyword in your file "
+                "of rules. The model learns nothing, so read that file and send it instead."
+            )
+
     def save(self, folder: Path) -> None:
         write_rules(folder / _FILE, self.rules)
 

@@ -18,7 +18,9 @@ from ehrkit import (
     NoteFeatures,
     Section,
     Table,
+    nn,
 )
+from ehrkit.features import redact
 
 _LOW_COVERAGE = 0.8
 """Where the encoder knows a smaller share of the tokens, the user is told."""
@@ -65,6 +67,18 @@ class RunVectors:
             rows=[[self.encoder.name, targets, f"{known / total:.1%}"]],
         )
         return [Section(title="Encoder", blocks=[table]), *self.encoder.features.sections(train)]
+
+    def redact(self, train: Examples) -> np.ndarray:
+        """The encoder's words are judged by its own training patients, whom it has counted."""
+        encoder = self.encoder
+        # Its output layer is unused here, and may be for classes that few patients have.
+        encoder.targets = ehrkit.Targets((ehrkit.Target("none"),))
+        with nn.initialising(0):
+            encoder.network.replace_head(encoder.targets)
+        redact(encoder, train)
+        paths = [name for name, value in encoder.options if isinstance(value, Path)]
+        encoder.options = encoder.options.model_copy(update=dict.fromkeys(paths))
+        return np.arange(encoder.network.head.in_features)
 
     def save(self, folder: Path) -> None:
         (folder / "encoder").mkdir()

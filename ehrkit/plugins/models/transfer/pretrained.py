@@ -40,6 +40,9 @@ class PretrainedVectors:
         )
         return [Section(title="Encoder", text=text)]
 
+    def redact(self, train: Examples) -> None:
+        self.encoder.redact()
+
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
 
