@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ehrkit.core.text.ragged import offsets_of as offsets_of
     from ehrkit.core.text.ragged import ranges as ranges
     from ehrkit.core.text.ragged import slices_within as slices_within
-    from ehrkit.core.text.tokeniser import positions as positions
     from ehrkit.core.text.tokeniser import tokenise as tokenise
     from ehrkit.core.text.vocabulary import UNKNOWN as UNKNOWN
     from ehrkit.core.text.vocabulary import WordVocabulary as WordVocabulary

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from ehrkit import Examples
 from ehrkit.features import (
-    ORDER,
     TIME,
     ColumnGroup,
     Columns,
@@ -27,8 +26,6 @@ from ehrkit.features import (
 )
 from ehrkit.plugins.models.fusion.timeline import Timeline
 from ehrkit.text import Corpus
-
-__all__ = ["ENCODER", "NOTES", "ORDER", "FusionMatrix", "weighted_notes"]
 
 NOTES, ENCODER = "notes", "text encoder"
 _BLOCK_EXAMPLES, _BLOCK_TOKENS = 2_000, 4_000_000
