@@ -11,7 +11,6 @@ from ehrkit.cli.command import command_with, selection_of, store_of
 from ehrkit.cli.frames import Destination
 from ehrkit.cli.output import show_result
 from ehrkit.core.base.files import require_replaceable, write_text
-from ehrkit.core.experiments.share_display import copy_display
 from ehrkit.core.reports import displays
 
 app = typer.Typer()
@@ -83,6 +82,8 @@ def share(
     as_json: flags.Json = False,
 ) -> None:
     """Copy a run's model, without whatever fewer than 11 patients have."""
+    from ehrkit.core.experiments.share_display import copy_display
+
     store = store_of(ctx)
     copy = store.load_run(run).share(store, folder)
     show_result(as_json, copy.summary(), copy_display(copy))
