@@ -31,7 +31,7 @@ nav:
   - Data: [files.md, adapters/*.md, synthetic.md, cookbook.md]
   - Tasks: [tasks/*.md]
   - Models: [models/*.md, features.md, text.md, training.md]
-  - Results: [runs.md, evaluation.md, studies.md]
+  - Results: [runs.md, evaluation.md, sharing.md, studies.md]
   - Large data: [scale.md, performance.md]
   - Extending: [plugins*.md, architecture.md]
   - Reference: [reference/*.md]

@@ -63,7 +63,7 @@ def test_subgroups_comparisons_and_a_models_own_tables_are_weighted():
     found = paired_differences({"old": format_1, "new": rows}, BINARY, seed=0)[0]
     assert found["difference"] == pytest.approx(auroc - (1 - auroc))
 
-    snapshot = Examples.from_frames(pl.DataFrame({"patient": range(300)})).snapshot
+    snapshot = Examples.from_frames(pl.DataFrame({"patient": range(300), "cutoff": None})).snapshot
     examples = Examples(snapshot, np.arange(300), label[:, None], weight)
     assert mean_auroc(score[:, None], examples, BINARY).value == pytest.approx(auroc)
 

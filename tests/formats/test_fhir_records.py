@@ -48,7 +48,7 @@ def test_each_version_gives_both_clocks(tmp_path):
         condition("stu3", context=STAY, onsetPeriod={"start": DAY_2}, assertedDate=DAY_3),
         condition("lost visit", encounter=ref("Encounter/gone"), onsetDateTime=DAY_2),
         condition("no visit", onsetDateTime=DAY_2),
-        condition("lost, in no stay", encounter=ref("Encounter/gone"), onsetDateTime="2019"),
+        condition("lost, in no stay", encounter=ref("Encounter/gone"), onsetDateTime="2018"),
         coded(
             "Procedure", "bedside", encounter=STAY, performedPeriod={"start": DAY_2, "end": DAY_3}
         ),
@@ -74,7 +74,7 @@ def test_each_version_gives_both_clocks(tmp_path):
         "stu3": [SECOND, THIRD],
         "lost visit": [SECOND, DISCHARGE],
         "no visit": [SECOND, DISCHARGE],
-        "lost, in no stay": [datetime(2019, 1, 1), None],
+        "lost, in no stay": [datetime(2018, 1, 1), None],
         "bedside": [SECOND, THIRD],
         "r5": [SECOND, SECOND],
         "0BH17EZ": [SECOND, DISCHARGE],

@@ -3,6 +3,7 @@
 Run `python -m tests.stored.make_sample` once for each new format. Never rewrite an older sample.
 """
 
+import lzma
 import sys
 import tarfile
 import tempfile
@@ -36,7 +37,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         store = ehrkit.open("ehrkit.duckdb")
         for name in ("mimic", "i2b2"):
-            ehrkit.synth(name, name, patients=40)
+            ehrkit.synth(name, name, patients=52 if name == "mimic" else 40)
             store.ingest(name, name)
         store.cohort("mortality", window="1y", save="deaths")
 
@@ -49,7 +50,7 @@ def main():
             encoder = run(model, "mortality", {}, window="1y")
         run("transfer", "phenotyping", {"encoder": encoder}, labels="intuitive")
         run("rules", "phenotyping", {}, labels="intuitive")
-        with tarfile.open(sample, "w:xz") as archive:
+        with tarfile.open(sample, "w:xz", preset=9 | lzma.PRESET_EXTREME) as archive:
             for name in ("ehrkit.duckdb", "runs"):
                 archive.add(name, filter=anonymous)
 

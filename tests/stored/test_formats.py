@@ -30,7 +30,8 @@ def test_the_store_gives_the_cohort_that_was_saved_in_it(store):
     columns = ["source_id", "cutoff", "label"]
     saved = store.sql("FROM cohorts.deaths ORDER BY example_id").select(columns)
     assert store.cohort("mortality", window="1y").table.select(columns).equals(saved)
-    assert [source["patients"] for source in store.info()["sources"]] == [40, 40]
+    counted = [source["patients"] for source in store.info()["sources"]]
+    assert counted == [40, {1: 40, 2: 52}[store.runs()[0].record.format]]
 
 
 def test_every_run_repeats_its_predictions_and_reports(store, tmp_path):

@@ -134,15 +134,23 @@ class Examples:
         return self.snapshot.scan("codes")
 
     def extent(self) -> pl.DataFrame:
-        """`row`, its numbers of `events` and `notes`, and `since` when the earliest is known."""
+        """`row`, its numbers of `events` and `notes`, and when the first and last became known.
+
+        Those two are `since` and `until`.
+        """
         table = self._own.lazy()
         for name, rows in self._timelines.items():
-            known = rows.select(pl.col("known_at").alias(f"{name}_since"), first="position")
-            table = table.with_columns(**{name: pl.col(f"{name}_stop") - pl.col(f"{name}_first")})
-            first = pl.when(pl.col(name) > 0).then(f"{name}_first")
-            table = table.with_columns(first=first).join(known, on="first", how="left")
+            first, stop = pl.col(f"{name}_first"), pl.col(f"{name}_stop")
+            table = table.with_columns(**{name: stop - first})
+            for end, position in (("since", first), ("until", stop - 1)):
+                known = rows.select(pl.col("known_at").alias(f"{name}_{end}"), at="position")
+                table = table.with_columns(at=pl.when(stop > first).then(position))
+                table = table.join(known, on="at", how="left")
         since = pl.min_horizontal("events_since", "notes_since")
-        return table.select("row", "events", "notes", since=since).sort("row").collect()
+        until = pl.max_horizontal("events_until", "notes_until")
+        return (
+            table.select("row", "events", "notes", since=since, until=until).sort("row").collect()
+        )
 
     def timeline(self, table: Literal["events", "notes"]) -> pl.LazyFrame:
         """Each row that any of these examples sees, once, with its `patient` and `position`.

@@ -31,8 +31,8 @@ def shortfall(examples: Examples, trained: Reach) -> str:
         chance = np.exp(-len(days) * _divergence(found, min(share, 0.99)))
         if found < share / _FAR and chance < _CHANCE:
             return (
-                f"The histories here are far shorter than in training: {found:.0%} reach back over "
-                f"{length:.3g} days from the cutoff, against {share:.0%} in training."
+                f"The histories here are far shorter than in training: {found:.0%} span over "
+                f"{length:.3g} days, against {share:.0%} in training."
             )
     return ""
 
@@ -44,7 +44,6 @@ def _divergence(found: float, expected: float) -> float:
 
 
 def _history_days(examples: Examples) -> np.ndarray:
-    """From the earliest input to the cutoff, for the examples that have a cutoff."""
-    spans = examples.extent().with_columns(examples.table["cutoff"]).drop_nulls("cutoff")
-    days = (pl.col("cutoff") - pl.col("since")).dt.total_seconds() / 86_400
-    return spans.select(days.fill_null(0)).to_series().to_numpy()
+    """From each example's earliest input to its latest. Where the cutoff falls plays no part."""
+    days = (pl.col("until") - pl.col("since")).dt.total_seconds() / 86_400
+    return examples.extent().select(days.fill_null(0)).to_series().to_numpy()
