@@ -21,7 +21,7 @@ ifeq ($(shell uname -s),Linux)
 	$(BIN)/pip install --quiet --no-deps "$$(grep ^torch== constraints.txt)+cpu" \
 		--index-url https://download.pytorch.org/whl/cpu
 endif
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: install

@@ -75,7 +75,8 @@ def coverage_gaps(source: Source, kind: str) -> Iterator[Finding]:
             records=records, activity=activity, at_visits=at_visits
         )
     )
-    if months := _gap_in_time(db, at_visits):
+    # With shifted dates, a month of the calendar is another time for each patient.
+    if not source.date_shifted and (months := _gap_in_time(db, at_visits)):
         yield Finding(f"there are almost no {name} from {months}, but visits go on", _TIME_REMEDY)
     elif patients := _gap_in_patients(db, by_id=varied):
         yield Finding(f"there are almost no {name} for the patients {patients}", _REMEDY)
