@@ -1,5 +1,6 @@
 """A negative must be earned: a source that could not have shown the outcome is refused."""
 
+import duckdb
 import pytest
 
 import ehrkit
@@ -147,7 +148,7 @@ def test_deaths_in_hospital_that_stop_being_recorded(tmp_path):
             death=day(number + 3, 9) if died else None,
         )
 
-    store = store_of(tmp_path, {str(number): stay(number) for number in range(600)})
+    store = store_of(tmp_path, {str(n): stay(n) for n in range(600)}, until=day(700))
     with pytest.raises(EhrkitError, match="no deaths in hospital from 2020-11"):
         store.cohort("mortality")
 
@@ -206,3 +207,21 @@ def test_patients_who_seldom_need_drugs_are_no_gap_where_dates_are_shifted(tmp_p
         FROM visits WHERE draw(visit_id, 6) % 100 < if(draw(patient_id, 7) % 20 < 11, 92, 15)"""
     cohort = source(tmp_path, orders + SHIFTED).cohort("depression")
     assert not [caveat for caveat in cohort.caveats if "may be missed" in caveat]
+
+
+def test_copies_of_a_shifted_source_are_no_gap(shared_data, tmp_path):
+    store = ehrkit.open(tmp_path / "ehrkit.duckdb")
+    store.ingest("mimic", shared_data / "mimic3-demo")
+    with duckdb.connect(store.path) as db:
+        db.execute("DELETE FROM events WHERE kind = 'measurement'")
+        moved = "patient_id + 100000 * copy AS patient_id"
+        for table, ids in {
+            "patients": "source_id || '-' || copy AS source_id",
+            "visits": "visit_id + 1000 * copy AS visit_id, parent_id + 1000 * copy AS parent_id",
+            "events": "visit_id + 1000 * copy AS visit_id",
+        }.items():
+            db.execute(
+                f"INSERT INTO {table} SELECT rows.* REPLACE ({moved}, {ids}) "
+                f"FROM {table} AS rows, range(1, 100) AS copies(copy)"
+            )
+    assert store.cohort("mortality").examples % 100 == 0
