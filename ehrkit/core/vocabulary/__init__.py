@@ -1,0 +1,1 @@
+"""What codes, drug names and measurements mean."""
