@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import build_once, digest
 from ehrkit.core.contracts.plugin import Plugin
+from ehrkit.core.models.description import Method, inputs_of
 from ehrkit.core.models.redaction import unknown_contents
 from ehrkit.core.targets import TargetKind, Targets
 
@@ -114,6 +115,29 @@ class Model(Plugin, ABC):
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         """For each kind of input that the model uses, how much of it the model knows."""
         return {}
+
+    def inputs(self) -> list[str] | None:
+        """The kinds of input that the fitted model reads, or None if it cannot say.
+
+        They are some of diagnoses, procedures, medications, labs, other, demographics, visits and
+        notes. By default they follow from the `modalities` of its `features`, or from `reads`.
+        """
+        modalities = getattr(getattr(self, "features", None), "modalities", None)
+        if modalities is not None:
+            return inputs_of(modalities)
+        return ["notes"] if self.reads == "notes" else None
+
+    def method(self) -> Method:
+        """What was fitted, for a paper's Methods."""
+        return Method(text=f"the model {self.name}")
+
+    def coefficients(self) -> pl.DataFrame | None:
+        """If the score is linear in the inputs: a row for each term that is not zero.
+
+        Columns: `target`, `feature`, `description`, `unit`, `patients` (null for an intercept or a
+        baseline hazard), `coefficient` and its `scale`. They give the score before calibration.
+        """
+        return None
 
     def embed(self, examples: Examples) -> np.ndarray:
         """One vector per example."""
