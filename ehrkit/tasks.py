@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ehrkit.core.cohorts.timeline import add_timeline_views as add_timeline_views
     from ehrkit.core.cohorts.timeline import interval as interval
     from ehrkit.core.cohorts.timeline import latest_records as latest_records
+    from ehrkit.core.cohorts.timeline import prediction_timeline as prediction_timeline
     from ehrkit.core.cohorts.timeline import timestamp as timestamp
     from ehrkit.core.cohorts.timeline import whole_days as whole_days
 else:

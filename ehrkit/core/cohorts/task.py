@@ -132,6 +132,14 @@ class Design:
     """What the design has derived from the data, as JSON. A run keeps it, and gives it back as
     `Source.frozen`, so that other patients are judged by the same rules.
     """
+    description: Sequence[str] = ()
+    """The design in plain sentences. They are shared with a run, so they hold no SQL."""
+    timeline: Mapping[str, Any] = field(default_factory=dict)
+    """What the report draws of one prediction: see `ehrkit.tasks.prediction_timeline`."""
+    hindsight: bool = False
+    """Whether an exclusion chooses patients by what happened after their cutoffs."""
+    condition_records: Sequence[Records] = ()
+    """The user's lists that choose patients. The core stops where one matches nothing."""
 
 
 class TaskOptions(Options):
@@ -148,6 +156,18 @@ class Task(Plugin, ABC):
     @abstractmethod
     def design(self, source: Source) -> Design:
         """The labelled cohort."""
+
+    def command(self) -> str | None:
+        """One argument that stands for the task with all its options, if there is one."""
+        return None
+
+    def files(self) -> Mapping[str, str]:
+        """Texts to keep in a run's folder, by file name, for people to read and reuse."""
+        return {}
+
+    def shareable_options(self) -> dict[str, Any] | None:
+        """Options that hold nothing of any patient's, if the task can vouch for some."""
+        return None
 
     def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
         """Whom `ehrkit predict` scores as of `at`, or of each patient's latest record.
@@ -186,6 +206,7 @@ class Task(Plugin, ABC):
             rules,
             withheld=design.withheld,
             whole_record=design.whole_record and at is None,
+            hindsight=design.hindsight,
         )
 
 

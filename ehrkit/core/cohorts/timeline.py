@@ -1,12 +1,12 @@
 """The views and times from which tasks write their SQL."""
 
 from datetime import datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from duckdb import DuckDBPyConnection
 from pydantic import AfterValidator
 
-from ehrkit.core.base.durations import parse_duration
+from ehrkit.core.base.durations import parse_duration, spell_duration
 from ehrkit.core.base.sql import load_sql
 from ehrkit.core.contracts.options import Duration
 
@@ -35,6 +35,32 @@ def interval(duration: str) -> str:
 def timestamp(moment: datetime | None) -> str:
     """A time, or null, in SQL."""
     return f"TIMESTAMP '{moment}'" if moment else "NULL::TIMESTAMP"
+
+
+def prediction_timeline(
+    anchor: str,
+    outcome: str,
+    window: str,
+    *,
+    after: str | None = None,
+    every: str | None = None,
+    history: str | None = None,
+    gap: str | None = None,
+) -> dict[str, Any]:
+    """A `Design.timeline`. Lengths are durations, but a window without a fixed one is a phrase.
+
+    The cutoff comes `after` the `anchor`. The gap and the window both count from the cutoff.
+    """
+    lengths = {"after": after, "every": every, "history": history, "gap": gap, "window": window}
+    fixed = {name: text for name, text in lengths.items() if text and text[0].isdigit()}
+    days = {name: parse_duration(text) / timedelta(days=1) for name, text in fixed.items()}
+    return {
+        "anchor": anchor,
+        "outcome": outcome,
+        **lengths,
+        **{name: spell_duration(text) for name, text in fixed.items()},
+        "days": dict.fromkeys(lengths) | days,
+    }
 
 
 def whole_days(duration: str) -> str:

@@ -1,6 +1,6 @@
 """The `mortality` task."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
 
@@ -18,7 +18,14 @@ from ehrkit import (
     tidy_duration,
 )
 from ehrkit.sql import load_sql
-from ehrkit.tasks import Records, add_timeline_views, eligibility, interval, whole_days
+from ehrkit.tasks import (
+    Records,
+    add_timeline_views,
+    eligibility,
+    interval,
+    prediction_timeline,
+    whole_days,
+)
 
 _DISCHARGE_SUMMARY = "category = 'discharge_summary'"
 _DEATHS = Records("deaths outside hospital", remedy="use --window hospital")
@@ -100,7 +107,15 @@ class Mortality(Task):
             tallies=eligibility.UNKNOWN_AGE,
             caveats=(_HINDSIGHT,) if paper else (),
             note_span="15h" if options.window == "1y" else Design.note_span,
+            timeline={} if paper else self._timeline(),
         )
+
+    def _timeline(self) -> dict[str, Any]:
+        if self.options.during_stay:
+            return prediction_timeline(
+                "admission", "death", "the rest of the stay", after=self.options.observe
+            )
+        return prediction_timeline("discharge", "death", self.options.window)
 
     def _prediction_time(self) -> tuple[str, list[Exclusion]]:
         """A stay's cutoff, and who is not at risk then."""

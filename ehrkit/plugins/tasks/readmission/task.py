@@ -20,6 +20,7 @@ from ehrkit.tasks import (
     add_timeline_views,
     eligibility,
     interval,
+    prediction_timeline,
     timestamp,
 )
 
@@ -73,6 +74,9 @@ class Readmission(Task):
             outcome_records=(Records("stays"),),
             targets=(Target("readmission"),),
             details=("readmitted",),
+            timeline=prediction_timeline(
+                "end of the day of discharge", "readmission", window, history=history
+            ),
             tallies={
                 **eligibility.UNKNOWN_AGE,
                 "died in the window without readmission": "NOT label AND died_by <= window_end",
