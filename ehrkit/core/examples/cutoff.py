@@ -55,9 +55,11 @@ def _write_texts(db: DuckDBPyConnection, file: Path) -> None:
     """Sort a block at a time: DuckDB runs out of memory on one sort of gigabytes of text."""
     parts = file.with_name("unsorted")
     db.execute(f"SET partitioned_write_flush_threshold = {_NOTES_PER_ROW_GROUP}")
-    db.execute(f"COPY cut_texts TO {literal(parts)} (FORMAT parquet, PARTITION_BY block)")
+    # Compression would halve these short-lived files, and take three times as long.
+    layout = "FORMAT parquet, PARTITION_BY block, COMPRESSION uncompressed"
+    db.execute(f"COPY cut_texts TO {literal(parts)} ({layout})")
     blocks = db.execute("SELECT DISTINCT block FROM cut_notes ORDER BY 1").fetchall()
-    with pq.ParquetWriter(file, _TEXTS, use_dictionary=False) as writer:
+    with pq.ParquetWriter(file, _TEXTS, use_dictionary=False, compression="none") as writer:
         for (block,) in blocks:
             folder = parts / f"block={block}"
             rows = " UNION ALL ".join(f"FROM {parquet_file(part)}" for part in folder.iterdir())

@@ -4,19 +4,26 @@ WITH chosen AS MATERIALIZED (
     SELECT patient_id, ltrim(lower(source_id), '0') AS id, sex, birth_date
     FROM patients SEMI JOIN candidates USING (patient_id)
 ), first_event_days AS MATERIALIZED (
-    SELECT patient_id, kind, min(time)::DATE AS day
-    FROM events SEMI JOIN chosen USING (patient_id)
-    GROUP BY ALL
-), first_events AS MATERIALIZED (
-    SELECT
-        events.patient_id,
-        events.kind,
-        day,
-        list_sort(list(DISTINCT concat_ws('=', code, value))) AS items,
-        list_sort(list_distinct(list(value))) AS results
-    FROM events JOIN first_event_days AS first
+    SELECT patient_id, kind, min(time)::DATE AS day FROM events GROUP BY ALL
+), first_items AS MATERIALIZED (
+    SELECT DISTINCT events.patient_id, events.kind, day, code, value
+    FROM events JOIN (FROM first_event_days SEMI JOIN chosen USING (patient_id)) AS first
         ON first.patient_id = events.patient_id AND first.kind = events.kind
         AND time::DATE IS NOT DISTINCT FROM day
+), digests AS MATERIALIZED (
+    SELECT code, value, md5_number_lower(concat_ws('=', code, value)) AS digest
+    FROM (SELECT DISTINCT code, value FROM first_items)
+), first_events AS MATERIALIZED (
+    SELECT
+        patient_id,
+        kind,
+        day,
+        count(*) AS items,
+        -- A sum ignores the order, without a sort.
+        sum(digest)::VARCHAR AS digest,
+        list_sort(list_distinct(list(item.value))) AS results
+    FROM first_items AS item
+    JOIN digests ON digests.code = item.code AND digests.value IS NOT DISTINCT FROM item.value
     GROUP BY ALL
 ), first_visits AS MATERIALIZED (
     SELECT patient_id, min(day, 4) AS days
@@ -27,7 +34,10 @@ WITH chosen AS MATERIALIZED (
     SELECT
         patient_id,
         -- Formats wrap lines differently.
-        min((md5(regexp_replace(text, '\s+', '', 'g')), strlen(text))) AS note
+        min((
+            md5(text.replace(' ', '').replace(e'\n', '').replace(e'\r', '').replace(e'\t', '')),
+            strlen(text)
+        )) AS note
     FROM notes JOIN (
         SELECT patient_id, min(time) AS first FROM notes SEMI JOIN chosen USING (patient_id) GROUP BY 1
     ) USING (patient_id)
@@ -41,7 +51,7 @@ WITH chosen AS MATERIALIZED (
     SELECT patient_id, 'id and first visit', false, days[1], id
     FROM first_visits JOIN chosen USING (patient_id)
     UNION ALL
-    SELECT patient_id, 'id and first events', len(items) > 1, day, id || items::VARCHAR
+    SELECT patient_id, 'id and first events', items > 1, day, id || ' ' || digest
     FROM first_events JOIN chosen USING (patient_id)
     UNION ALL
     -- A birth date on the first of a month may be only a year or a month.
@@ -58,7 +68,7 @@ WITH chosen AS MATERIALIZED (
         start_time::DATE, strftime(start_time, '%M ') || date_diff('minute', start_time, end_time)
     FROM visits WHERE kind = 'inpatient'
     UNION ALL
-    SELECT patient_id, 'first events', len(items) >= 8, day, items::VARCHAR FROM first_events
+    SELECT patient_id, 'first events', items >= 8, day, digest FROM first_events
     UNION ALL
     -- Results alone outlast both another format's codes and a shift of the dates.
     SELECT patient_id, 'first results', true, NULL, results::VARCHAR
