@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from ehrkit import Modalities, NetworkModel, TrainingOptions
-from ehrkit.features import VisitOptions
+from ehrkit.features import PAPER_MODALITIES, VisitOptions
 
 if TYPE_CHECKING:
     from ehrkit import Examples, Section, Trial, VisitFeatures
@@ -28,6 +28,9 @@ def _scaled(steps: int, examples: int) -> int:
 
 
 class HCETOptions(TrainingOptions, VisitOptions):
+    modalities: Modalities = PAPER_MODALITIES
+    """Inputs: by default the paper's, which are diagnoses, procedures, medications, demographics
+    and topics. labs and other may be added."""
     attention: bool = True
     """Learn a weight for each modality. Without it, the modalities are simply added."""
     embedding_size: int = Field(200, gt=0, le=4096)
