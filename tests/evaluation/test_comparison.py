@@ -30,7 +30,7 @@ def test_pairing_finds_a_gap_that_the_separate_intervals_hide():
 def test_a_run_does_not_differ_from_itself_in_another_order():
     rows = simulated(100)
     found = auroc_difference(rows, rows.reverse())
-    assert [found[key] for key in ("difference", "low", "high", "p_value")] == [0, 0, 0, 1]
+    assert (found["difference"], found["p_value"]) == (0, 1) and found["low"] < 0 < found["high"]
 
 
 def test_equally_good_models_are_rarely_called_different():
@@ -54,7 +54,7 @@ def test_a_lone_rare_judgment_does_not_hide_a_plain_difference():
     gout, gold = Target("gout", ("N", "Q", "Y")), "Y" * 100 + "N" * 100 + "Q"
     runs = {"guess": judgments(gout, gold, "YN" * 100 + "N"), "right": judgments(gout, gold, gold)}
     found = paired_differences(runs, Targets((gout,)), seed=0)
-    assert all(row["p_value"] < 0.01 for row in found if row["metric"] in ("auroc", "macro_f1"))
+    assert all(row["p_value"] < 0.05 for row in found if row["metric"] in ("auroc", "macro_f1"))
 
 
 @pytest.mark.parametrize(

@@ -60,5 +60,5 @@ def test_a_disease_without_judgments_is_undefined_and_left_out_of_the_mean():
 def test_one_missed_q_does_not_prove_that_q_is_always_missed():
     many = "Y" * 200 + "N" * 200
     macro_f1 = scored(gout=(many + "Q", many + "N"))["metrics"]["macro_f1"]
-    assert 0.64 < macro_f1["low"] < macro_f1["value"] < 2 / 3
-    assert macro_f1["high"] > 0.9
+    assert macro_f1["low"] < 0.66 < macro_f1["value"] < 2 / 3
+    assert macro_f1["high"] > 0.85

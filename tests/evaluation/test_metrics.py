@@ -55,7 +55,8 @@ def test_multi_class_metrics_equal_scikit_learns():
         {
             "auroc": sk.roc_auc_score(label, risk, multi_class="ovr"),
             "auprc": sk.average_precision_score(label, risk),
-            "brier": sk.brier_score_loss(label, risk, scale_by_half=True),
+            "brier": sk.brier_score_loss(label, risk),
+            "accuracy": sk.accuracy_score(label, decided),
             "macro_precision": sk.precision_score(label, decided, average="macro"),
             "macro_recall": sk.recall_score(label, decided, average="macro"),
             "macro_f1": sk.f1_score(label, decided, average="macro"),
@@ -129,7 +130,7 @@ def test_flags():
     assert flags(simulated(2000)) == []
     too_good, too_few = flags(frame([1] * 5 + [0] * 13, -np.arange(18)))
     assert "too good to be true" in too_good
-    assert "include 5 with the outcome" in too_few
+    assert "fewer than 100 test patients have the outcome" in too_few
     assert "leave out 1 of 2 splits" in flags(frame([0, 1, 0, 0], range(4), fold=[0, 0, 1, 1]))[-1]
 
 

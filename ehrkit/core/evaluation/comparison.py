@@ -1,18 +1,17 @@
 """Differences between runs that were tested on the same patients."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.outcomes import held_out, numbered, read_outcomes
-from ehrkit.core.evaluation.summary import measure
-from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate
-from ehrkit.core.statistics.outcomes import Outcomes
-from ehrkit.core.targets import Target, Targets
+from ehrkit.core.evaluation.resampling import Resampling
+from ehrkit.core.evaluation.summary import with_thresholds
+from ehrkit.core.targets import Targets
 
+_F1_SCORES = ("macro_f1", "micro_f1", "pooled_macro_f1")
 _MUST_AGREE = {
     "test patients": ["source_id"],
     "splits": ["source_id", "repeat", "fold"],
@@ -22,11 +21,17 @@ _MUST_AGREE = {
 
 
 def paired_differences(
-    predictions_by_name: Mapping[str, pl.DataFrame], targets: Targets, *, seed: int
+    predictions_by_name: Mapping[str, pl.DataFrame],
+    targets: Targets,
+    *,
+    seed: int,
+    metrics: Sequence[str] = (),
+    thresholds: Mapping[str, Mapping[str, float]] | None = None,
 ) -> list[dict[str, Any]]:
-    """Each later run minus the first, under the same weights of patients.
+    """Each later run minus the first, in the named `metrics` or else the leading ones.
 
-    A row has `run`, `against`, `metric`, `difference`, `low`, `high` and a two-sided `p_value`.
+    A row has `run`, `against`, `metric`, and the keys of `Difference.summary`. `thresholds` are
+    those of the runs that have no validation patients to choose them.
     """
     rows = {name: numbered(table, held_out(table)) for name, table in predictions_by_name.items()}
     first, *others = rows
@@ -36,18 +41,26 @@ def paired_differences(
     weights = [table["weight"] for table in rows.values()]
     shared = next((column for column in weights if (column != 1).any()), weights[0])
     rows = {name: table.with_columns(shared) for name, table in rows.items()}
-    bootstrap = Bootstrap(rows[first]["patient"].n_unique(), seed)
-    scored = {name: read_outcomes(table, targets) for name, table in rows.items()}
-    metrics = {name: measure(each, bootstrap)[0] for name, each in scored.items()}
-    compared = list(targets.items[0].headlines)
-    if targets.kind != "binary":
-        compared += [name for name in ("macro_f1", "pooled_macro_f1") if name in metrics[first]]
-    patients = float(np.mean([_deciding_patients(*pair) for pair in scored[first]]))
+    resampling = Resampling(predictions_by_name[first], rows[first], seed)
+    headlines = targets.items[0].headlines
+    wanted = metrics or [*headlines, *(() if targets.kind == "binary" else _F1_SCORES)]
+    measured = {}
+    for name, table in rows.items():
+        scored = read_outcomes(table, targets)
+        if any(metric.endswith("_at_threshold") for metric in wanted):
+            given = (thresholds or {}).get(name)
+            scored = with_thresholds(scored, predictions_by_name[name], targets, given)
+        measured[name] = resampling.measure(scored, headlines_only={*wanted} <= {*headlines})[0]
+    if unknown := [metric for metric in metrics if metric not in measured[first]]:
+        raise EhrkitError(
+            f"These runs have no metric {unknown[0]}. They have {', '.join(measured[first])}."
+        )
     return [
         {"run": name, "against": first, "metric": metric}
-        | _difference((metrics[name][metric] - metrics[first][metric]).values, patients)
+        | (measured[name][metric] - measured[first][metric]).summary()
         for name in others
-        for metric in compared
+        for metric in wanted
+        if metric in measured[first]
     ]
 
 
@@ -66,24 +79,3 @@ def _require_same_test(first: str, second: str, rows: Mapping[str, pl.DataFrame]
             "differ. Run both models on the same data with the same task options, --seed, "
             "--repeats and --folds; `ehrkit run MODEL,MODEL TASK` does that."
         )
-
-
-def _deciding_patients(target: Target, outcomes: Outcomes) -> float:
-    """Those outside the commonest class: a lone rare judgment is not all that a score rests on."""
-    strata = target.strata(outcomes.label)
-    return max(outcomes.count_rarer(strata != np.bincount(strata, minlength=1).argmax()), 1)
-
-
-def _difference(values: np.ndarray, patients: float) -> dict[str, float | None]:
-    if not np.isfinite(values[0]):
-        return dict.fromkeys(("difference", "low", "high", "p_value"))
-    # The unseen patient favours either run by as much as a typical patient does.
-    typical = np.sqrt(values[0] ** 2 + (patients + 1) * values[1:].var())
-    estimate = Estimate.bounded(values, patients, -typical, typical)
-    rarer_side = min((estimate.draws <= 0).sum(), (estimate.draws >= 0).sum())
-    interval = estimate.interval()
-    return {
-        "difference": interval.pop("value"),
-        **interval,
-        "p_value": min(1.0, 2 * (int(rarer_side) + 1) / len(values)),
-    }

@@ -87,11 +87,10 @@ def _few_events(scored: Scored, split: str) -> str:
         without, having = patients[0]
         if min(without, having) >= ENOUGH_EVENTS:
             return ""
-        what, side = ("events", "with") if having <= without else ("non-events", "without")
+        what, verb = ("events", "have") if having <= without else ("non-events", "lack")
         return (
-            f"Too few {what}: the {split} patients include {min(without, having)} {side} the "
-            f"outcome. Below about {ENOUGH_EVENTS}, scores and calibration are imprecise, so read "
-            "the intervals, not the values."
+            f"Too few {what}: fewer than {ENOUGH_EVENTS} {split} patients {verb} the outcome. "
+            "Scores and calibration are imprecise, so read the intervals, not the values."
         )
     thin = sum(min(counts) < ENOUGH_EVENTS for counts in patients)
     if not thin:

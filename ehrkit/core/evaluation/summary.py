@@ -1,7 +1,8 @@
 """All that is measured of a run: the content of `metrics.json`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ import polars as pl
 from ehrkit.core.base.progress import progress
 from ehrkit.core.evaluation.flags import flags
 from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered, read_outcomes
-from ehrkit.core.evaluation.strata import Stratum, strata
-from ehrkit.core.statistics.bootstrap import Bootstrap, Metrics, mean_of
+from ehrkit.core.evaluation.resampling import Resampling
+from ehrkit.core.evaluation.strata import RARE, UNKNOWN, Stratum, strata
+from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.estimates import Metrics
+from ehrkit.core.statistics.methods import described
 from ehrkit.core.statistics.outcomes import effective_size
 from ehrkit.core.targets import Targets
 
@@ -33,58 +37,53 @@ def summarise(
     """
     scored_on = held_out(predictions)
     rows = numbered(predictions, scored_on)
-    scored = _with_thresholds(read_outcomes(rows, targets), predictions, targets, thresholds)
-    patients = rows["patient"].n_unique()
-    bootstrap, plain = Bootstrap(patients, seed), Bootstrap(patients, seed, rounds=0)
-    fits = rows.select("fit", "repeat", "fold").unique(maintain_order=True).rows()
-    divisions = strata(cohort, subgroups)
+    scored = with_thresholds(read_outcomes(rows, targets), predictions, targets, thresholds)
+    resampling, divisions = Resampling(predictions, rows, seed), strata(cohort, subgroups)
 
     with progress("Scoring", 1 + len(divisions)) as advance:
-        overall, each = measure(scored, bootstrap)
-        by_split = [
-            measure([(target, one.take(one.split == fit)) for target, one in scored], plain)
-            for fit, _, _ in fits
-        ]
+        overall, *each = resampling.measure(scored)
+        # Curves pool the splits, so their intervals always come from a bootstrap.
+        bootstrap = Bootstrap(resampling.bootstrap.patients, seed)
         details = {target.name: target.details(one, bootstrap) for target, one in scored}
         advance()
         by_stratum = []
-        for stratum in divisions:
-            by_stratum.append(_within(stratum, scored, bootstrap))
-            advance()
+        for _, division in groupby(divisions, lambda stratum: stratum.by):
+            by_stratum += _subgroups(list(division), scored, resampling, advance)
 
-    summary: dict[str, Any] = {"metrics": _intervals(overall, [mean for mean, _ in by_split])}
+    summary: dict[str, Any] = {"metrics": _summaries(overall)}
     if len(targets) > 1:
         summary["targets"] = {
-            target.name: _intervals(each[index], [apart[index] for _, apart in by_split])
-            for index, target in enumerate(targets)
+            target.name: _summaries(metrics) for target, metrics in zip(targets, each, strict=True)
         }
+    tables = [summary["metrics"], *summary.get("targets", {}).values()]
+    tables += [part[key] for part in by_stratum for key in ("metrics", "differences")]
     return summary | {
+        "statistics": {
+            "about": "method" if len(resampling.splits) > 1 else "model",
+            "rounds": resampling.bootstrap.rounds,
+            "test_to_train": resampling.test_to_train,
+            "methods": described(one["method"] for table in tables for one in table.values()),
+        },
         "scored_on": scored_on,
         "counts": _counts(scored),
         "censoring": censoring and {**censoring, "effective_size_scored": _effective_size(rows)},
         "flags": flags(scored, summary["metrics"], scored_on, censoring),
         "splits": [
-            {"repeat": repeat, "fold": fold} | {name: mean[name].value for name in mean}
-            for (_, repeat, fold), (mean, _) in zip(fits, by_split, strict=True)
+            {"repeat": repeat, "fold": fold} | _in_split(overall, position)
+            for position, (_, repeat, fold) in enumerate(resampling.splits)
         ],
         "subgroups": by_stratum,
         "details": details,
     }
 
 
-def measure(scored: Scored, bootstrap: Bootstrap) -> tuple[Metrics, list[Metrics]]:
-    """The metrics of all targets together, and of each."""
-    each = [target.metrics(outcomes, bootstrap) for target, outcomes in scored]
-    pooled = scored[0][0].pooled_metrics(scored, bootstrap) if len(scored) > 1 else {}
-    return mean_of(each) | pooled, each
-
-
-def _with_thresholds(
+def with_thresholds(
     tested: Scored,
     predictions: pl.DataFrame,
     targets: Targets,
     given: Mapping[str, float] | None,
 ) -> Scored:
+    """Those `given`, else the ones that each split's validation rows choose."""
     fits, scored = range(predictions.n_unique(["repeat", "fold"])), []
     validated = read_outcomes(numbered(predictions, "validation"), targets)
     for (target, test), (_, validation) in zip(tested, validated, strict=True):
@@ -99,22 +98,43 @@ def _with_thresholds(
     return scored
 
 
-def _intervals(metrics: Metrics, by_split: Sequence[Metrics] = ()) -> dict[str, dict[str, Any]]:
-    intervals = {name: estimate.interval() for name, estimate in metrics.items()}
-    if len(by_split) > 1:
-        for name, interval in intervals.items():
-            values = [split[name].values[0] for split in by_split if split[name].is_defined]
-            interval["sd"] = float(np.std(values, ddof=1)) if len(values) > 1 else None
-    return intervals
+def _summaries(metrics: Metrics) -> dict[str, dict[str, Any]]:
+    return {name: estimate.summary() for name, estimate in metrics.items()}
 
 
-def _within(stratum: Stratum, scored: Scored, bootstrap: Bootstrap) -> dict[str, Any]:
-    inside = [(target, one.take(np.isin(one.example, stratum.examples))) for target, one in scored]
-    metrics = mean_of([target.headline_metrics(one, bootstrap) for target, one in inside])
-    result = {"by": stratum.by, "name": stratum.name, **_counts(inside)}
-    if len(inside) == 1:
-        result |= inside[0][0].details(inside[0][1], None)
-    return result | {"metrics": _intervals(metrics)}
+def _in_split(metrics: Metrics, position: int) -> dict[str, float | None]:
+    values = {
+        name: estimate.values[0] if estimate.by_split is None else estimate.by_split[position]
+        for name, estimate in metrics.items()
+    }
+    return {name: float(value) if np.isfinite(value) else None for name, value in values.items()}
+
+
+def _subgroups(
+    division: Sequence[Stratum], scored: Scored, resampling: Resampling, advance: Callable[[], None]
+) -> list[dict[str, Any]]:
+    """The subgroups of one division, each with its differences from the one with most patients."""
+    parts, measured = [], []
+    for stratum in division:
+        inside = [(one, rows.take(np.isin(rows.example, stratum.examples))) for one, rows in scored]
+        part = {"by": stratum.by, "name": stratum.name, **_counts(inside)}
+        if len(inside) == 1:
+            part |= inside[0][0].details(inside[0][1], None)
+        parts.append(part)
+        measured.append(resampling.measure(inside, headlines_only=len(inside) > 1)[0])
+        advance()
+    # A real subgroup is a better reference than the patients who are left over.
+    ranks = [(part["name"] not in (UNKNOWN, RARE), part["patients"]) for part in parts]
+    largest = ranks.index(max(ranks))
+    reference = measured[largest]
+    for part, metrics in zip(parts, measured, strict=True):
+        compared = () if metrics is reference else metrics
+        part["metrics"] = _summaries(metrics)
+        part["reference"] = parts[largest]["name"]
+        part["differences"] = {
+            name: (metrics[name] - reference[name]).summary() for name in compared
+        }
+    return parts
 
 
 def _effective_size(rows: pl.DataFrame) -> float:

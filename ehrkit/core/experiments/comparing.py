@@ -1,6 +1,7 @@
 """Several runs side by side."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,28 @@ from ehrkit.core.reports.displays import by_model
 log = logging.getLogger(__name__)
 
 
-def compare(*runs: Run) -> list[dict[str, Any]]:
-    """Each later run minus the first, with paired intervals. Their test patients must agree."""
+def compare(*runs: Run, metrics: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """Each later run minus the first, with paired intervals. Their test patients must agree.
+
+    `metrics` names any of the runs' metrics, in place of the leading ones.
+    """
     from ehrkit.core.evaluation.comparison import paired_differences
 
     predictions = {name: run.predictions for name, run in by_model(runs).items()}
     if len(predictions) < 2:
         raise EhrkitError("Comparing takes at least two different runs.")
-    return paired_differences(predictions, runs[0].targets, seed=runs[0].record.seed)
+    thresholds = {
+        name: {target: each.get("threshold") for target, each in run.results["details"].items()}
+        for name, run in by_model(runs).items()
+        if run.record.trained_in
+    }
+    return paired_differences(
+        predictions,
+        runs[0].targets,
+        seed=runs[0].record.seed,
+        metrics=[metrics] if isinstance(metrics, str) else metrics,
+        thresholds=thresholds,
+    )
 
 
 def report(*runs: Run, out: str | Path) -> Path:

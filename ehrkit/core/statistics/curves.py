@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate
+from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.estimates import SCORE, Estimate
 from ehrkit.core.statistics.outcomes import Outcomes
 
 GRID = np.linspace(0, 1, 101)
@@ -58,7 +59,7 @@ def _calibration_bins(
     for index in np.unique(placed):
         rows = placed == index
         inside = outcomes.take(rows)
-        observed = Estimate.bounded(inside.mean(events[rows], bootstrap), inside.count_patients())
+        observed = Estimate(inside.mean(events[rows], bootstrap), inside.count_patients(), SCORE)
         predicted = float(np.average(probability[rows], weights=inside.weight))
         bins.append({"predicted": predicted, **observed.interval()})
     return bins

@@ -1,12 +1,13 @@
-"""Scores of the class that a model decides on: sensitivity, specificity, precision and F1."""
+"""Metrics of yes-or-no and of class decisions. Each name means what it means in scikit-learn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate, Metrics, mean_of, ratio
+from ehrkit.core.statistics.bootstrap import Bootstrap, ratio
+from ehrkit.core.statistics.estimates import SCORE, Estimate, Metrics, mean_of
 from ehrkit.core.statistics.outcomes import Outcomes
 
 
@@ -25,16 +26,26 @@ class Tally:
 
     @property
     def recall(self) -> Estimate:
-        return Estimate.bounded(ratio(self.hits, self.actual), self.actual_patients)
+        return Estimate(ratio(self.hits, self.actual), self.actual_patients, SCORE)
 
     @property
     def precision(self) -> Estimate:
-        return Estimate.bounded(ratio(self.hits, self.decided), self.decided_patients)
+        return Estimate(ratio(self.hits, self.decided), self.decided_patients, SCORE)
 
     @property
     def f1(self) -> Estimate:
         f1 = ratio(2 * self.hits, self.actual + self.decided)
-        return Estimate.bounded(f1, max(self.actual_patients, self.decided_patients))
+        return Estimate(f1, max(self.actual_patients, self.decided_patients), SCORE)
+
+    def macro_terms(self, counted: np.ndarray) -> Metrics:
+        """Its part in the macro averages, in the rounds `counted`. What is undefined scores 0."""
+        parts = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+        return {
+            f"macro_{name}": replace(
+                part, values=np.where(counted, np.nan_to_num(part.values), np.nan)
+            )
+            for name, part in parts.items()
+        }
 
 
 def _decided(outcomes: Outcomes, at_threshold: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -69,45 +80,71 @@ def confusions(outcomes: Outcomes) -> dict[str, Any]:
     }
 
 
-def tally(outcomes: Outcomes, bootstrap: Bootstrap, at_threshold: bool = False) -> list[Tally]:
-    """The counts of each class."""
-    has, given = _decided(outcomes, at_threshold)
-    sums = bootstrap.sums(np.stack([has & given, has, given]) * outcomes.weight, outcomes.patient)
-    patients = (map(outcomes.count_patients, rows) for rows in (has, given))
-    return [Tally(*counts) for counts in zip(*sums, *patients, strict=True)]
-
-
-def binary_metrics(tallies: list[Tally], suffix: str = "") -> Metrics:
-    negative, positive = tallies
-    return {
-        f"sensitivity{suffix}": positive.recall,
-        f"specificity{suffix}": negative.recall,
-        f"precision{suffix}": positive.precision,
-    }
-
-
-def f1_metrics(tallies: Sequence[Tally]) -> Metrics:
-    """Macro averages leave out a class that is neither true nor decided for anyone.
-
-    A class that is only true, or only decided, scores 0 in all three.
-    """
-    classes = [
-        {
-            "macro_precision": each.precision if each.decided_patients else each.f1,
-            "macro_recall": each.recall if each.actual_patients else each.f1,
-            "macro_f1": each.f1,
-        }
-        for each in tallies
-    ]
-    return mean_of(classes) | {"micro_f1": sum(tallies[1:], tallies[0]).f1}
+def decision_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
+    if outcomes.score.shape[1] > 1:
+        averages = _f1_metrics(_tally(outcomes, bootstrap))
+        return {"accuracy": averages["micro_f1"]} | averages
+    tallies = _tally(outcomes, bootstrap, at_threshold=(False, True))
+    metrics = {}
+    for suffix, (negative, positive) in (("", tallies[:2]), ("_at_threshold", tallies[2:])):
+        metrics[f"sensitivity{suffix}"] = positive.recall
+        metrics[f"specificity{suffix}"] = negative.recall
+        metrics[f"precision{suffix}"] = positive.precision
+    averages = _f1_metrics(tallies[:2])
+    return metrics | {"f1": tallies[1].f1, "accuracy": averages["micro_f1"]} | averages
 
 
 def pooled_f1_metrics(
     targets: Sequence[tuple[Sequence[str], Outcomes]], bootstrap: Bootstrap
 ) -> Metrics:
-    """The overall score of the i2b2 challenge: targets are pooled by the names of their classes."""
-    pooled: dict[str, Tally] = {}
-    for classes, outcomes in targets:
-        for name, counts in zip(classes, tally(outcomes, bootstrap), strict=True):
-            pooled[name] = pooled[name] + counts if name in pooled else counts
-    return {f"pooled_{name}": value for name, value in f1_metrics([*pooled.values()]).items()}
+    """The scores of several targets together, each given with the names of its classes."""
+    tallies = [_tally(outcomes, bootstrap) for _, outcomes in targets]
+    by_name: dict[str, Tally] = {}
+    for (classes, _), counts in zip(targets, tallies, strict=True):
+        for name, count in zip(classes, counts, strict=True):
+            by_name[name] = by_name[name] + count if name in by_name else count
+    # The overall scores of the i2b2 challenge, and of the HAN paper.
+    metrics = {f"pooled_{name}": each for name, each in _f1_metrics([*by_name.values()]).items()}
+    metrics["mean_macro_f1"] = Estimate.mean([_f1_metrics(each)["macro_f1"] for each in tallies])
+    if any(len(classes) > 2 for classes, _ in targets):
+        return metrics
+    # Several yes-or-no labels: the negative classes count in no average.
+    terms = [yes.macro_terms(no.actual + yes.actual > 0) for no, yes in tallies]
+    first, *others = (yes for _, yes in tallies)
+    return (
+        metrics
+        | mean_of(terms)
+        | {
+            "micro_f1": sum(others, first).f1,
+            "accuracy": _subset_accuracy([outcomes for _, outcomes in targets], bootstrap),
+        }
+    )
+
+
+def _tally(
+    outcomes: Outcomes, bootstrap: Bootstrap, at_threshold: Sequence[bool] = (False,)
+) -> list[Tally]:
+    """The counts of each class, for each way of deciding."""
+    has, given = np.hstack([np.stack(_decided(outcomes, way)) for way in at_threshold])
+    sums = bootstrap.sums(np.stack([has & given, has, given]) * outcomes.weight, outcomes.patient)
+    patients = (map(outcomes.count_patients, rows) for rows in (has, given))
+    return [Tally(*counts) for counts in zip(*sums, *patients, strict=True)]
+
+
+def _f1_metrics(tallies: Sequence[Tally]) -> Metrics:
+    """Macro averages leave out a class that is neither true nor decided for anyone."""
+    terms = [each.macro_terms(each.actual + each.decided > 0) for each in tallies]
+    return mean_of(terms) | {"micro_f1": sum(tallies[1:], tallies[0]).f1}
+
+
+def _subset_accuracy(targets: Sequence[Outcomes], bootstrap: Bootstrap) -> Estimate:
+    """The share of examples whose known labels are all decided rightly."""
+    example, patient, weight = (
+        np.concatenate([getattr(rows, name) for rows in targets])
+        for name in ("example", "patient", "weight")
+    )
+    wrong = np.concatenate([np.not_equal(*_decided(rows, False))[1] for rows in targets])
+    _, first, position = np.unique(example, return_index=True, return_inverse=True)
+    right, patient, weight = np.bincount(position, wrong) == 0, patient[first], weight[first]
+    shares = ratio(*bootstrap.sums(np.stack([right * weight, weight]), patient))
+    return Estimate(shares, len(np.unique(patient)), SCORE)

@@ -1,8 +1,37 @@
-"""AUROC and AUPRC under many weightings at once. The scores are sorted a single time."""
+"""AUROC and AUPRC, in all rounds of the bootstrap at once, and DeLong's variance of AUROC."""
 
 import numpy as np
 
 from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.estimates import SCORE, Estimate, Metrics
+
+
+def ranking_metrics(
+    score: np.ndarray,
+    events: np.ndarray,
+    patients: np.ndarray,
+    weights: np.ndarray,
+    bootstrap: Bootstrap,
+) -> Metrics:
+    """`auroc` and `auprc` of one column of scores. `events` is boolean."""
+    auroc, auprc = areas(score, events, patients, weights, bootstrap)
+    having, lacking = (np.count_nonzero(np.bincount(patients[side])) for side in (events, ~events))
+    rarer, terms = min(having, lacking), None
+    if bootstrap.rounds and rarer > 1 and np.bincount(patients).max() == 1 and not np.ptp(weights):
+        terms = np.zeros(bootstrap.patients)
+        terms[patients] = _delong_terms(score, events)
+    return {"auroc": Estimate(auroc, rarer, SCORE, terms), "auprc": Estimate(auprc, having, SCORE)}
+
+
+def _delong_terms(score: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """Each example's share of its pairs that are ranked rightly, centred and scaled."""
+    terms = np.empty(len(score))
+    for side, sign in ((events, 1), (~events, -1)):
+        others = np.sort(score[~side])
+        below = (others.searchsorted(score[side]) + others.searchsorted(score[side], "right")) / 2
+        placements, size = sign * below / len(others), side.sum()
+        terms[side] = (placements - placements.mean()) / np.sqrt(size * (size - 1.0))
+    return terms
 
 
 def areas(
@@ -40,7 +69,8 @@ def areas(
         recall_gained = np.diff(true, axis=0, prepend=0) / all_true
         outranked_by = (false + totals[above] - all_true) / 2
         auroc = 1 - (recall_gained * outranked_by).sum(axis=0) / all_false
-        auprc = (recall_gained * true / (true + false)).sum(axis=0)
-        return np.stack([auroc, auprc]).clip(0, 1)
+        # A round may draw nobody above some score, and gains no recall there.
+        auprc = (recall_gained * true / np.maximum(true + false, 1e-300)).sum(axis=0)
+        return np.where(np.isfinite(auroc), np.stack([auroc, auprc]).clip(0, 1), np.nan)
 
     return bootstrap.evaluate(both, patients[order])
