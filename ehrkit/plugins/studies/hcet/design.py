@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ehrkit.features import PAPER_MODALITIES
+
 METRICS = ("auroc", "auprc")
 PAPER_SPLITS = 10
 WINDOWS = ("2w", "3m", "6m", "1y")
@@ -11,12 +13,14 @@ MIME = "MiME*"
 WITHOUT_TOPICS = "HCET (codes, demographics)"
 PLAIN = "HCET"
 ATTENTION = "HCET + attention"
+_PAPER_INPUTS = {"modalities": PAPER_MODALITIES}
+"""By default the baselines would also read labs, which the paper's did not."""
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
-    "Lasso": ("lasso", {}),
-    "SVM": ("svm", {}),
-    "MLP": ("mlp", {}),
-    "RF": ("rf", {}),
-    "VAE+RF": ("vae-rf", {}),
+    "Lasso": ("lasso", _PAPER_INPUTS),
+    "SVM": ("svm", _PAPER_INPUTS),
+    "MLP": ("mlp", _PAPER_INPUTS),
+    "RF": ("rf", _PAPER_INPUTS),
+    "VAE+RF": ("vae-rf", _PAPER_INPUTS),
     MIME: ("mime", {}),
     WITHOUT_TOPICS: (
         "hcet",
