@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ehrkit.core.ingest.attributes import keep_subgroups as keep_subgroups
     from ehrkit.core.ingest.inputs import InputFile as InputFile
     from ehrkit.core.ingest.options import VisitKindOptions as VisitKindOptions
     from ehrkit.core.ingest.shards import files_by_table as files_by_table

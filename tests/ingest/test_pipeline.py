@@ -102,7 +102,9 @@ def test_only_what_a_row_cannot_do_without_is_required(bench):
         codes="system,code,description\nICD10CM,F32.9,Depression\nICD10CM,F329,Depression\n",
     )
     summary = bench.ingest(
-        map=["events.code=ICD CD", "patients.patient_id=mrn"], data_until="2021-01-01 12:00"
+        map=["events.code=ICD CD", "patients.patient_id=mrn"],
+        attributes="Home Town",
+        data_until="2021-01-01 12:00",
     )
     assert bench.column("SELECT attributes FROM patients") == [{"home_town": "Zürich"}, {}]
     assert bench.rows(

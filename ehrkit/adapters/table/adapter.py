@@ -20,6 +20,8 @@ class TableOptions(ReadOptions):
     """Take a column from another heading, as in events.code=ICD_CD."""
     system: str | None = None
     """The code system of the events that name none, such as ICD9CM or SNOMED."""
+    attributes: Annotated[tuple[str, ...], CommaSeparated] = ()
+    """Further columns of patients to keep as they are, although they may identify someone."""
     date_shifted: bool = False
     """Each patient's dates are moved by an offset of their own, so the source has no end date."""
 
@@ -56,7 +58,9 @@ class TableAdapter(Adapter):
         for table, column, heading in map(_parts, self.options.map):
             renamed[table][column] = heading
         staging.date_shifted = self.options.date_shifted
-        stage_extract(paths, staging, self.options, renamed, self.options.system)
+        stage_extract(
+            paths, staging, self.options, renamed, self.options.system, self.options.attributes
+        )
 
     @classmethod
     def check_sample(cls, trial: Trial) -> Path:

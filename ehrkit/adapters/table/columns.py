@@ -116,9 +116,8 @@ def map_columns(
     if extra and name == "patients":
         pairs = (f"{literal(key)}: tidy({table.optional(key)}::VARCHAR)" for key in extra)
         columns["attributes"] = f"MAP {{{', '.join(pairs)}}}"
-    if extra:
-        fate = "kept as attributes, which no model sees" if name == "patients" else "not used"
-        remark(f"{', '.join(extra)}: {fate}. --map renames a column.")
+    elif extra:
+        remark(f"{', '.join(extra)}: not used. --map renames a column.")
     if name in ("events", "notes") and not {"time", "known_at"} & set(columns):
         remark(f"there is no column time. Name it with --map {name}.time=HEADING.")
     if name == "visits":

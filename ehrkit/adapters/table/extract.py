@@ -7,7 +7,7 @@ from pathlib import Path
 from ehrkit import EhrkitError, ReadOptions, Staging
 from ehrkit.adapters.table.code_columns import code_columns, unpivot
 from ehrkit.adapters.table.columns import LAYOUT, columns_of, find_headings, map_columns
-from ehrkit.ingest import InputFile, InputTable, column_name, files_by_table
+from ehrkit.ingest import InputFile, InputTable, column_name, files_by_table, keep_subgroups
 from ehrkit.sql import literal
 
 # Events often come in a file for each kind, whose name the core knows as that kind.
@@ -29,6 +29,7 @@ def stage_extract(
     options: ReadOptions,
     renamings: Mapping[str, Mapping[str, str]],
     system: str | None,
+    attributes: Sequence[str],
 ) -> None:
     """`renamings` has the headings of --map, by table and column."""
     found = staging.find_files(paths)
@@ -51,6 +52,8 @@ def stage_extract(
     for name in LAYOUT:
         for file in files.get(name, ()):
             extract.add(name, extract.read(name, file))
+        if name == "patients":
+            keep_subgroups(staging, [column_name(heading) for heading in attributes])
         if name == "events":
             extract.add_codes_of_visits()
         if name in ("visits", "events", "notes"):

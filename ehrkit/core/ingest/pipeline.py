@@ -12,7 +12,7 @@ import duckdb
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.resources import current_resources
-from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.ending import source_end
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER
 from ehrkit.core.ingest.ledger import Ledger
@@ -57,9 +57,10 @@ def ingest(
             raise EhrkitError(f"There is no file or folder {path}. Check the path.")
 
     def attempt(zones: Zones) -> IngestSummary:
-        with writing(store_path) as db, scratch_folder(store_path) as scratch:
+        replacing = source if replace else None
+        with writing(store_path, replacing) as db, scratch_folder(store_path) as scratch:
             _tune(db)
-            _make_way(db, source, replace)
+            _require_new(db, source)
             before = _row_counts(db)
             ledger = Ledger(db, max_rejects)
             staging = Staging(db, source, scratch, ledger, zones)
@@ -110,15 +111,12 @@ def _tune(db: duckdb.DuckDBPyConnection) -> None:
     db.execute("SET write_buffer_row_group_count = 1")
 
 
-def _make_way(db: duckdb.DuckDBPyConnection, source: str, replace: bool) -> None:
-    if not db.execute(f"FROM sources WHERE source = {literal(source)}").fetchone():
-        return
-    if not replace:
+def _require_new(db: duckdb.DuckDBPyConnection, source: str) -> None:
+    if db.execute(f"FROM sources WHERE source = {literal(source)}").fetchone():
         raise EhrkitError(
             f"The store already has a source called {source}. Give --replace to put these files "
             "in its place, or --source NAME to keep both."
         )
-    db.execute(load_sql(__package__, "sql/remove_source").format(source=literal(source)))
 
 
 def _row_counts(db: duckdb.DuckDBPyConnection) -> dict[str, int]:

@@ -3,9 +3,10 @@
 import logging
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sql import literal, load_sql
-from ehrkit.core.store import format1, scratch
+from ehrkit.core.store import format1, replacement, scratch
 from ehrkit.core.store.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
@@ -79,31 +80,53 @@ def reading(path: Path) -> Iterator[DuckDBPyConnection]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[DuckDBPyConnection]:
-    """The store inside one transaction. A new store appears only if the block succeeds."""
+def writing(path: Path, replacing: str | None = None) -> Iterator[DuckDBPyConnection]:
+    """The store inside one transaction. A new store appears only if the block succeeds.
+
+    If it has the source `replacing`, the block gets it without that source, in a new file.
+    """
     private_folder(path.parent)
+    # The file behind a link is the one to replace.
+    real = path.resolve() if replacing and path.is_symlink() else path
     # A store that does not exist yet has no lock of its own to keep a second writer waiting.
-    with _owner_only(), scratch.only_writer(path), scratch_folder(path) as spill:
-        is_new = not path.exists()
-        file = spill / "new.duckdb" if is_new else path
+    with _owner_only(), scratch.only_writer(real), scratch_folder(real) as spill:
+        existed, new = path.exists(), spill / "new.duckdb"
         with in_memory(spill) as db:
-            # A new file that is cut short is thrown away, so it needs no write-ahead log.
-            no_log = ", RECOVERY_MODE no_wal_writes" if is_new else ""
-            _attach(db, file, _WRITE_OPTIONS + no_log)
+            if existed:
+                _attach(db, path, _WRITE_OPTIONS)
+                _format_of(db, path)
+            named = f"FROM sources WHERE source = {literal(replacing or '')}"
+            replaces = existed and db.execute(named).fetchone()
+            if replaces:
+                db.execute("CHECKPOINT store; USE memory; DETACH store")
+                _attach(db, path, _WRITE_OPTIONS, replacement.OLD)
+            if replaces or not existed:
+                # A new file that is cut short is thrown away, so it needs no write-ahead log.
+                _attach(db, new, f"{_WRITE_OPTIONS}, RECOVERY_MODE no_wal_writes")
             db.begin()
-            if is_new:
+            if not existed:
                 db.execute(load_sql(__package__, "schema"))
                 db.execute(f"INSERT INTO store_format VALUES ({STORE_FORMAT})")
-            if _format_of(db, path) == 1:
-                format1.upgrade(db)
-            yield db
+            with replacement.carried_over(db, replacing or "") if replaces else nullcontext():
+                if _format_of(db, path) == 1:
+                    format1.upgrade(db)
+                yield db
             db.commit()
-            if is_new:
+            if new.exists():
                 db.execute("CHECKPOINT store")
-        if is_new:
-            # A log left by a killed command, whose store was then deleted, is not this store's.
-            path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
-            file.replace(path)
+        if new.exists():
+            _put_in_place(new, real)
+
+
+def _put_in_place(new: Path, path: Path) -> None:
+    if path.exists():
+        # Colleagues who could read the old file can read the new one.
+        with suppress(PermissionError, AttributeError):
+            os.chown(new, -1, path.stat().st_gid)
+            shutil.copymode(path, new)
+    # A log left by a killed command, whose store was then deleted, is not this store's.
+    path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
+    new.replace(path)
 
 
 @contextmanager

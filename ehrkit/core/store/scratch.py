@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator
@@ -71,11 +70,18 @@ def _claimed(store: Path, name: str, doing: str = "doing this same work on") -> 
 
 
 def _root(store: Path) -> Path:
-    beside = store.absolute().with_name(f"{store.name}.scratch")
-    if os.access(beside if beside.exists() else beside.parent, os.W_OK):
-        return private_folder(beside)
-    # Someone else's store, shared for reading.
-    return Path(tempfile.mkdtemp(prefix="ehrkit-"))
+    """Never the system's temporary folder, where nothing would sweep up after a kill."""
+    folder, name = store.absolute().parent, f"{store.name}.scratch"
+    # The later places are for someone else's store, shared for reading.
+    cache = Path(os.path.expanduser("~/.cache/ehrkit"))  # noqa: PTH111 (there may be no home)
+    for root in (folder / name, folder / "runs" / f".{name}", cache, Path.cwd() / name):
+        nearest = next(place for place in (root, *root.parents) if os.access(place, os.F_OK))
+        if root.is_absolute() and os.access(nearest, os.W_OK):
+            return private_folder(root)
+    raise EhrkitError(
+        f"ehrkit needs working space, but may write neither beside {store} nor in the working "
+        "folder. Run it from a folder of your own."
+    )
 
 
 def _sweep(root: Path) -> None:
