@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class StoreCohort(Cohort):
-    prevalence: float
-    """The estimated risk, with censoring accounted for."""
+    prevalence: float | None
+    """The estimated risk, with censoring accounted for. A numeric target has none."""
     store: StoreFile
     request: CohortRequest = field(repr=False)
 
@@ -89,8 +89,12 @@ def _tensors(arrays: Any) -> Any:
     return as_tensors(arrays, torch.device("cpu"))
 
 
-def estimated_risk(db: DuckDBPyConnection, cohort: Cohort, design: Design, scratch: Path) -> float:
+def estimated_risk(
+    db: DuckDBPyConnection, cohort: Cohort, design: Design, scratch: Path
+) -> float | None:
     """Of the cohort that has just been built on this connection."""
+    if "prevalence" in cohort.label_summary:
+        return cohort.label_summary["prevalence"]
     if db.execute("SELECT count(*) FROM temp.cohort").fetchall() == [(cohort.examples,)]:
         return cohort.positives / cohort.examples
     from ehrkit.core.censoring.weights import prevalence

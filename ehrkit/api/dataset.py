@@ -24,7 +24,10 @@ class Dataset:
 
     X: Any
     y: np.ndarray
-    """One label per example or, with several targets, a row of them."""
+    """One label per example or, with several targets, a row of them.
+
+    For survival, the row is days and cause: 0 censored, 1 the event, 2 a competing death.
+    """
     names: list[str]
     """Of the matrix's columns, the feature ids or the word ids."""
     split: np.ndarray
@@ -54,7 +57,7 @@ def dataset(
         inputs, names = finish(featuriser.transform(examples))
     return Dataset(
         X=inputs,
-        y=cohort.labels[:, 0] if len(cohort.targets) == 1 else cohort.labels,
+        y=cohort.labels[:, 0] if cohort.labels.shape[1] == 1 else cohort.labels,
         names=names,
         split=pl.Series(PARTS).gather(split.parts).to_numpy(),
         source_id=cohort.table["source_id"].to_numpy(),

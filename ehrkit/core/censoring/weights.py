@@ -63,7 +63,7 @@ def censoring_weights(
         "capped_share": float((followed[1] < 1 / CAP).mean()),
         "prevalence": float(np.average(positive, weights=values)),
     }
-    return values, summary
+    return values, summary | {key: None for key in cohort.label_summary if key == "prevalence"}
 
 
 def prevalence(cohort: Cohort, inputs: Inputs) -> float:

@@ -30,9 +30,15 @@ from ehrkit.core.cohorts.sources import (
     refuse_stale_cohorts,
     source_names,
 )
+from ehrkit.core.cohorts.survival import (
+    add_durations,
+    censor_training_after,
+    check_durations,
+    settle_target,
+)
 from ehrkit.core.cohorts.task import Design, Exclusion, Source, Task, frozen_rules
 from ehrkit.core.store.queries import blaming
-from ehrkit.core.targets import Targets
+from ehrkit.core.targets import SurvivalTarget, Targets
 
 _EVERYONE = Exclusion("patients in the source")
 _POPULATION = Exclusion("outside --population", remedy="widen --population")
@@ -111,7 +117,10 @@ def _apply_design(
     with blaming(f"The query of the task {task.name}"):
         refuse_stale_cohorts(db, " ".join(str(value) for _, value in task.options))
         design = task.design(source) if labelled else task.design_unlabelled(source, request.at)
-        has_window = "window_end" in make_candidates(source, design, labelled)
+        targets, given = Targets(tuple(design.targets)), make_candidates(source, design, labelled)
+        has_window, survival = "window_end" in given, labelled and targets.kind == "survival"
+        if survival:
+            add_durations(source, design, given)
         rules = [rule for rule in design.exclusions if rule.applies != "predict" or not labelled]
         rules += unobserved(source, design) if labelled and has_window else []
         attrition.exclude(design.entry, rules)
@@ -122,15 +131,20 @@ def _apply_design(
         attrition.apply(replace(_POPULATION, when=outside), always_listed=True)
     if selection.population and labelled and not (selection.hindsight or design.whole_record):
         refuse_later_cohorts(db, selection.population)
-    targets = Targets(tuple(design.targets))
     if labelled:
         attrition.apply(Exclusion("no label", targets.missing_sql()))
         check_examples(db, targets)
+    if survival:
+        check_durations(source)
     if selection.test_after:
-        attrition.apply(split_by_date(source, selection.test_after))
+        attrition.apply(split_by_date(source, selection.test_after, whole_window=not survival))
+        if survival:
+            censor_training_after(source, selection.test_after)
     if request.last_exclusion:
         attrition.apply(request.last_exclusion(db))
-    if labelled and design.follow_up:
+    if labelled and isinstance(target := design.targets[0], SurvivalTarget):
+        design = settle_target(source, design, target)
+    elif labelled and design.follow_up:
         if task.options.protocol == "paper":
             # The published designs keep every positive, and let nobody stand for the lost.
             db.execute(f"UPDATE candidates SET censored = false WHERE {targets.positive_sql()}")
@@ -139,14 +153,15 @@ def _apply_design(
     caveats = {
         ASSUMED: labelled and design.follow_up and source.data_until is None,
         HINDSIGHT: population and selection.hindsight,
-        _NO_WINDOW: selection.test_after and not has_window and not design.whole_record,
+        _NO_WINDOW: selection.test_after and not (has_window or survival or design.whole_record),
     }
     stated = [caveat for caveat, holds in caveats.items() if holds]
     return source, replace(design, caveats=(*design.caveats, *stated)), attrition
 
 
 def _make_cohort_table(db: DuckDBPyConnection, design: Design, subgroups: Sequence[str]) -> None:
-    columns = [f"candidates.{identifier(name)}" for name in design.details]
+    names = dict.fromkeys([*design.targets[0].further_columns, *design.details])
+    columns = [f"candidates.{identifier(name)}" for name in names]
     columns += [
         f"patients.attributes[{literal(key)}] AS {identifier(name)}"
         for name, key in _attribute_keys(db, subgroups).items()
@@ -198,6 +213,7 @@ def _summarise(
     tallies = {phrase: count(condition) for phrase, condition in design.tallies.items()}
     if request.labelled:
         tallies |= faulty_records(db, design)
+    summary = targets.items[0].summary_sql("candidates") if len(targets) == 1 else None
     file = scratch / "cohort.parquet"
     db.execute(f"COPY (FROM cohort ORDER BY example_id) TO {literal(file)}")
     query = f"SELECT synthetic FROM sources WHERE source = {literal(source)}"
@@ -211,6 +227,11 @@ def _summarise(
         examples=count("true"),
         patients=attrition.steps[-1].patients,
         positives=count(positive),
+        label_summary=db.execute(summary).fetchall()[0][0] if summary and request.labelled else {},
+        description=list(design.description),
+        timeline=dict(design.timeline),
+        hindsight=design.hindsight
+        or bool(request.selection.population and request.selection.hindsight),
         attrition=attrition.steps,
         breakdowns={column: positives_by(column) for column in design.breakdowns},
         tallies=tallies,

@@ -60,13 +60,12 @@ def make_candidates(source: Source, design: Design, labelled: bool) -> list[str]
 
 def check_examples(db: DuckDBPyConnection, targets: Targets) -> None:
     """Refuse labels, splits and repeats that would give a plausible but wrong score."""
-    for target, label in targets.label_sql().items():
-        invalid, valid = target.invalid_sql(label)
-        if wrong := _first(db, label, f"WHERE {invalid}"):
-            raise EhrkitError(
-                f"Labels of {target.name} must be {valid}, not {wrong[0]:g}. Return true "
-                "or false, or text that names a class."
-            )
+    if wrong := db.execute(targets.invalid_sql("candidates")).fetchone():
+        target = targets.items[wrong[0]]
+        raise EhrkitError(
+            f"Labels of {target.name} must be {target.invalid_sql('label')[1]}, not {wrong[1]:g}. "
+            f"{target.remedy}"
+        )
     db.execute(f"ALTER TABLE candidates ALTER label TYPE {targets.sql_type}")
     grouped = "GROUP BY source_id, cutoff, start HAVING count(*) > 1"
     if repeated := _first(db, "source_id", grouped):
@@ -92,7 +91,7 @@ def _check_split(db: DuckDBPyConnection) -> None:
         )
 
 
-def split_by_date(source: Source, day: date) -> Exclusion:
+def split_by_date(source: Source, day: date, whole_window: bool = True) -> Exclusion:
     """Test on patients first seen after `day`, and return the rule that keeps training earlier."""
     if source.date_shifted:
         raise NoData(
@@ -107,14 +106,16 @@ def split_by_date(source: Source, day: date) -> Exclusion:
         f"UPDATE candidates SET split = if(patient_id IN ({newcomers}), 'test', 'train')"
     )
     # A label that is settled after the date could not have been trained on by then.
-    unsettled = f"split = 'train' AND greatest(cutoff, window_end)::DATE > {literal(str(day))}"
+    settled = "greatest(cutoff, window_end)" if whole_window else "cutoff"
+    unsettled = f"split = 'train' AND {settled}::DATE > {literal(str(day))}"
     if not _first(source.db, "1", "WHERE split = 'test'"):
         raise EhrkitError(
             f"No patient has a first example after {day}. Give an earlier --test-after."
         )
     if not _first(source.db, "1", f"WHERE split = 'train' AND NOT ({unsettled})"):
         raise EhrkitError(f"No example's window ends by {day}. Give a later --test-after.")
-    return Exclusion("training patient, window ends after --test-after", unsettled)
+    what = "window ends" if whole_window else "cutoff"
+    return Exclusion(f"training patient, {what} after --test-after", unsettled)
 
 
 def _first(db: DuckDBPyConnection, value: str, clauses: str) -> tuple | None:

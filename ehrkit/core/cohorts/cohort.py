@@ -70,6 +70,11 @@ class Cohort:
     patients: int
     positives: int
     """With several targets: the examples with a class other than the first in any of them."""
+    label_summary: dict[str, Any]
+    """For a number or a time: what `summary` says of the labels."""
+    description: list[str]
+    timeline: dict[str, Any]
+    hindsight: bool
     attrition: list[Step]
     breakdowns: dict[str, dict[str, int]]
     tallies: dict[str, int]
@@ -97,8 +102,8 @@ class Cohort:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """Of shape (examples, targets)."""
-        return self.targets.read_labels(self.table["label"])
+        """As `Examples.labels`."""
+        return self.targets.labels_of(self.table)
 
     def summary(self) -> dict[str, Any]:
         """Counts alone, as `--json` prints them."""
@@ -110,7 +115,12 @@ class Cohort:
             "synthetic": self.synthetic,
             "examples": self.examples,
             "patients": self.patients,
+            "kind": self.targets.kind,
             "positives": self.positives,
+            **self.label_summary,
+            "description": self.description,
+            "timeline": self.timeline,
+            "hindsight": self.hindsight,
             "attrition": [asdict(step) for step in self.attrition],
             "breakdowns": self.breakdowns,
             "tallies": self.tallies,

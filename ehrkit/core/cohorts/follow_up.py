@@ -1,5 +1,7 @@
 """Right censoring: whether each candidate was followed until the label was settled."""
 
+from dataclasses import replace
+
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.cohorts.task import Design, Exclusion, FollowUp, Source
 from ehrkit.core.cohorts.timeline import LIVES, timestamp
@@ -40,4 +42,9 @@ def unobserved(source: Source, design: Design) -> list[Exclusion]:
         f"window_end > {timestamp(source.data_until)}",
         "Try a shorter --window, or ingest with --data-until if the records run on for longer.",
     )
+    if design.targets[0].kind == "survival":  # A window that is cut short still gives a label.
+        after_the_data = f"cutoff >= {timestamp(source.data_until)}"
+        past_the_data = replace(
+            past_the_data, reason="no data after the cutoff", when=after_the_data
+        )
     return [past_the_data, _NOT_FOLLOWED] if design.follow_up else [past_the_data]

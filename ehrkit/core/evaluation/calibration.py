@@ -1,7 +1,7 @@
-"""From a model's scores to probabilities, learned on validation patients."""
+"""From a model's scores to the predictions that users see, learned on validation patients."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,11 +22,18 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, targets: Targets
+        cls,
+        scores: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        targets: Targets,
+        training: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None,
     ) -> Self:
+        """From validation patients. A baseline hazard comes from the same arrays of `training`."""
         curves, thresholds = [], {}
+        trained = targets.labelled(*(training or (scores, labels, weights)))
         for target, score, label, weight in targets.labelled(scores, labels, weights):
-            curves.append(target.fit_calibration(score, label, weight))
+            curves.append(target.fit_calibration((score, label, weight), next(trained)[1:]))
             threshold = target.threshold(target.calibrate(curves[-1], score), label, weight)
             if threshold is not None:
                 thresholds[target.name] = threshold
@@ -34,13 +41,18 @@ class Calibration:
 
     @property
     def method(self) -> str:
-        """Those in use of `isotonic`, `sigmoid`, `temperature` and, without labels, `none`."""
+        """Those in use, such as `sigmoid`, `linear`, `breslow` or `none`."""
         return " and ".join(sorted({curve["method"] for each in self.curves for curve in each}))
 
     def apply(self, scores: np.ndarray) -> np.ndarray:
-        """Probabilities in the shape of `scores`."""
+        """Probabilities or numbers in the shape of `scores`, or risks at a target's `times`."""
         each = zip(self.targets, self.curves, self.targets.columns, strict=True)
         return np.hstack([target.calibrate(curves, scores[:, at]) for target, curves, at in each])
+
+    def redacted(self) -> Self:
+        """For a shared copy: without what it says of single patients."""
+        each = zip(self.targets, self.curves, strict=True)
+        return replace(self, curves=[target.redact_calibration(curves) for target, curves in each])
 
     def save(self, folder: Path) -> None:
         saved = {"curves": self.curves, "thresholds": self.thresholds}

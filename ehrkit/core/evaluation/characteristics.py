@@ -8,15 +8,15 @@ import polars as pl
 
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.evaluation.strata import Stratum, strata
-from ehrkit.core.targets import Target, Targets
+from ehrkit.core.targets import AnyTarget, Targets
 
 
 def characteristics(
     cohort: pl.DataFrame, targets: Targets, subgroups: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """Counts and quartiles of the whole cohort and, for one binary target, of each outcome."""
-    labels, columns = targets.read_labels(cohort["label"]), {"all": cohort}
-    if targets.kind == "binary":
+    """Counts and quartiles of the whole cohort and, for one event, of each outcome."""
+    labels, columns = targets.labels_of(cohort), {"all": cohort}
+    if targets.kind in ("binary", "survival"):
         positive, negative = (targets.outcomes(labels)[:, 0] == value for value in (1, 0))
         columns |= {"positive": cohort.filter(positive), "negative": cohort.filter(negative)}
 
@@ -34,13 +34,14 @@ def characteristics(
             for stratum in strata(cohort, subgroups)
         ],
         "classes": {
-            target.name: _count_strata(target, column[target.known(column)])
-            for target, column in zip(targets, labels.T, strict=True)
+            target.name: _count_strata(target, known)
+            for target, known in targets.present(labels)
+            if target.stratum_names
         },
     }
 
 
-def _count_strata(target: Target, labels: np.ndarray) -> dict[str, int]:
+def _count_strata(target: AnyTarget, labels: np.ndarray) -> dict[str, int]:
     counts = np.bincount(target.strata(labels), minlength=len(target.stratum_names))
     return dict(zip(target.stratum_names, counts.tolist(), strict=True))
 

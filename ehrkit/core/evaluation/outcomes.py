@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.statistics.outcomes import Outcomes
-from ehrkit.core.targets import Target, Targets
+from ehrkit.core.targets import AnyTarget, Targets
 
-Scored = list[tuple[Target, Outcomes]]
+Scored = list[tuple[AnyTarget, Outcomes]]
 
 
 def held_out(predictions: pl.DataFrame) -> str:
@@ -32,15 +32,11 @@ def read_outcomes(rows: pl.DataFrame, targets: Targets) -> Scored:
     parts = rows.partition_by("target", "class", as_dict=True)
     scored = []
     for target in targets:
-        columns = [parts.get((target.name, name), rows.clear()) for name in target.score_names]
-        truth, score, probability = (
-            np.column_stack([column[name].cast(pl.Float64).to_numpy() for column in columns])
-            for name in ("label", "score", "probability")
-        )
+        columns = [parts.get((target.name, name), rows.clear()) for name in target.outcome_names]
+        label, score, predicted = target.read_predictions(columns)
         example, patient, fit, weight = (
             columns[0][name].to_numpy() for name in ("example_id", "patient", "fit", "weight")
         )
-        label, unset = target.labels(truth), np.full(len(fit), np.nan)
-        arrays = label, score, probability, target.outcomes(label), weight, unset
+        arrays = label, score, predicted, target.outcomes(label), weight, np.full(len(fit), np.nan)
         scored.append((target, Outcomes(example, patient, fit, *arrays)))
     return scored

@@ -4,25 +4,41 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.statistics.bootstrap import Bootstrap, Estimate
-from ehrkit.core.statistics.ranking import areas
+from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.estimates import Estimate
+from ehrkit.core.statistics.outcomes import Outcomes
 from ehrkit.core.targets import Targets
 
 
 def mean_auroc(scores: np.ndarray, examples: Examples, targets: Targets) -> Estimate:
     """AUROC, averaged over each target's score columns and then over the targets.
 
-    Two estimates on the same examples share their bootstrap, so `a - b` is a paired difference.
+    For other kinds of target it is their `ranking_metric`: R squared, or Harrell's C. Two estimates
+    on the same examples share their bootstrap, so `a - b` is a paired difference.
     """
     distinct, patients = np.unique(examples.table["patient"].to_numpy(), return_inverse=True)
     bootstrap = Bootstrap(len(distinct), seed=0, rounds=400)
     each = []
     for target, score, label, patient, weight in targets.labelled(
-        scores, examples.labels, patients, examples.weights
+        targets.widen(scores), examples.labels, patients, examples.weights
     ):
-        columns = zip(score.T, target.outcomes(label).T, strict=True)
-        ranked = [Estimate(areas(*column, patient, weight, bootstrap)[0]) for column in columns]
-        each.append(Estimate.mean(ranked))
+        # Ranking needs no calibration, and no splits or thresholds.
+        predicted, unused = target.uncalibrated(score), np.zeros(len(label), int)
+        ranked = target.prediction_columns(score, predicted)["score"].reshape(
+            len(label), len(target.outcome_names)
+        )
+        rows = Outcomes(
+            unused,
+            patient,
+            unused,
+            label,
+            ranked,
+            predicted,
+            target.outcomes(label),
+            weight,
+            unused,
+        )
+        each.append(target.headline_metrics(rows, bootstrap)[target.ranking_metric])
     return Estimate.mean(each)
 
 

@@ -74,7 +74,10 @@ class Examples:
 
     @property
     def labels(self) -> np.ndarray:
-        """Class indices of shape (examples, targets), with `MISSING` where there is none."""
+        """A column per target: class indices with `MISSING` for none, or numbers with NaN.
+
+        A survival target has two columns: days, and 0 (censored), 1 (event) or 2 (competing death).
+        """
         if self.known_labels is None:
             raise RuntimeError("Examples that are being scored carry no labels.")
         return self.known_labels

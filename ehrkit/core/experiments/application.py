@@ -144,8 +144,8 @@ def _eligible(
             log.warning(
                 "This model was trained on synthetic data: it says nothing of real patients."
             )
-        if run.record.hindsight:
-            log.warning("This model's training patients were chosen with hindsight (--hindsight).")
+        if run.record.hindsight or run.record.cohort.get("hindsight"):
+            log.warning("This model's training patients were chosen with hindsight.")
         check_coverage(run, prepared)
         if not allow_short and (short := shortfall(prepared.examples, run.record.history_reach)):
             raise EhrkitError(

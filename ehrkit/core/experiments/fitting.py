@@ -40,9 +40,8 @@ class Fitted:
         return FitAccount.model_validate_json((self.folder / "account.json").read_bytes())
 
     def predictions(self) -> tuple[np.ndarray, np.ndarray]:
-        """Scores and probabilities, for every example."""
-        scores, probabilities = np.load(self.folder / "predictions.npy")
-        return scores, probabilities
+        """The model's scores and what calibration makes of them, for every example."""
+        return np.load(self.folder / "scores.npy"), np.load(self.folder / "predictions.npy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +83,16 @@ class Fit:
         scores = np.empty((len(self.examples), self.targets.width))
         for rows in (is_validation, ~is_validation):
             scores[rows] = checked_scores(model, self.examples.take(rows))
+        checked = slice(0 if getattr(model, "calibrated", False) else None)
         calibration = Calibration.fit(
-            scores[is_validation], validation.labels, validation.weights, self.targets
+            scores[is_validation][checked],
+            validation.labels[checked],
+            validation.weights[checked],
+            self.targets,
+            training=(scores[self.split.parts == TRAIN], train.labels, train.weights),
         )
-        np.save(folder / "predictions.npy", [scores, calibration.apply(scores)])
+        np.save(folder / "scores.npy", scores)
+        np.save(folder / "predictions.npy", calibration.apply(scores))
         if self.keep_model:
             model.save(private_folder(Fitted(folder).model_folder / WEIGHTS))
             calibration.save(Fitted(folder).model_folder)

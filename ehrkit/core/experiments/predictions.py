@@ -8,27 +8,31 @@ from ehrkit.core.targets import Targets
 
 
 def prediction_rows(
-    cohort: pl.DataFrame, targets: Targets, scores: np.ndarray, probabilities: np.ndarray
+    cohort: pl.DataFrame, targets: Targets, scores: np.ndarray, predictions: np.ndarray
 ) -> pl.DataFrame:
-    """One row per example and score column."""
-    names = [(target.name, name) for target in targets for name in target.score_names]
+    """One row per example and outcome."""
+    names = [(target.name, name) for target in targets for name in target.outcome_names]
     columns = pl.DataFrame(names, schema=["target", "class"], orient="row")
     examples = cohort.select("source_id", "example_id", "patient_id", "cutoff")
     return examples.join(columns, how="cross", maintain_order="left_right").with_columns(
-        score=scores.ravel(), probability=probabilities.ravel()
+        **targets.items[0].prediction_columns(scores, predictions)
     )
 
 
 def with_outcomes(
     rows: pl.DataFrame, targets: Targets, labels: np.ndarray, split: Split
 ) -> pl.DataFrame:
-    """Add whether each example has the row's class, its weight, and its place in the split."""
-    label = pl.Series("label", targets.outcomes(labels).ravel(), nan_to_null=True)
-    label = label.cast(pl.Int8) if labels.dtype.kind == "i" else label
+    """Add what happened to each example, its weight, and its place in the split."""
+    outcomes = targets.outcomes(labels)
+    label = pl.Series("label", outcomes.ravel(), nan_to_null=True)
+    label = label.cast(pl.Int8) if targets.items[0].sql_type == "INTEGER" else label
     weights = np.ones(len(labels)) if split.weights is None else split.weights
-    return rows.insert_column(rows.get_column_index("score"), label).with_columns(
-        weight=weights.repeat(targets.width),
-        split=pl.Series(PARTS).gather(split.parts.repeat(targets.width)),
+    further, at = targets.items[0].label_columns(labels), rows.get_column_index("score")
+    return rows.select(
+        *rows.columns[:at], label, *pl.DataFrame(further), *rows.columns[at:]
+    ).with_columns(
+        weight=weights.repeat(outcomes.shape[1]),
+        split=pl.Series(PARTS).gather(split.parts.repeat(outcomes.shape[1])),
         repeat=pl.lit(split.repeat, pl.Int32),
         fold=pl.lit(split.fold, pl.Int32),
     )

@@ -12,6 +12,7 @@ def checked_scores(model: Model, examples: Examples) -> np.ndarray:
     scores = np.asarray(model.predict(examples.unlabelled()), dtype=np.float64)
     if scores.ndim == 1:
         scores = scores[:, None]
+    scores = model.targets.widen(scores)
     if scores.shape != (wanted := (len(examples), model.targets.width)):
         raise EhrkitError(
             f"The model {model.name} gave scores of shape {scores.shape}, not {wanted}."

@@ -8,16 +8,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 if TYPE_CHECKING:
+    import polars as pl
     from numpy import ndarray
     from torch import Tensor
 
-    from ehrkit.core.statistics.bootstrap import Bootstrap, Metrics
+    from ehrkit.core.statistics.bootstrap import Bootstrap
+    from ehrkit.core.statistics.estimates import Metrics
     from ehrkit.core.statistics.outcomes import Outcomes
+
+    Scored = tuple[ndarray, ndarray, ndarray]
+    """Some examples' scores, labels and weights."""
 
 
 @dataclass(frozen=True)
 class BaseTarget(ABC):
-    """`labels` and `weights` have one number per example, and `scores` a row of `width` numbers."""
+    """`labels` and `weights` have an entry per example, and `scores` a row of `width` numbers."""
 
     name: str
 
@@ -26,6 +31,14 @@ class BaseTarget(ABC):
     """What stands in an array for an absent label."""
     headlines: ClassVar[tuple[str, ...]]
     """The names of the `headline_metrics`."""
+    ranking_metric: ClassVar[str]
+    """The headline that says how well patients are told apart. Higher is better."""
+    remedy: ClassVar[str] = ""
+    """What to do about an invalid label."""
+    further_columns: ClassVar[tuple[str, ...]] = ()
+    """The columns of a cohort that belong to the label, besides `label`."""
+    predicted: ClassVar[str] = "probability"
+    """The column of a run's predictions that users read."""
 
     @property
     @abstractmethod
@@ -35,12 +48,17 @@ class BaseTarget(ABC):
     @property
     @abstractmethod
     def score_names(self) -> tuple[str, ...]:
-        """What each score column stands for: the `class` column of a run's predictions."""
+        """What each score column stands for."""
 
     @property
-    @abstractmethod
+    def outcome_names(self) -> tuple[str, ...]:
+        """What is predicted of an example: the `class` column of a run's predictions."""
+        return self.score_names
+
+    @property
     def stratum_names(self) -> tuple[str, ...]:
-        """What each number of `strata` stands for."""
+        """What each number of `strata` stands for, if they are worth counting."""
+        return ()
 
     @property
     def width(self) -> int:
@@ -55,20 +73,44 @@ class BaseTarget(ABC):
         """The condition under which an example counts as having the outcome."""
 
     @abstractmethod
+    def positive(self, labels: ndarray) -> ndarray:
+        """The same of an array."""
+
+    def summary_sql(self, table: str) -> str | None:
+        """A query for a struct that describes a table's labels, if counts of positives do not."""
+        return None
+
+    @abstractmethod
     def known(self, labels: ndarray) -> ndarray:
         """Which examples have a label."""
 
     @abstractmethod
     def outcomes(self, labels: ndarray) -> ndarray:
-        """What each score column should predict, of shape (examples, width), for known labels."""
+        """What happened, with a column for each of `outcome_names`, for known labels."""
 
-    @abstractmethod
+    def severity(self, labels: ndarray) -> ndarray:
+        """As `outcomes`, but fit to be correlated with inputs: higher is more, or sooner."""
+        return self.outcomes(labels)
+
     def labels(self, outcomes: ndarray) -> ndarray:
-        """The inverse of `outcomes`."""
+        """The inverse of `outcomes`, where they hold the whole label."""
+        return outcomes[:, 0]
+
+    def cohort_labels(self, label: ndarray, cohort: pl.DataFrame) -> ndarray:
+        """The labels as arrays hold them, from its own part of the cohort's column `label`."""
+        return label
+
+    def label_columns(self, labels: ndarray) -> dict[str, ndarray]:
+        """What a run's predictions say of a label besides its `outcomes`."""
+        return {}
 
     @abstractmethod
     def strata(self, labels: ndarray) -> ndarray:
         """A number from 1 for each outcome that splits should spread evenly, else 0."""
+
+    def varies(self, labels: ndarray) -> bool:
+        """Whether these known labels leave anything to learn."""
+        return bool((labels != labels[:1]).any())
 
     def translate(self, labels: ndarray, theirs: Self) -> ndarray:
         """Labels of the same target in another cohort, as this one would hold them."""
@@ -77,6 +119,16 @@ class BaseTarget(ABC):
     @abstractmethod
     def prior(self, labels: ndarray, weights: ndarray) -> ndarray:
         """The scores that minimise `loss` without any input, for known labels."""
+
+    def spread(self, labels: ndarray, weights: ndarray) -> ndarray:
+        """The scale of each score, by which a model standardises it, for known labels."""
+        import numpy as np
+
+        return np.ones(self.width)
+
+    def widen(self, scores: ndarray) -> ndarray:
+        """A model's scores with all `width` columns, if the kind allows it to give fewer."""
+        return scores
 
     @abstractmethod
     def loss(self, scores: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
@@ -87,12 +139,34 @@ class BaseTarget(ABC):
         """The weighted negative log-likelihood of known labels, each score column on its own."""
 
     @abstractmethod
-    def fit_calibration(self, scores: ndarray, labels: ndarray, weights: ndarray) -> list[Any]:
+    def fit_calibration(self, validation: Scored, training: Scored) -> list[Any]:
         """From known labels, what `calibrate` needs: JSON objects that each name a `method`."""
+
+    def redact_calibration(self, curves: list[Any]) -> list[Any]:
+        """The same, without what it says of single patients."""
+        return curves
 
     @abstractmethod
     def calibrate(self, curves: list[Any], scores: ndarray) -> ndarray:
-        """The predictions that users see, in the shape of `scores`."""
+        """The predictions that users see, a row per example."""
+
+    def uncalibrated(self, scores: ndarray) -> ndarray:
+        """What stands for the predictions where only their order matters."""
+        return scores
+
+    def prediction_columns(self, scores: ndarray, predictions: ndarray) -> dict[str, ndarray]:
+        """The columns of a run's predictions, with a row for each example and outcome."""
+        return {"score": scores.ravel(), self.predicted: predictions.ravel()}
+
+    def read_predictions(self, each: Sequence[pl.DataFrame]) -> tuple[ndarray, ndarray, ndarray]:
+        """Labels, scores and predictions, from the labelled rows of each of `outcome_names`."""
+        import numpy as np
+
+        truth, score, predicted = (
+            np.column_stack([rows[name].to_numpy().astype(float) for rows in each])
+            for name in ("label", "score", self.predicted)
+        )
+        return self.labels(truth), score, predicted
 
     def threshold(self, predictions: ndarray, labels: ndarray, weights: ndarray) -> float | None:
         """Where to cut the predictions into yes and no, if there is such a choice to make."""
@@ -100,7 +174,7 @@ class BaseTarget(ABC):
 
     @abstractmethod
     def headline_metrics(self, outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
-        """Those by which subgroups and runs are compared."""
+        """Of one split's rows. They include the `headlines`, by which runs are compared."""
 
     def metrics(self, outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
         return self.headline_metrics(outcomes, bootstrap)

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from torch import Tensor
 
-    from ehrkit.core.statistics.bootstrap import Bootstrap, Metrics
+    from ehrkit.core.statistics.bootstrap import Bootstrap
+    from ehrkit.core.statistics.estimates import Metrics
     from ehrkit.core.statistics.outcomes import Outcomes
+    from ehrkit.core.targets.base import Scored
 
 MISSING = -1
 """The label of an example that has none for a target. It counts in no loss and no metric."""
@@ -29,6 +31,10 @@ class Target(BaseTarget):
     sql_type: ClassVar[str] = "INTEGER"
     missing: ClassVar[float] = MISSING
     headlines: ClassVar[tuple[str, ...]] = ("auroc", "auprc", "brier")
+    ranking_metric: ClassVar[str] = "auroc"
+    remedy: ClassVar[str] = (
+        "Return true or false, or text that names a class. For a number, use --target regression."
+    )
 
     @property
     def is_binary(self) -> bool:
@@ -57,6 +63,9 @@ class Target(BaseTarget):
 
     def positive_sql(self, label: str) -> str:
         return f"{label} > 0"
+
+    def positive(self, labels: ndarray) -> ndarray:
+        return labels > 0
 
     def known(self, labels: ndarray) -> ndarray:
         return labels != MISSING
@@ -102,9 +111,10 @@ class Target(BaseTarget):
 
         return log_loss(scores, self.outcomes(labels), weights)
 
-    def fit_calibration(self, scores: ndarray, labels: ndarray, weights: ndarray) -> list[Any]:
+    def fit_calibration(self, validation: Scored, training: Scored) -> list[Any]:
         from ehrkit.core.statistics.calibration import Curve
 
+        scores, labels, weights = validation
         columns = zip(scores.T, self.outcomes(labels).T, strict=True)
         return [asdict(Curve.fit(*column, weights)) for column in columns]
 

@@ -4,41 +4,63 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Literal, cast
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.targets.classes import Target
+from ehrkit.core.targets.regression import RegressionTarget
+from ehrkit.core.targets.survival import SurvivalTarget
 
 if TYPE_CHECKING:
     import polars as pl
     from numpy import ndarray
     from torch import Tensor
 
-TargetKind = Literal["binary", "multi-label", "multi-class"]
+TargetKind = Literal["binary", "multi-label", "multi-class", "regression", "survival"]
+AnyTarget = Target | RegressionTarget | SurvivalTarget
 
 
 @dataclass(frozen=True)
 class Targets:
     """Labels have one column per target; scores have `width` columns, target by target.
 
+    A survival target stands alone, and its labels have two columns: days and cause.
     Code that uses these methods, and reads no label itself, works for every kind of target.
     """
 
-    items: tuple[Target, ...]
+    items: tuple[AnyTarget, ...]
 
-    def __iter__(self) -> Iterator[Target]:
+    def __post_init__(self) -> None:
+        families = {type(target) for target in self}
+        if len(families) > 1 or (len(self) > 1 and SurvivalTarget in families):
+            raise EhrkitError(
+                "A task's targets must be all classes, all numbers, or one time to an event."
+            )
+
+    def __iter__(self) -> Iterator[AnyTarget]:
         return iter(self.items)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    @property
+    @cached_property
     def kind(self) -> TargetKind:
         """That of the first target that is not binary, if there is one."""
         binary = "binary" if len(self) == 1 else "multi-label"
         return cast(TargetKind, next((one.kind for one in self if one.kind != "binary"), binary))
 
     @property
+    def predicted(self) -> str:
+        """The column of a run's predictions that users read."""
+        return self.items[0].predicted
+
+    @property
+    def ranking_metric(self) -> str:
+        return self.items[0].ranking_metric
+
+    @cached_property
     def width(self) -> int:
         """The number of score columns."""
         return sum(target.width for target in self)
@@ -63,20 +85,25 @@ class Targets:
         """Of a cohort's column `label`: a list where there are several targets."""
         return self.items[0].sql_type + ("[]" if len(self) > 1 else "")
 
-    def label_sql(self) -> dict[Target, str]:
-        """Each target's label within the column `label`."""
-        if len(self) == 1:
-            return {self.items[0]: "label"}
-        return {target: f"label[{position}]" for position, target in enumerate(self, 1)}
+    def invalid_sql(self, table: str) -> str:
+        """A query for a target's position and an invalid label of it, if the table has one."""
+        positions: dict[str, list[int]] = {}
+        for position, target in enumerate(self):
+            positions.setdefault(target.invalid_sql("one")[0], []).append(position)
+        invalid = " OR ".join(f"({rule}) AND place IN {at}" for rule, at in positions.items())
+        labels = "label" if len(self) > 1 else "[label]"
+        each = f"SELECT generate_subscripts({labels}, 1) - 1 AS place, unnest({labels}) AS one"
+        return f"FROM ({each} FROM {table}) WHERE {invalid} ORDER BY ALL LIMIT 1"
 
     def missing_sql(self) -> str:
         """The condition under which an example has no label at all."""
-        return "coalesce(list_count(label), 0) = 0" if len(self) > 1 else "label IS NULL"
+        if len(self) > 1:
+            return "coalesce(list_count(label), 0) = 0"
+        return "label IS NULL OR isnan(label)"
 
     def positive_sql(self) -> str:
         """The condition under which an example has any of the outcomes."""
-        each = (target.positive_sql(label) for target, label in self.label_sql().items())
-        return f"list_bool_or([{', '.join(each)}])"
+        return self.items[0].positive_sql("list_max(label)" if len(self) > 1 else "label")
 
     def read_labels(self, column: pl.Series) -> ndarray:
         """A cohort's column `label` as an array of shape (examples, targets)."""
@@ -84,16 +111,20 @@ class Targets:
         missing = self.items[0].missing
         return flat.cast(type(missing)).fill_null(missing).to_numpy().reshape(-1, len(self)).copy()
 
-    def known(self, labels: ndarray) -> ndarray:
-        """Which labels are present, in the shape of `labels`."""
-        import numpy as np
+    def labels_of(self, cohort: pl.DataFrame) -> ndarray:
+        """The labels of a cohort's table, as `Examples` hold them."""
+        return self.items[0].cohort_labels(self.read_labels(cohort["label"]), cohort)
 
-        return np.column_stack([target.known(column) for target, column in self._each(labels)])
+    def known(self, labels: ndarray) -> ndarray:
+        """Which labels are present, of shape (examples, targets)."""
+        return self.items[0].known(labels).reshape(len(labels), len(self))
 
     def outcomes(self, labels: ndarray) -> ndarray:
-        """What each score column should predict, of shape (examples, `width`); NaN if unknown."""
+        """What happened, or NaN: a column for each score, but only one for a survival target."""
         import numpy as np
 
+        if self.kind == "multi-label":
+            return np.where(self.known(labels), labels, np.nan)
         return np.hstack(
             [
                 np.where(target.known(column)[:, None], target.outcomes(column), np.nan)
@@ -101,9 +132,13 @@ class Targets:
             ]
         )
 
+    def severity(self, labels: ndarray) -> ndarray:
+        """As `outcomes`, but fit to be correlated with inputs: higher is more, or sooner."""
+        return self.items[0].severity(labels) if self.kind == "survival" else self.outcomes(labels)
+
     def positive(self, labels: ndarray) -> ndarray:
         """Which examples have any of the outcomes."""
-        return self._strata(labels).max(axis=1) > 0
+        return self.items[0].positive(labels).reshape(len(labels), len(self)).any(axis=1)
 
     def strata(self, labels: ndarray) -> ndarray:
         """Each example's rarest outcome, numbered from the rarest; the last number is for none."""
@@ -117,22 +152,27 @@ class Targets:
 
     def varies(self, labels: ndarray) -> bool:
         """Whether there is anything to learn: two examples that differ in some target."""
-        present = (column[target.known(column)] for target, column in self._each(labels))
-        return any((column != column[:1]).any() for column in present)
+        return any(target.varies(known) for target, known in self.present(labels))
 
     def prior(self, labels: ndarray, weights: ndarray) -> ndarray:
         """The `width` scores that minimise `loss` without any input: a head's first bias."""
         import numpy as np
 
-        priors = []
-        for target, column in self._each(labels):
-            known = target.known(column)
-            priors.append(target.prior(column[known], weights[known]))
-        return np.concatenate(priors)
+        return np.concatenate([one.prior(*rows) for one, *rows in self.present(labels, weights)])
+
+    def spread(self, labels: ndarray, weights: ndarray) -> ndarray:
+        """The scale of each score: a numeric label's standard deviation, and otherwise 1."""
+        import numpy as np
+
+        return np.concatenate([one.spread(*rows) for one, *rows in self.present(labels, weights)])
+
+    def widen(self, scores: ndarray) -> ndarray:
+        """A model's scores with all `width` columns, if the kind allows it to give fewer."""
+        return self.items[0].widen(scores)
 
     def loss(self, scores: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         """What a network minimises: a sum over the labels present, each by its example's weight."""
-        if self.kind == "multi-label":  # In one operation, since there may be hundreds.
+        if self.kind != "multi-class":  # In one operation, since there may be hundreds.
             return self.items[0].loss(scores, labels, weights)
         first, *others = (
             target.loss(scores[:, columns], column, weights)
@@ -152,8 +192,14 @@ class Targets:
             known = target.known(column)
             yield target, scores[known, columns], column[known], *(rows[known] for rows in others)
 
-    def _each(self, labels: ndarray) -> Iterator[tuple[Target, ndarray]]:
-        return zip(self, labels.T, strict=True)
+    def present(self, labels: ndarray, *others: ndarray) -> Iterator[Any]:
+        """As `labelled`, without scores."""
+        for target, column in self._each(labels):
+            known = target.known(column)
+            yield target, column[known], *(rows[known] for rows in others)
+
+    def _each(self, labels: ndarray) -> Iterator[tuple[AnyTarget, ndarray]]:
+        return zip(self, [labels] if self.kind == "survival" else labels.T, strict=True)
 
     def _strata(self, labels: ndarray) -> ndarray:
         import numpy as np

@@ -1,0 +1,32 @@
+-- Between two bare dates, which stand at either end of their days, lie whole days.
+CREATE OR REPLACE TEMP MACRO days_to(cutoff, moment) AS if(
+    cutoff = cutoff::DATE AND moment = end_of_day(moment),
+    date_diff('day', cutoff, moment),
+    round(epoch(moment - cutoff)) / 86400
+);
+
+CREATE OR REPLACE TEMP TABLE candidates AS
+WITH stated AS (
+    SELECT
+        candidates.*,
+        nullif({duration}, 'NaN'::DOUBLE) AS _stated,
+        if(_died_by::DATE >= cutoff::DATE, days_to(cutoff, _died_by).greatest(0), NULL) AS _death,
+        -- A duration in whole days may stop some hours short of the death that ended it.
+        label = 0 AND coalesce({competing}, _death < _stated + {slack}, false) AS _competing,
+        if(_competing AND {competing} IS NULL, least(_death, _stated), _stated) AS _ended,
+        least(
+            if(censored, days_to(cutoff, end_of_day(cutoff::DATE + followed_days::INTEGER)), NULL),
+            days_to(cutoff, {data_until})
+        ) AS _followed,
+        coalesce(censored OR _followed < _ended, false) AS _lost
+    FROM candidates
+    JOIN (SELECT patient_id, died_by AS _died_by FROM ({lives})) USING (patient_id)
+)
+SELECT
+    * EXCLUDE (_stated, _death, _competing, _ended, _followed, _lost {replaced}) REPLACE (
+        CASE WHEN _stated IS NULL THEN NULL WHEN _lost THEN label * 0 ELSE label END AS label,
+        false AS censored
+    ),
+    if(_lost, least(_followed, _ended), _ended) AS duration,
+    _competing AND NOT _lost AS competing
+FROM stated
