@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.cohorts.codelists import Code
+from ehrkit.core.vocabulary.notation import Code
 from ehrkit.plugins.tasks.onset.depression import Depression
 from ehrkit.plugins.tasks.onset.task import Onset
 from tests.tasks.timelines import (
@@ -185,7 +185,7 @@ def test_a_repeated_flag_adds_to_the_list():
     [
         ({"codes": "V45.81"}, "system is not clear"),
         ({"codes": "42"}, "leading zeros"),
-        ({"codes": "ICD10CM:I10-I15"}, "code by code"),
+        ({"codes": "ICD10CM:I10-15"}, "both ends alike"),
         ({"codes": ""}, "at least one code"),
         ({"codes": "missing.csv"}, "missing.csv cannot be read"),
         ({"codes": "I10", "conditions": "cirrhosis"}, "--conditions needs --protocol paper"),

@@ -111,6 +111,12 @@ _EVENT_WAITS = """CASE WHEN known_at IS NOT NULL THEN false
 # A summary does not: it is often begun, and stamped, days before the end that it tells of.
 _NOTE_WAITS = "coalesce(category = 'discharge_summary', false)"
 _EVENT_SYSTEM = "system_for_kind(row.system, row.kind)"
+_ALT_SYSTEM = "system_for_kind(row.alt_system, row.kind)"
+ALT_CODE = {
+    "alt_system": f"CASE WHEN row.alt_code IS NOT NULL THEN {_ALT_SYSTEM} END",
+    "alt_code": f"CASE WHEN row.alt_code IS NOT NULL THEN read_code({_ALT_SYSTEM}, alt_code) END",
+}
+"""What is stored of events that have a second code. The others are spared the time to plan it."""
 
 DESTINATIONS = {
     "patients": Destination(
@@ -175,6 +181,8 @@ DESTINATIONS = {
             "kind": "read_event_kind",
             "system": "read_system",
             "code": TEXT,
+            "alt_system": "read_system",
+            "alt_code": TEXT,
             "value": NUMBER,
             "value_text": AS_IS,
             "unit": TEXT,
@@ -255,10 +263,26 @@ DESTINATIONS = {
         skips={"no value": "row.value IS NULL"},
         rejects=_ORPHAN,
     ),
+    "cohort_entries": Destination(
+        table="cohort_entries",
+        columns={"patient_id": ID, "cohort": ID, "start_time": TIME, "end_time": TIME},
+        required=("patient_id", "start_time", "cohort"),
+        stored={**_OWNER, **_same("cohort", "start_time"), "end_time": "end_time_end"},
+        joins=_PATIENT,
+        rejects=_ORPHAN,
+    ),
     "codes": Destination(
         table="staged_codes",
-        columns={"system": "read_system", "code": TEXT, "description": TEXT},
+        columns={
+            "system": "read_system",
+            "code": TEXT,
+            "description": TEXT,
+            "common_description": TEXT,
+        },
         required=("system", "code"),
-        stored={**_same("system", "description"), "code": "read_code(system, code)"},
+        stored={
+            **_same("system", "description", "common_description"),
+            "code": "read_code(system, code)",
+        },
     ),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.ingest.delimited import DelimitedTable
-from ehrkit.core.ingest.destinations import DESTINATIONS
+from ehrkit.core.ingest.destinations import ALT_CODE, DESTINATIONS
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER, InputFile, find_files
 from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.loader import Loader
@@ -165,6 +166,10 @@ class Staging:
         mapping = {column: sql for column, sql in columns.items() if sql != ABSENT}
         if into == "events" and {"value", "value_text"} & set(mapping):
             destination = EVENTS_WITH_VALUES
+        if "alt_code" in mapping:
+            destination = replace(destination, stored={**destination.stored, **ALT_CODE})
+        if into == "codes" and "description" in mapping:
+            mapping.setdefault("common_description", mapping["description"])
         if "death_time" in mapping:
             mapping.setdefault("deceased", "false")
         self._midnight_in_doubt[into] = self._midnight_in_doubt.get(into, True) and not dates_only

@@ -10,9 +10,11 @@ from duckdb import DuckDBPyConnection
 from ehrkit.core.base.sql import identifier, load_sql
 
 CATALOG = "format1"
+_EVENT_COLUMNS = ("result", "comparator", "alt_system", "alt_code")
 _ADDITIONS = (
-    r"(CREATE|COMMENT ON) \w+ (periods|identifiers|timeline)\b"
-    r"|COMMENT ON COLUMN events\.(result|comparator)\b"
+    r"(CREATE|COMMENT ON) \w+ (periods|identifiers|timeline|concept\w+|cohort_entries)\b"
+    r"|COMMENT ON \w+ codes\b"
+    rf"|COMMENT ON COLUMN events\.({'|'.join(_EVENT_COLUMNS)})\b"
 )
 
 # The OMOP adapter ended follow-up with a patient's last observation period, even in a source whose
@@ -39,7 +41,10 @@ def present(db: DuckDBPyConnection) -> None:
         "SELECT table_schema, table_name FROM information_schema.tables "
         f"WHERE table_catalog = '{CATALOG}' AND (table_schema, table_name) <> ('main', 'timeline')"
     ).fetchall()
-    columns = {"events": "*, NULL::VARCHAR AS result, NULL::VARCHAR AS comparator"}
+    columns = {
+        "events": "*" + "".join(f", NULL::VARCHAR AS {name}" for name in _EVENT_COLUMNS),
+        "codes": "*, description AS common_description",
+    }
     db.execute("ATTACH ':memory:' AS store")
     # Macros, the user's own among them, are still found in the file.
     db.execute(f"SET search_path = 'store.main,{CATALOG}.main'")
@@ -56,10 +61,11 @@ def present(db: DuckDBPyConnection) -> None:
 
 def upgrade(db: DuckDBPyConnection) -> None:
     """Bring the catalog `store` to format 2, within the writer's transaction."""
+    for name in _EVENT_COLUMNS:
+        db.execute(f"ALTER TABLE events ADD COLUMN {name} VARCHAR")
     db.execute(
-        """ALTER TABLE events ADD COLUMN result VARCHAR;
-           ALTER TABLE events ADD COLUMN comparator VARCHAR;
-           DROP VIEW timeline;
+        """DROP VIEW timeline;
+           CREATE OR REPLACE TABLE codes AS SELECT *, description AS common_description FROM codes;
            UPDATE store_format SET version = 2"""
     )
     _complete(db, "CREATE", "COMMENT")

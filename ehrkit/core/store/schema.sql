@@ -63,7 +63,9 @@ CREATE TABLE events (
     value DOUBLE,
     unit VARCHAR,
     result VARCHAR,
-    comparator VARCHAR
+    comparator VARCHAR,
+    alt_system VARCHAR,
+    alt_code VARCHAR
 );
 
 CREATE TABLE notes (
@@ -89,7 +91,38 @@ CREATE TABLE codes (
     source VARCHAR NOT NULL,
     system VARCHAR NOT NULL,
     code VARCHAR NOT NULL,
-    description VARCHAR
+    description VARCHAR,
+    common_description VARCHAR
+);
+
+CREATE TABLE concepts (
+    source VARCHAR,
+    concept_id BIGINT NOT NULL,
+    system VARCHAR NOT NULL,
+    code VARCHAR NOT NULL,
+    name VARCHAR,
+    domain VARCHAR,
+    class VARCHAR,
+    standard BOOLEAN
+);
+
+CREATE TABLE concept_ancestors (
+    source VARCHAR,
+    ancestor_id BIGINT NOT NULL,
+    descendant_id BIGINT NOT NULL
+);
+
+CREATE TABLE concept_mappings (
+    source VARCHAR,
+    concept_id BIGINT NOT NULL,
+    standard_id BIGINT NOT NULL
+);
+
+CREATE TABLE cohort_entries (
+    patient_id BIGINT NOT NULL,
+    cohort VARCHAR NOT NULL,
+    start_time TIMESTAMP NOT NULL,
+    end_time TIMESTAMP
 );
 
 CREATE TABLE rejects (
@@ -115,13 +148,14 @@ CREATE MACRO end_of_day(t) AS CAST(t AS DATE) + INTERVAL 1 DAY - INTERVAL 1 MICR
 CREATE MACRO age_at(birth_date, t) AS date_sub('year', CAST(birth_date AS DATE), CAST(t AS DATE));
 
 CREATE VIEW timeline AS
-SELECT source, source_id, patient_id, visit_id, time, known_at, kind, system, code, description, value, unit, result, comparator
+SELECT source, source_id, patient_id, visit_id, time, known_at, kind, system, code, description, value, unit, result, comparator,
+    alt_system, alt_code
 FROM events JOIN patients USING (patient_id) LEFT JOIN codes USING (source, system, code)
 UNION ALL
-SELECT source, source_id, patient_id, visit_id, time, known_at, 'note', NULL, NULL, category, NULL, NULL, NULL, NULL
+SELECT source, source_id, patient_id, visit_id, time, known_at, 'note', NULL, NULL, category, NULL, NULL, NULL, NULL, NULL, NULL
 FROM notes JOIN patients USING (patient_id)
 UNION ALL
-SELECT source, patients.source_id, patient_id, visit_id, start_time, start_time, 'visit', NULL, NULL, kind, NULL, NULL, NULL, NULL
+SELECT source, patients.source_id, patient_id, visit_id, start_time, start_time, 'visit', NULL, NULL, kind, NULL, NULL, NULL, NULL, NULL, NULL
 FROM visits JOIN patients USING (patient_id);
 
 COMMENT ON MACRO end_of_day IS 'The last microsecond of the day on which t falls.';
@@ -152,10 +186,10 @@ COMMENT ON COLUMN patients.observed_until IS 'When follow-up ends. Null means wi
 COMMENT ON COLUMN patients.vital_status_until IS 'Until when a death would have been recorded.';
 COMMENT ON COLUMN patients.attributes IS 'For subgroup reports. Never a model input.';
 
-COMMENT ON TABLE patient_ids IS 'Every patient_id ever given, so that it survives a replacement of its source.';
+COMMENT ON TABLE patient_ids IS 'The number of each patient, so that it survives a replacement of their source.';
 COMMENT ON COLUMN patient_ids.patient_id IS 'The patient; see patients.';
 COMMENT ON COLUMN patient_ids.source IS 'The source; see sources.';
-COMMENT ON COLUMN patient_ids.source_id IS 'The id as the source wrote it.';
+COMMENT ON COLUMN patient_ids.source_id IS 'The id as the source wrote it. Empty if the patient has been removed.';
 
 COMMENT ON TABLE identifiers IS 'Business identifiers, such as record numbers, by which a patient is recognised in another source.';
 COMMENT ON COLUMN identifiers.patient_id IS 'The patient; see patients.';
@@ -189,6 +223,8 @@ COMMENT ON COLUMN events.value IS 'The number measured, if any.';
 COMMENT ON COLUMN events.unit IS 'As the source wrote it.';
 COMMENT ON COLUMN events.result IS 'A result in words, such as Detected; the flag after a value, such as H; or a range, titre or pair as written.';
 COMMENT ON COLUMN events.comparator IS '< or >, if the value is only a bound.';
+COMMENT ON COLUMN events.alt_system IS 'The system of alt_code.';
+COMMENT ON COLUMN events.alt_code IS 'A second code of the same row, such as the SNOMED code beside an ICD code. Code sets match either.';
 
 COMMENT ON TABLE notes IS 'Clinical text.';
 COMMENT ON COLUMN notes.note_id IS 'The id as the source wrote it.';
@@ -211,7 +247,34 @@ COMMENT ON TABLE codes IS 'What codes mean.';
 COMMENT ON COLUMN codes.source IS 'The source; see sources.';
 COMMENT ON COLUMN codes.system IS 'As in events.';
 COMMENT ON COLUMN codes.code IS 'As in events.';
-COMMENT ON COLUMN codes.description IS 'As the source wrote it.';
+COMMENT ON COLUMN codes.description IS 'As the source wrote it, or else as the vocabulary does.';
+COMMENT ON COLUMN codes.common_description IS 'A description that is not the free text of a few patients. Models and reports use this one.';
+
+COMMENT ON TABLE concepts IS 'The OMOP table CONCEPT, if one was ingested.';
+COMMENT ON COLUMN concepts.source IS 'The source that it came with. Null if it came from ingest vocabulary.';
+COMMENT ON COLUMN concepts.concept_id IS 'The OMOP id. Those above two billion are local to a site.';
+COMMENT ON COLUMN concepts.system IS 'The OMOP name of the vocabulary.';
+COMMENT ON COLUMN concepts.code IS 'As in events.';
+COMMENT ON COLUMN concepts.name IS 'What the code means.';
+COMMENT ON COLUMN concepts.domain IS 'Such as Condition or Drug.';
+COMMENT ON COLUMN concepts.class IS 'Such as Ingredient or Clinical Drug.';
+COMMENT ON COLUMN concepts.standard IS 'Whether it is a standard concept. Null if the file does not say.';
+
+COMMENT ON TABLE concept_ancestors IS 'The OMOP table CONCEPT_ANCESTOR: every concept with each one above it.';
+COMMENT ON COLUMN concept_ancestors.source IS 'The source that it came with. Null if it came from ingest vocabulary.';
+COMMENT ON COLUMN concept_ancestors.ancestor_id IS 'The broader concept; see concepts.';
+COMMENT ON COLUMN concept_ancestors.descendant_id IS 'The narrower concept, at any depth.';
+
+COMMENT ON TABLE concept_mappings IS 'The valid Maps to rows of the OMOP table CONCEPT_RELATIONSHIP, between different concepts.';
+COMMENT ON COLUMN concept_mappings.source IS 'The source that it came with. Null if it came from ingest vocabulary.';
+COMMENT ON COLUMN concept_mappings.concept_id IS 'A concept; see concepts.';
+COMMENT ON COLUMN concept_mappings.standard_id IS 'A standard concept that it maps to.';
+
+COMMENT ON TABLE cohort_entries IS 'The OMOP table COHORT. Tasks name its rows as cohort:17. Never a model input.';
+COMMENT ON COLUMN cohort_entries.patient_id IS 'The patient; see patients.';
+COMMENT ON COLUMN cohort_entries.cohort IS 'The id of the cohort definition. Its name is in codes, under the system cohort.';
+COMMENT ON COLUMN cohort_entries.start_time IS 'When the patient entered the cohort. A bare date is its midnight.';
+COMMENT ON COLUMN cohort_entries.end_time IS 'When the patient left it. A bare date is the end of that day.';
 
 COMMENT ON TABLE rejects IS 'Input rows that could not be read. Holds no note text.';
 COMMENT ON COLUMN rejects.source IS 'The source; see sources.';

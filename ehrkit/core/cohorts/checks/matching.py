@@ -6,8 +6,10 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.cohorts.checks.finding import Finding
-from ehrkit.core.cohorts.codelists import Code, code_condition
-from ehrkit.core.cohorts.task import Records
+from ehrkit.core.cohorts.task import Records, Source
+from ehrkit.core.vocabulary import used
+from ehrkit.core.vocabulary.matching import code_condition, listed
+from ehrkit.core.vocabulary.notation import parse_all
 
 _DIAGNOSIS_SYSTEMS = {"ICD9CM", "ICD10CM", "ICD10", "SNOMED"}
 _DRUG_SYSTEMS = ("drug", "RxNorm", "NDC", "ATC")
@@ -17,18 +19,17 @@ _WORDS = "replace(lower(concat_ws(' ', code, description)), '_', ' ')"
 _STRAY_SHARE = 0.05
 
 
+def _source(db: DuckDBPyConnection) -> Source:
+    [(name,)] = db.execute("SELECT min(source) FROM patients").fetchall()
+    return Source(name, db, None, False)
+
+
 def count_codes(db: DuckDBPyConnection) -> None:
-    """Make `used_codes`, so that each code is tested once, however often it occurs."""
-    db.execute(
-        """CREATE OR REPLACE TEMP TABLE used_codes AS
-        FROM (SELECT kind, system, code, count(*) AS occurrences FROM events GROUP BY ALL)
-        LEFT JOIN (SELECT system, code, min(description) AS description FROM codes GROUP BY ALL)
-            USING (system, code)"""
-    )
+    used.count_codes(_source(db))
 
 
 def is_matched(db: DuckDBPyConnection, records: Records) -> bool:
-    rows = f"FROM used_codes WHERE {_matches(records)}"
+    rows = f"FROM used_codes WHERE {_matches(db, records)}"
     if records.table == "notes":
         names = literal(records.drugs or "")
         rows = f"SELECT 1 FROM notes WHERE regexp_matches(text, {names}, 'i')"
@@ -40,7 +41,7 @@ def kinds_of(db: DuckDBPyConnection, records: Records) -> list[str]:
     if records.drugs:
         return ["medication"]
     found = db.execute(
-        f"SELECT kind FROM used_codes WHERE {_matches(records)} GROUP BY kind "
+        f"SELECT kind FROM used_codes WHERE {_matches(db, records)} GROUP BY kind "
         "QUALIFY sum(occurrences) >= 0.1 * sum(sum(occurrences)) OVER () ORDER BY kind"
     ).fetchall()
     usual = ["diagnosis"] if _systems(records) & _DIAGNOSIS_SYSTEMS else []
@@ -61,11 +62,11 @@ def _near_misses(db: DuckDBPyConnection, records: Records) -> Iterator[Finding]:
         near = f"""
             SELECT kind, system, code FROM used_codes
             WHERE (kind = 'other' OR kind <> 'medication' AND system IN {_DRUG_SYSTEMS})
-                AND {_listed(records)} AND NOT contains(lower(system) || {_WORDS}, 'allerg')"""
+                AND {_listed(db, records)} AND NOT contains(lower(system) || {_WORDS}, 'allerg')"""
     else:
         near = load_sql(__package__, "near_misses").format(
-            matches=_matches(records),
-            listed_codes=code_condition(records.codes),
+            matches=_matches(db, records),
+            listed_codes=listed(parse_all(records.codes)),
             systems=f"[{', '.join(map(literal, sorted(_systems(records))))}]",
             other_standards=_OTHER_STANDARDS,
         )
@@ -75,7 +76,7 @@ def _near_misses(db: DuckDBPyConnection, records: Records) -> Iterator[Finding]:
     [(missed, matched, example)] = db.execute(
         f"""WITH matched AS (
             SELECT DISTINCT patient_id FROM events
-            SEMI JOIN (FROM used_codes WHERE {_matches(records)}) USING (kind, system, code)
+            SEMI JOIN (FROM used_codes WHERE {_matches(db, records)}) USING (kind, system, code)
         )
         SELECT count(DISTINCT patient_id), (SELECT count(*) FROM matched), min([code, system, kind])
         FROM events SEMI JOIN near_misses USING (kind, system, code)
@@ -95,15 +96,15 @@ def _unlisted_systems(db: DuckDBPyConnection, records: Records) -> Iterator[Find
     systems = _systems(records)
     systems |= {"ICD10"} if "ICD10CM" in systems else set()
     diagnoses = "kind = 'diagnosis' AND NOT regexp_matches(system, '(?i)drg|hrg')"
-    listed = f"system IN ({', '.join(map(literal, systems))})"
+    known = f"system IN ({', '.join(map(literal, systems))})"
     # Little is lost where readable diagnoses stand beside the others, as with double coding.
     alone = f"""NOT EXISTS (
-        FROM events WHERE {diagnoses} AND {listed} AND patient_id = e.patient_id
+        FROM events WHERE {diagnoses} AND {known} AND patient_id = e.patient_id
             AND abs(date_diff('day', known_at, e.known_at)) <= 30
     )"""
-    found = _unreadable(db, diagnoses, f"NOT {listed}", alone)
+    found = _unreadable(db, diagnoses, f"NOT {known}", alone)
     # The years before or after a change of revision hide every outcome, however few they are.
-    revision = f"NOT {listed} AND starts_with(system, 'ICD')"
+    revision = f"NOT {known} AND starts_with(system, 'ICD')"
     eras = [row for row in _unreadable(db, diagnoses, revision, alone, _STRAY_SHARE) if row[3]]
     for system, count, _, stops in eras or found:
         yield Finding(
@@ -116,7 +117,7 @@ def _unlisted_systems(db: DuckDBPyConnection, records: Records) -> Iterator[Find
 def _nameless_orders(db: DuckDBPyConnection, records: Records) -> Iterator[Finding]:
     nameless = "system NOT IN ('drug', 'ATC') AND description IS NULL AND code !~ '.*[A-Za-z]{4}.*'"
     # Ingredient codes need no name, and one match shows that a system has them.
-    unmatched = f"system NOT IN (SELECT system FROM used_codes WHERE {_matches(records)})"
+    unmatched = f"system NOT IN (SELECT system FROM used_codes WHERE {_matches(db, records)})"
     for system, count, orders, stops in _unreadable(db, "kind = 'medication'", nameless, unmatched):
         yield Finding(
             f"{count:,} of {orders:,} drug orders have a code of {system} and no name"
@@ -148,13 +149,15 @@ def _unreadable(
 
 
 def _systems(records: Records) -> set[str]:
-    return {Code.parse(entry).system for entry in records.codes}
+    return {code.system for code in parse_all(records.codes)}
 
 
-def _listed(records: Records) -> str:
+def _listed(db: DuckDBPyConnection, records: Records) -> str:
     named = f"regexp_matches({_WORDS}, {literal(records.drugs)})" if records.drugs else "false"
-    return f"({code_condition(records.codes)} OR {named})"
+    return f"({code_condition(_source(db), records.codes)} OR {named})"
 
 
-def _matches(records: Records) -> str:
-    return f"kind = 'medication' AND {_listed(records)}" if records.drugs else _listed(records)
+def _matches(db: DuckDBPyConnection, records: Records) -> str:
+    return (
+        f"kind = 'medication' AND {_listed(db, records)}" if records.drugs else _listed(db, records)
+    )

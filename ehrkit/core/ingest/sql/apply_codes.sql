@@ -12,6 +12,6 @@ INSERT INTO events SELECT * EXCLUDE (place) FROM recoded_events;
 DROP TABLE recoded_events;
 
 INSERT INTO staged_codes
-SELECT new_system, new_code, description
+SELECT new_system, new_code, description, common_description
 FROM staged_codes JOIN changed_codes USING (system, code)
 WHERE codes_in_cell = 1;

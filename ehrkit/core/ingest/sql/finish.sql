@@ -34,13 +34,15 @@ ANTI JOIN (FROM events WHERE ends_with(code, '/2')) AS given
         IS NOT DISTINCT FROM (second.patient_id, second.system, second.code, second.time);
 
 INSERT INTO staged_codes
-SELECT system, code || '/2', description || ', second number'
+SELECT system, code || '/2', description || ', second number', common_description || ', second number'
 FROM staged_codes WHERE (system, code || '/2') IN (SELECT (system, code) FROM second_numbers);
 
 -- The commonest description, since a rare one may be one patient's own words.
 INSERT INTO codes
-SELECT {source}, system, code, arg_min(description, (-uses, description))
-FROM (SELECT system, code, description, count(*) AS uses FROM staged_codes GROUP BY ALL)
+SELECT
+    {source}, system, code,
+    arg_min(description, (-uses, description)), arg_min(common_description, (-uses, description))
+FROM (SELECT system, code, description, common_description, count(*) AS uses FROM staged_codes GROUP BY ALL)
 GROUP BY system, code;
 
 INSERT INTO rejects

@@ -41,7 +41,7 @@ def find_primary_diagnoses(source: Source, conditions: tuple[str, ...]) -> None:
     known = f"known_at <= {timestamp(source.at)}" if source.at else "true"
     built_in = by_group(read_codes(files(__package__) / "conditions.csv"))
     entries = [code for item in conditions if item != ANY for code in built_in.get(item, [item])]
-    tests = {name: code_condition(codes) for name, codes in by_group(entries).items()}
+    tests = {name: code_condition(source, codes) for name, codes in by_group(entries).items()}
     if ANY in conditions:
         tests[ANY] = "kind = 'diagnosis'"
     firsts = " UNION ALL ".join(

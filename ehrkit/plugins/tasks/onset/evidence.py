@@ -32,7 +32,7 @@ def find_evidence(source: Source, definition: Definition, paper: bool) -> Withhe
     drugs = definition.ordered_drugs or definition.named_drugs
     pattern = name_pattern(drugs)
     names = {squeezed(name): drug for name, drug in drug_names(drugs).items()}
-    coded = code_condition(definition.codes)
+    coded = code_condition(source, definition.codes)
     scored = f"(system = 'LOINC' AND code = '{_PHQ9}' AND value BETWEEN 10 AND 27)"
     scored = scored if definition.phq9 else "false"
     text = "passages" if paper else sql_without("passages", OTHERS, DENIED)

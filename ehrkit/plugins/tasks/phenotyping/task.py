@@ -55,9 +55,10 @@ class Phenotyping(Task):
         add_timeline_views(source.db)
         from_codes = self.options.labels == ICD
         pretraining = from_codes and self.options.protocol == "paper"
-        targets, labelled = _icd_groups()
         if source.labelled and not from_codes:
             targets, labelled = _label_set(source, self.options.labels, self.options.positive)
+        else:
+            targets, labelled = _icd_groups(source)
         latest = f"SELECT patient_id, cutoff FROM ({latest_records(None)})"
         stays = "LEFT JOIN first_stays USING (patient_id)" if pretraining else ""
         single_admission_adults = (
@@ -90,16 +91,20 @@ def _icd_codes() -> tuple[str, ...]:
     return read_codes(files(__package__) / "icd_groups.csv")
 
 
-def _icd_groups() -> tuple[list[Target], str]:
+def _icd_groups(source: Source) -> tuple[list[Target], str]:
     """The targets, and a query for `patient_id` and `label`."""
     groups = by_group(_icd_codes())
     labels = ", ".join(f"bool_or(shows[{i + 1}])::INTEGER" for i in range(len(groups)))
+    shows = ", ".join(code_condition(source, codes) for codes in groups.values())
     # Each distinct code is tested once, however often it occurs.
     query = f"""
         SELECT patient_id, [{labels}] AS label
         FROM events JOIN (
-            SELECT system, code, [{", ".join(map(code_condition, groups.values()))}] AS shows
-            FROM (SELECT DISTINCT system, code FROM events WHERE {_ICD_SYSTEMS})
+            SELECT system, code, [{shows}] AS shows
+            FROM (
+                SELECT DISTINCT system, code, NULL AS alt_system, NULL AS alt_code
+                FROM used_codes WHERE {_ICD_SYSTEMS}
+            )
         ) USING (system, code)
         GROUP BY patient_id"""
     return [Target(name) for name in groups], query
