@@ -1,8 +1,9 @@
 """Featurisers: from examples to matrices and sequences.
 
 `VisitFeatures` and `FlatFeatures` are ready to use. A flat matrix is made of column groups:
-`Indicators`, `Summaries`, `Totals`, `Utilisation`, `RecentCodes`, `LabTrends`, or a `ColumnGroup`
-of your own, for which `Histories` summarises any number of cutoffs in one pass.
+`Indicators`, `Summaries`, `Totals`, `LatestValues`, `VisitCounts`, `Utilisation`, `RecentCodes`,
+`LabTrends`, or a `ColumnGroup` of your own, for which `Histories` summarises any number of cutoffs
+in one pass.
 """
 
 from typing import TYPE_CHECKING
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
     from ehrkit.core.features.summaries import Summaries as Summaries
     from ehrkit.core.features.totals import Totals as Totals
     from ehrkit.core.features.totals import Utilisation as Utilisation
+    from ehrkit.core.features.totals import VisitCounts as VisitCounts
+    from ehrkit.core.features.values import LatestValues as LatestValues
     from ehrkit.core.features.visits import VisitFeatures as VisitFeatures
     from ehrkit.core.models.redaction import redact as redact
 else:

@@ -7,7 +7,7 @@ import pytest
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.features import channels
-from ehrkit.core.features.options import VisitOptions
+from ehrkit.core.features.options import PAPER_MODALITIES, VisitOptions
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.features.visits import VisitFeatures
 from tests.features.records import context_in, diagnosis, event, examples_of, lab
@@ -127,7 +127,7 @@ def test_topics_mark_the_visits_whose_notes_have_them_and_survive_saving(tmp_pat
     examples = examples_of(tmp_path / "data", 20, [diagnosis(0, 5, "311")], notes)
     options = TopicOptions(count=2, iterations=30)
     context = context_in(tmp_path)
-    VisitFeatures(topics=options).fit(examples, context).save(tmp_path / "saved")
+    VisitFeatures(PAPER_MODALITIES, options).fit(examples, context).save(tmp_path / "saved")
     features = VisitFeatures(topics=options).load(tmp_path / "saved")
 
     assert features.modalities == ["diagnoses", "topics"]

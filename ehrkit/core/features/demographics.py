@@ -30,6 +30,12 @@ class Demographics(BaseModel):
     def present(self) -> bool:
         return self.has_sex or self.mean_age is not None
 
+    @property
+    def units(self) -> list[str]:
+        """What the two numbers mean."""
+        age = f"(years - {self.mean_age or 0:.3g}) / {self.age_spread:.3g}"
+        return ["1 if female, -1 if male, else 0", f"{age}, with ages over 89 as 90; 0 if unknown"]
+
     def columns(self, age: pl.Expr) -> list[pl.Expr]:
         """Both numbers, for a table with the column `sex`."""
         signs = {"F": 1, "M": -1} if self.has_sex else {}

@@ -13,7 +13,9 @@ from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.matrix import ColumnGroup, FeatureMatrix
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.summaries import Indicators
-from ehrkit.core.features.totals import Totals
+from ehrkit.core.features.totals import VISITS, Totals, VisitCounts
+from ehrkit.core.features.values import LatestValues
+from ehrkit.core.models.description import inputs_of
 from ehrkit.core.models.model import FitContext
 from ehrkit.core.models.redaction import redact
 
@@ -31,11 +33,18 @@ class Flat:
 
 
 class FlatFeatures(Features):
-    """The columns of `groups`, by default `Indicators` and `Totals`, less the rare ones."""
+    """The columns of `groups`, less the rare ones."""
 
     def __init__(self, *args: Any, groups: Sequence[ColumnGroup] = (), **settings: Any) -> None:
         super().__init__(*args, **settings)
-        self._matrix = FeatureMatrix(self, groups or (Indicators(), Totals()))
+        # A new group goes last, so that the columns of saved runs keep their positions.
+        groups = groups or (Indicators(), Totals(), LatestValues(), VisitCounts())
+        self._matrix = FeatureMatrix(self, groups)
+
+    @property
+    def input_kinds(self) -> list[str]:
+        visits = [VISITS] if VISITS in self.columns.get_column("group", default=[]) else []
+        return inputs_of([*self.modalities, *visits])
 
     @property
     def columns(self) -> pl.DataFrame:
@@ -53,7 +62,8 @@ class FlatFeatures(Features):
 
         super().fit(train, context)
         groups = [(type(group).__qualname__, vars(group)) for group in self._matrix.groups]
-        inputs = self.wanted, self.topic_options.model_dump(), self.code_level, self.time_step
+        wanted = self.wanted, self.wants_visits
+        inputs = wanted, self.topic_options.model_dump(), self.code_level, self.time_step
         self._matrix.load(context.cached("flat", (groups, inputs, context.seed), learn, train))
         if self.columns.is_empty():
             raise EhrkitError(

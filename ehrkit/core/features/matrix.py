@@ -24,7 +24,7 @@ class Columns(NamedTuple):
     """Some columns of the matrix."""
 
     labels: pl.DataFrame
-    """`name` and, optionally, `description` of each column."""
+    """`name` and, optionally, the `description` and `unit` of each column."""
     values: sparse.sparray | np.ndarray
     group: str = ""
     """The kind of input, for learners that treat each kind apart."""
@@ -34,9 +34,10 @@ class Columns(NamedTuple):
     """Whether older records count for less."""
 
     @classmethod
-    def of(cls, table: pl.DataFrame, group: str = "") -> Self:
+    def of(cls, table: pl.DataFrame, group: str = "", units: list[str] | None = None) -> Self:
         """From a table of numbers with a row per example."""
-        return cls(pl.DataFrame({"name": table.columns}), table.cast(pl.Float32).to_numpy(), group)
+        labels = pl.DataFrame({"name": table.columns} | ({"unit": units} if units else {}))
+        return cls(labels, table.cast(pl.Float32).to_numpy(), group)
 
     def suffixed(self, summary: str) -> Self:
         return self._replace(labels=self.labels.with_columns(pl.col("name") + f", {summary}"))
@@ -66,8 +67,8 @@ class FeatureMatrix:
     """The columns of some groups, over fitted `features`, as float32 CSR arrays."""
 
     columns: pl.DataFrame
-    """A row per column: `name`, `description`, `group`, `counted`, `recent`, and `position` among
-    all that the groups make. Rows may be dropped from it, and the matrix follows."""
+    """A row per column: `name`, `description`, `unit`, `group`, `counted`, `recent`, and `position`
+    among all that the groups make. Rows may be dropped from it, and the matrix follows."""
 
     def __init__(self, features: Features, groups: Sequence[ColumnGroup]) -> None:
         self.features, self.groups = features, groups
@@ -80,12 +81,12 @@ class FeatureMatrix:
 
     def _list_columns(self, train: Examples) -> None:
         described = [
-            part.labels.select("name", pl.col("^description$")).with_columns(
+            part.labels.select("name", pl.col("^(description|unit)$")).with_columns(
                 group=pl.lit(part.group), counted=part.counted, recent=part.recent
             )
             for part in self._columns(train.take([0]))
         ]
-        named = pl.DataFrame(schema={"name": pl.String, "description": pl.String})
+        named = pl.DataFrame(schema=dict.fromkeys(("name", "description", "unit"), pl.String))
         table = pl.concat([named, *described], how="diagonal_relaxed")
         self.columns = table.with_row_index("position")
 

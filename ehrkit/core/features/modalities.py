@@ -17,16 +17,11 @@ from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import Channel
 from ehrkit.core.features.demographics import Demographics
 from ehrkit.core.features.labs import LabBins
-from ehrkit.core.features.options import (
-    ALL_MODALITIES,
-    PAPER_MODALITIES,
-    CodeLevel,
-    FeatureOptions,
-    Modality,
-)
+from ehrkit.core.features.options import ALL_MODALITIES, CodeLevel, FeatureOptions, Modality
 from ehrkit.core.features.prominent_topics import ProminentTopics
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.features.vocabulary import Vocabulary
+from ehrkit.core.models.description import inputs_of
 from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.models.redaction import redact
 
@@ -51,7 +46,7 @@ class Features:
 
     def __init__(
         self,
-        modalities: Sequence[Modality] = PAPER_MODALITIES,
+        modalities: Sequence[Modality] = ALL_MODALITIES,
         topics: TopicOptions | None = None,
         *,
         code_level: CodeLevel = "category",
@@ -60,7 +55,9 @@ class Features:
         if unknown := {*modalities} - {*ALL_MODALITIES} | {code_level} - {*get_args(CodeLevel)}:
             raise ValueError(f"There is no modality or code level {', '.join(sorted(unknown))}.")
         self.code_level, self.time_step = code_level, parse_duration(time_step)
-        self.wanted = sorted(set(modalities), key=ALL_MODALITIES.index)
+        self.wanted = sorted(set(modalities) - {"visits"}, key=ALL_MODALITIES.index)
+        self.wants_visits = "visits" in modalities
+        """Visits have no features to learn. A matrix counts and times them."""
         self.topic_options = topics or TopicOptions()
         self.channels: dict[str, Channel] = {}
         self.demographics = Demographics()
@@ -89,6 +86,11 @@ class Features:
         """Those of the wanted modalities that the training examples have."""
         present = [*self.channels, *["demographics"] * self.demographics.present]
         return [modality for modality in self.wanted if modality in present]
+
+    @property
+    def input_kinds(self) -> list[str]:
+        """As `Model.inputs`."""
+        return inputs_of(self.modalities)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -126,8 +128,10 @@ class Features:
                 f"The training examples have no {', '.join(self.wanted)} by their cutoffs. "
                 "Choose other inputs with -o modalities=..., or another model."
             )
+        # Whoever asks for everything means whatever the source has.
+        is_choice = len(self.wanted) + self.wants_visits < len(ALL_MODALITIES)
         for modality in self.wanted:
-            if modality not in self.modalities:
+            if is_choice and modality not in self.modalities:
                 lacking = _SPELLED.get(modality, modality)
                 context.remark(
                     f"The training examples have no {lacking}, so that input is left out."

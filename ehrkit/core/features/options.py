@@ -8,7 +8,7 @@ from ehrkit.core.contracts.options import CommaSeparated, Duration, Options
 from ehrkit.core.features.topics_options import TopicOptions
 
 Modality = Literal[
-    "diagnoses", "procedures", "medications", "demographics", "topics", "labs", "other"
+    "diagnoses", "procedures", "medications", "demographics", "topics", "labs", "other", "visits"
 ]
 CodeLevel = Literal["category", "code"]
 ALL_MODALITIES: tuple[Modality, ...] = get_args(Modality)
@@ -16,8 +16,8 @@ PAPER_MODALITIES = ALL_MODALITIES[:5]
 
 
 def _in_standard_order(chosen: tuple[Modality, ...]) -> tuple[Modality, ...]:
-    if not chosen:
-        raise ValueError(f"name at least one of {', '.join(ALL_MODALITIES)}")
+    if not set(chosen) - {"visits"}:
+        raise ValueError(f"name at least one of {', '.join(ALL_MODALITIES[:-1])}")
     return tuple(modality for modality in ALL_MODALITIES if modality in chosen)
 
 
@@ -25,8 +25,9 @@ Modalities = Annotated[tuple[Modality, ...], CommaSeparated, AfterValidator(_in_
 
 
 class FeatureOptions(Options):
-    modalities: Modalities = PAPER_MODALITIES
-    """Inputs: any of diagnoses, procedures, medications, demographics, topics, labs and other."""
+    modalities: Modalities = ALL_MODALITIES
+    """Inputs: any of diagnoses, procedures, medications, demographics, topics (of notes), labs,
+    other and visits (their number, kind and length, for models that read a flat matrix)."""
     topics: TopicOptions = TopicOptions()
     """How notes are turned into topics."""
     code_level: CodeLevel = "category"

@@ -17,10 +17,20 @@ from ehrkit.core.features.prominent_topics import ProminentTopics
 
 
 class Indicators(ColumnGroup):
-    """1 for each multi-hot feature that occurs in the window."""
+    """1 for each multi-hot feature that occurs in the window.
+
+    Without `levels`, the bins of lab values are left out, for a model that reads the numbers.
+    """
+
+    def __init__(self, levels: bool = True) -> None:
+        self.levels = levels
 
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         labels, found = features.labels, features.occurrences(examples, None)
+        if not self.levels and isinstance(labs := features.channels.get("labs"), LabBins):
+            first = labels["modality"].index_of("labs") or 0
+            found = found.remove(pl.col("feature").is_between(first, first + len(labs.bins) - 1))
+        labels = labels.with_columns(unit=pl.lit("1 if present"))
         yield _columns(labels, found.with_columns(value=1), examples)
 
 

@@ -12,6 +12,7 @@ from ehrkit.core.features.modalities import Features
 from ehrkit.core.text.ragged import offsets_of
 
 _VISIT_KINDS = ("inpatient", "outpatient", "emergency", "icu", "other")
+VISITS = "visits"
 
 
 class Totals(ColumnGroup):
@@ -20,7 +21,17 @@ class Totals(ColumnGroup):
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         counts = [count.log1p() for count in _counts(features, examples)]
         table = examples.table.select(*counts, *features.demographics.columns(pl.col("age")))
-        yield Columns.of(table)
+        units = ["log(1 + number)"] * len(counts) + features.demographics.units
+        yield Columns.of(table, units=units)
+
+
+class VisitCounts(ColumnGroup):
+    """If visits are wanted: how many there are of each kind, and the timing of the latest."""
+
+    def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
+        if features.wants_visits:
+            table = _visits(examples).select(pl.all().fill_null(0).clip(lower_bound=0).log1p())
+            yield Columns.of(table, VISITS, ["log(1 + number)"] * table.width)
 
 
 class Utilisation(ColumnGroup):
