@@ -1,0 +1,65 @@
+"""The words of a drug's name that are no ingredient, or not on their own."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+CATIONS = _words(
+    "aluminum ammonium barium bismuth calcium copper cupric ferric ferrous iron magnesium "
+    "manganese potassium selenium silver sodium zinc"
+)
+"""With an anion, each makes an ingredient. Beside another drug, it only names that drug's salt."""
+ANIONS = _words(
+    "acetate bicarbonate bromide carbonate chloride citrate fluoride fumarate gluconate hydroxide "
+    "hypochlorite iodide lactate nitrate nitrite oxide phosphate sulfate sulfide thiosulfate"
+)
+SALTS = ANIONS | _words(
+    "acetonide anhydrous axetil base benzoate besilate besylate bisulfate bitartrate cilexetil "
+    "cypionate decanoate dihydrate dihydrochloride dimesylate dipropionate disodium disoproxil "
+    "edisylate enanthate etexilate ethylsuccinate furoate hbr hcl hyclate hydrobromide "
+    "hydrochloride lactobionate macrocrystals malate maleate medoxomil meglumine mesilate mesylate "
+    "methylsulfate monohydrate oxalate palmitate pamoate polacrilex propionate proxetil stearate "
+    "succinate tartrate tosylate trihydrate tromethamine valerate xinafoate"
+)
+FORMS = _words(
+    "aerosol bag bolus buccal cap caplet caps capsule capsules chew chewable complex concentrate "
+    "cream dose drip drop drops ear elixir emulsion enema extended eye film flush foam gel "
+    "granules gum human implant infusion inhalation inhaler inhalers inj injectable injection "
+    "injections intramuscular intranasal intrapleural intrauterine intravenous intravesical "
+    "irrigation kit lipid liposomal liquid lotion low lozenge lozenges nasal neb ointment "
+    "ophthalmic oral otic pack packet paste patch pen piggyback powder premix rectal release "
+    "repository resin rinse shampoo soln solution spray subcutaneous sublingual supp suppositories "
+    "suppository susp suspension syringe syrup system tab tablet tablets tabs topical transdermal "
+    "urogenital vaginal vial viscous"
+)
+VEHICLES = frozenset({"sodium chloride", "glucose", "water", "lactated ringer's"})
+"""They carry the other drugs of an infusion, and count only where there are none."""
+ABSENT = _words("no non without")
+"""What follows is not in the product."""
+NO_DRUG = _words("level levels placebo trough")
+"""With one of these, an entry may name a drug that nobody was given."""
+SHORT_FORMS = {
+    "aluminium": "aluminum",
+    "bicarb": "bicarbonate",
+    "caff": "caffeine",
+    "carb": "carbonate",
+    "chl": "chloride",
+    "chlor": "chloride",
+    "cl": "chloride",
+    "gluc": "gluconate",
+    "hydrox": "hydroxide",
+    "mag": "magnesium",
+    "na": "sodium",
+    "phos": "phosphate",
+    "phosphates": "phosphate",
+    "pot": "potassium",
+    "sod": "sodium",
+    "sulf": "sulfate",
+    "sulfameth": "sulfamethoxazole",
+    "sulphate": "sulfate",
+    "vac": "vaccine",
+    "vacc": "vaccine",
+    "vaccines": "vaccine",
+    "vit": "vitamin",
+}

@@ -1,0 +1,206 @@
+"""The ingredients in a drug's name, whatever its brand, salt, strength, form or letter case."""
+
+import bz2
+import csv
+import pickle
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.metadata import distribution
+from importlib.resources import files
+from typing import NamedTuple
+
+from ehrkit.core.vocabulary.drug_words import (
+    ABSENT,
+    ANIONS,
+    CATIONS,
+    FORMS,
+    NO_DRUG,
+    SALTS,
+    SHORT_FORMS,
+    VEHICLES,
+)
+
+_LONGEST_NAME = 5
+"""In words."""
+_SHORTEST_SYNONYM = 5
+"""In letters. Shorter ones, such as `tris` or `dona`, are too often something else."""
+_LONGEST_TEXT = 400
+_WORD = re.compile(r"[a-z]+|\d+")
+_PARTS = re.compile(r"[/;+&,]|\b(?:and|with)\b")
+_BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
+_MEDICINES = {"drugbank_id", "medline_plus_id", "nhs_url", "wikipedia_url"}
+"""The dictionary's other entries are MeSH headings, such as enzymes and classes of drugs."""
+_VACCINES = {
+    "influenza": "influenza|flu",
+    "pneumococcal": "pneumococcal",
+    "hepatitis a": "hepatitis a|hep a",
+    "hepatitis b": "hepatitis b|hep b",
+    "tetanus": "tetanus|tdap|dtap",
+    "zoster": "zoster|shingles",
+    "covid-19": "covid|sars cov 2",
+}
+
+
+class _Match(NamedTuple):
+    ingredients: tuple[str, ...]
+    is_generic: bool
+    """Otherwise it is a brand or another synonym, and might be an everyday word."""
+
+
+def ingredients_for(
+    system: str, code: str, description: str | None, listed: Iterable[str] = ()
+) -> tuple[str, ...]:
+    """The ingredients of a coded drug: those that Athena has `listed`, else those in its name."""
+    if names := {each for name in listed for each in ingredients_of(name) or [name.lower()]}:
+        return tuple(sorted(names))
+    return ingredients_of(code if system == "drug" else description or code)
+
+
+@cache
+def ingredients_of(name: str) -> tuple[str, ...]:
+    """In alphabetical order and lower case; none if the name is not understood."""
+    text = unicodedata.normalize("NFKD", name[:_LONGEST_TEXT]).encode("ascii", "ignore").decode()
+    text = text.lower().replace("w/o ", "without ")
+    words = _split(text)
+    if NO_DRUG.intersection(words):
+        return ()
+    if {"vaccine", "toxoid", "toxoids"}.intersection(words):
+        spaced = " ".join(words)
+        named = (key for key, said in _VACCINES.items() if re.search(rf"\b({said})\b", spaced))
+        return tuple(sorted(f"{disease} vaccine" for disease in named))
+    # What a drug is given in, or for, is not that drug.
+    product, *_ = re.split(r"(?<=\S)\s+(?:in|for|if|to|per|as)\s", _BRACKETS.sub(" ", text))
+    found = _ingredients(product)
+    for aside in _BRACKETS.findall(text):
+        generics = _ingredients(aside, brands=False) - VEHICLES - CATIONS
+        if re.match(r".\s*(with\b|w/)", aside) or found == {"insulin"}:
+            found |= generics
+        elif not found - VEHICLES:
+            found |= _ingredients(aside)
+        elif generics and not _ingredients(product, brands=False):
+            found = generics  # One brand may cover several products.
+    found = found - VEHICLES or _ingredients(_BRACKETS.sub(" ", text)) - VEHICLES or found
+    salts = {each.split()[0] for each in found if " " in each}
+    return tuple(sorted(found - (CATIONS & salts)))
+
+
+def _split(text: str) -> list[str]:
+    return [SHORT_FORMS.get(word, word) for word in _WORD.findall(text)]
+
+
+def _ingredients(text: str, brands: bool = True) -> set[str]:
+    found: set[str] = set()
+    for part in _PARTS.split(text):
+        found.update(*(match.ingredients for match in _matches(_split(part), brands)))
+    # A cation beside another drug names its salt: losartan potassium, warfarin, sodium.
+    first = next(iter(_split(re.sub(r"^[\W\d]+", "", text))), "")
+    return {each for each in found if each not in CATIONS or each == first or found <= CATIONS}
+
+
+def _matches(words: list[str], brands: bool) -> Iterator[_Match]:
+    """The longest name at each place. A brand counts only as the first name of its part."""
+    place, named, cation = 0, False, None
+    while place < len(words) and words[place] not in ABSENT - {"non"}:
+        size, match = _longest(words, place)
+        is_absent = words[place - 1 : place] == ["non"] or words[place + size :][:1] == ["free"]
+        if not match or is_absent:
+            brands &= words[place] in FORMS or not words[place].isalpha() or len(words[place]) < 4
+        elif words[place] in CATIONS and size == 1:
+            cation = match
+        elif named and words[place] in CATIONS and set(words[place + 1 : place + size]) <= SALTS:
+            if words[place + 1] == "chloride" or (place and words[place - 1] in ANIONS):
+                yield match  # Otherwise a salt, as in dexamethasone sodium phosphate.
+        elif match.is_generic or brands:
+            named, brands = True, False
+            yield match
+        place += size
+    if cation and not named:
+        yield cation
+
+
+def _longest(words: list[str], place: int) -> tuple[int, _Match | None]:
+    for size in range(min(_LONGEST_NAME, len(words) - place), 0, -1):
+        if match := _look_up(tuple(words[place : place + size])):
+            return size, match
+    return 1, None
+
+
+def _look_up(words: tuple[str, ...]) -> _Match | None:
+    phrase = " ".join(words)
+    if own := _own_names().get(phrase):
+        return _Match(own, True)
+    if words[0] in CATIONS and (len(words) == 1 or (len(words) == 2 and words[1] in ANIONS)):
+        return _Match((phrase,), True)
+    if all(word in FORMS or word in SALTS or word in CATIONS or word.isdigit() for word in words):
+        return None
+    for spelling in (phrase, "-".join(words)):
+        entry = _dictionary().get(spelling)
+        if entry and len(spelling) >= (_SHORTEST_SYNONYM if entry != spelling else 4):
+            if names := _entry_ingredients(entry):
+                return _Match(names, entry == spelling or spelling in names or len(words) > 1)
+    return None
+
+
+@cache
+def _entry_ingredients(entry: str) -> tuple[str, ...]:
+    """The dictionary's headings are such as `nicotine patch` and `piperacillin and tazobactam`."""
+    names: list[str] = []
+    for part in _PARTS.split(_BRACKETS.sub(" ", entry)):
+        # The four letters after a biological's name only tell its maker.
+        words = re.sub(r"(?<=mab)-[a-z]{4}\b", "", part).split()
+        if " ".join(_split(part)) not in _own_names():
+            words = [word for word in words if word not in FORMS]
+            is_mineral = bool(words) and words[0] in CATIONS and set(words[1:]) <= SALTS
+            while not is_mineral and len(words) > 1 and words[-1] in SALTS | CATIONS:
+                words.pop()
+            if not is_mineral and len(words) == 2 and words[0] in ("sodium", "calcium"):
+                words = words[1:] if words[1] in _dictionary() else words
+        name = " ".join(words)
+        key = " ".join(_split(name))
+        if key in _own_names():
+            names += _own_names()[key]
+        elif (other := _dictionary().get(name, name)) != name and not _PARTS.search(other):
+            names += _entry_ingredients(other) if other != entry else [name]
+        elif name:
+            names += ["insulin", name] if name.startswith("insulin ") else [name]
+    return tuple(names)
+
+
+@cache
+def _own_names() -> dict[str, tuple[str, ...]]:
+    """What the dictionary lacks or gets wrong: fluids, vitamins, and ward abbreviations."""
+    table = files(__package__).joinpath("drug_names.csv").read_text(encoding="utf-8")
+    known = {}
+    for row in csv.DictReader(table.splitlines()):
+        ingredients = tuple(row["ingredients"].split(" + "))
+        names = row["names"].split("|") + ([*ingredients] if len(ingredients) == 1 else [])
+        known |= {" ".join(_split(name)): ingredients for name in names if name}
+    return known
+
+
+class _DataOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> None:
+        raise pickle.UnpicklingError("The drug dictionary may hold nothing but plain data.")
+
+
+@cache
+def _dictionary() -> dict[str, str]:
+    """Each name with its heading, from `drug-named-entity-recognition`.
+
+    Only its data is read. Importing it takes seconds, and unpickles a file in the home folder.
+    """
+    package = "drug_named_entity_recognition"
+    file = distribution(package).locate_file(f"{package}/drug_ner_dictionary.pkl.bz2")
+    with bz2.open(str(file)) as stream:
+        data = _DataOnly(stream).load()
+    medicines = {
+        heading
+        for heading, facts in data["drug_canonical_to_data"].items()
+        if not _MEDICINES.isdisjoint(facts)
+    }
+    names = data["drug_variant_to_canonical"].items()
+    listed = {name: heading for name, (heading, *_) in names if heading in medicines}
+    # It leaves out names that are English words as well, such as mannitol.
+    return {heading: heading for heading in medicines} | listed

@@ -1,0 +1,133 @@
+"""Units of measure as laboratories and UCUM write them: `mg/dL`, `mg/dl`, `K/uL`, `10*9/L`."""
+
+import html
+import re
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    """A value in this unit is `value * scale + shift` in the base unit of its dimension."""
+
+    dimension: str
+    scale: float = 1
+    shift: float = 0
+
+
+def _spellings(table: dict[str, Unit]) -> dict[str, Unit]:
+    return {word: unit for words, unit in table.items() for word in words.split()}
+
+
+_WHOLE = _spellings(
+    {
+        "c cel degc celsius centigrade degreescelsius degreesc": Unit("Cel"),
+        "f degf fahrenheit degreesfahrenheit degreesf": Unit("Cel", 5 / 9, -160 / 9),
+        "% percent pct": Unit("fraction", 0.01),
+        "fraction l/l": Unit("fraction"),
+        "mmhg torr": Unit("mmHg"),
+        "kpa": Unit("mmHg", 7.500617),
+        "bpm": Unit("1/s", 1 / 60),
+        "mg%": Unit("g/L", 0.01),
+        "g% gm%": Unit("g/L", 10),
+        "in ini inus inch inches": Unit("m", 0.0254),
+        "ft fti feet": Unit("m", 0.3048),
+        "m metre metres meter meters": Unit("m"),
+        "cm centimetre centimetres centimeter centimeters": Unit("m", 0.01),
+        "lb lbs lbav pound pounds": Unit("g", 453.59237),
+        "oz ozav ounce ounces": Unit("g", 28.349523125),
+        "kgs kilogram kilograms": Unit("g", 1000),
+    }
+)
+_PREFIXES = {"": 1, "k": 1e3, "d": 0.1, "m": 1e-3, "u": 1e-6, "mc": 1e-6, "micro": 1e-6}
+_PREFIXES |= {"n": 1e-9, "p": 1e-12, "f": 1e-15}
+_BASES = _spellings(
+    {
+        "g gm": Unit("g"),
+        "mol": Unit("mol"),
+        "eq val": Unit("eq"),
+        "osm osmol": Unit("osm"),
+        "u iu unit units": Unit("U"),
+        "kat": Unit("U", 6e7),
+        "l": Unit("L"),
+    }
+)
+_PARTS = {
+    prefix + word: unit._replace(scale=unit.scale * size)
+    for prefix, size in _PREFIXES.items()
+    for word, unit in _BASES.items()
+} | _spellings(
+    {
+        "mm3 cumm cmm": Unit("L", 1e-6),
+        "um3": Unit("L", 1e-15),
+        "cc mls": Unit("L", 1e-3),
+        "s sec secs second seconds": Unit("s"),
+        "min minute": Unit("s", 60),
+        "h hr hour": Unit("s", 3600),
+        "mm": Unit("m", 1e-3),
+        "m2": Unit("m2"),
+        "1.73m2 1.73": Unit("1.73m2"),
+        "kgh2o": Unit("g", 1e3),
+    }
+)
+# Only before a slash: K/uL is thousands, and m/uL millions.
+_COUNTS = _spellings(
+    {
+        "1 # cells beats breaths insp": Unit("1"),
+        "k thou thous thousand": Unit("1", 1e3),
+        "m mil mill million": Unit("1", 1e6),
+    }
+)
+_POWER_OF_TEN = re.compile(r"[x*]?10[*^e]?(3|6|9|12)(?:cells)?")
+_MOLAR = {"mM": "mmol/l", "uM": "umol/l", "nM": "nmol/l"}
+
+
+@cache
+def spelling(written: str) -> str:
+    """A unit without what writers vary: case, spaces, and the signs for micro and degrees."""
+    text = unicodedata.normalize("NFKC", html.unescape(written).replace("º", "°")).strip()
+    text = re.sub("[\N{GREEK SMALL LETTER MU}\N{GREEK CAPITAL LETTER MU}]", "u", text)
+    if text in _MOLAR:
+        return _MOLAR[text]
+    text = re.sub(r"\bper\b", "/", text.lower().replace("\N{MULTIPLICATION SIGN}", "x"))
+    text = re.sub(r"\{(1\.73.?m2)\}", r"\1", text)
+    text = re.sub(r"(?<=.)\{.*?\}|\{.*?\}(?=/)", "", text)
+    return re.sub(r"[\s_\[\](){}°?\ufffd]|\.(?!\d)|\^(?=[23](?:/|$))(?<!10\^)", "", text)
+
+
+@cache
+def read_unit(written: str) -> Unit | None:
+    """None if it is not understood."""
+    text = spelling(written)
+    if text in _WHOLE:
+        return _WHOLE[text]
+    first, *divisors = text.split("/")
+    unit = _PARTS.get(first)
+    if divisors and (power := _POWER_OF_TEN.fullmatch(first)):
+        unit = Unit("1", 10 ** int(power[1]))
+    elif divisors and not unit:
+        unit = _COUNTS.get(first or "1")
+    for divisor in map(_PARTS.get, divisors):
+        if not (unit and divisor):
+            return None
+        unit = Unit(f"{unit.dimension}/{divisor.dimension}", unit.scale / divisor.scale)
+    return unit
+
+
+def conversion(
+    source: str, target: str, molar_mass: float | None = None, valence: float | None = None
+) -> tuple[float, float] | None:
+    """The scale and shift that turn a value in `source` into one in `target`, if there are any.
+
+    Mass, moles and equivalents convert into each other only for a known substance.
+    """
+    if spelling(source) == spelling(target):
+        return 1.0, 0.0
+    moles = {"mol/L": 1, "g/L": molar_mass and 1 / molar_mass, "eq/L": valence and 1 / valence}
+    one, other = (
+        Unit("mol/L", unit.scale * per) if unit and (per := moles.get(unit.dimension)) else unit
+        for unit in map(read_unit, (source, target))
+    )
+    if not (one and other) or one.dimension != other.dimension:
+        return None
+    return one.scale / other.scale, (one.shift - other.shift) / other.scale
