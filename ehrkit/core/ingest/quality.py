@@ -1,6 +1,7 @@
 """What is odd about a source's data, for `ehrkit info`."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.ingest.destinations import UNKNOWN_VISIT
+from ehrkit.core.vocabulary.measures import find_tests
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Finding:
     """What ehrkit does with them."""
 
 
+_MOST_NAMED = 3
 _KEPT = "They are kept as they are."
 _BEFORE_BIRTH = "They are kept. Those over a year before it count as undated."
 _AFTER_DEATH = "They are kept. Tasks that predict for the living leave out cutoffs after death."
@@ -77,12 +80,37 @@ def findings(db: DuckDBPyConnection, source: str) -> list[Finding]:
             "fall in. If there is none, they are known at no cutoff.",
         )
     )
+    found += impossible_values(db, source)
     for system, count in db.execute(
         load_sql(__package__, "sql/unknown_systems").format(source=name)
     ).fetchall():
         effect = "Models use them, but the tasks' code lists cannot match them."
         found.append(Finding(f"events in the unknown code system {system}", count, effect))
     return [finding for finding in found if finding.count]
+
+
+def impossible_values(db: DuckDBPyConnection, source: str) -> list[Finding]:
+    """Measurements that no patient can have, such as a temperature of 370 degrees."""
+    ours = f"WHERE source = {literal(source)}"
+    rows = f"""FROM (FROM events WHERE kind = 'measurement' AND value IS NOT NULL)
+        SEMI JOIN (FROM patients {ours}) USING (patient_id)"""
+    tests = [test for test in find_tests(db, rows, f"FROM codes {ours}") if test.impossible]
+    effects = {
+        False: "They stay in the store, and are kept from models and from tasks' thresholds.",
+        True: "They are most of their test, so its name or unit is probably wrong. Models read "
+        "that test as it is written, and no threshold with a unit applies to it.",
+    }
+    found = []
+    for doubted, effect in effects.items():
+        counts = Counter[str]()
+        for test in tests:
+            if test.measure and test.is_doubted == doubted:
+                counts[test.measure.analyte.name] += test.impossible
+        if counts:
+            names = "; ".join(name for name, _ in counts.most_common(_MOST_NAMED))
+            more = "; and others" if len(counts) > _MOST_NAMED else ""
+            found.append(Finding(f"impossible values ({names}{more})", counts.total(), effect))
+    return found
 
 
 def records(db: DuckDBPyConnection, query: str) -> list[dict[str, Any]]:

@@ -137,9 +137,9 @@ def _look_up(words: tuple[str, ...]) -> _Match | None:
         return None
     for spelling in (phrase, "-".join(words)):
         entry = _dictionary().get(spelling)
-        if entry and len(spelling) >= (_SHORTEST_SYNONYM if entry != spelling else 4):
-            if names := _entry_ingredients(entry):
-                return _Match(names, entry == spelling or spelling in names or len(words) > 1)
+        is_long = len(spelling) + (entry == spelling) >= _SHORTEST_SYNONYM
+        if entry and is_long and (names := _entry_ingredients(entry)):
+            return _Match(names, entry == spelling or spelling in names or len(words) > 1)
     return None
 
 

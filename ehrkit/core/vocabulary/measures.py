@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
-from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN
+from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes, concept_of
 from ehrkit.core.vocabulary.measurements import FEWEST_TO_DOUBT, Measure, measure_of
 from ehrkit.core.vocabulary.units import conversion, spelling
 
@@ -63,13 +63,14 @@ def find_tests(
     return tests
 
 
-def loinc_codes(db: DuckDBPyConnection) -> dict[tuple[str, str], str]:
-    """The LOINC code of each `system` and `code` that measures one known analyte."""
+def codes_measuring(db: DuckDBPyConnection, loincs: Iterable[str]) -> set[tuple[str, str]]:
+    """Each `system` and `code` that measures what one of these LOINC codes does, and no other."""
+    wanted = set(map(concept_of, set(loincs) & analytes().by_loinc.keys()))
     found: dict[tuple[str, str], set[str]] = {}
-    for test in find_tests(db):
+    for test in find_tests(db) if wanted else ():
         if test.measure:
             found.setdefault((test.system, test.code), set()).add(test.measure.analyte.loinc)
-    return {code: min(loincs) for code, loincs in found.items() if len(loincs) == 1}
+    return {code for code, measured in found.items() if measured <= wanted}
 
 
 def in_unit(db: DuckDBPyConnection, rows: str, unit: str | None) -> tuple[str, str]:
@@ -101,11 +102,10 @@ def in_unit(db: DuckDBPyConnection, rows: str, unit: str | None) -> tuple[str, s
 def _rule(test: Test, unit: str) -> dict | None:
     """To the standard unit by `scale` and `shift`, and on to `unit` by `zero` and `per`."""
     measure = test.measure
-    if measure and measure.scale and not test.is_doubted:
-        if back := measure.analyte.conversion_from(unit):
-            return _standard_rule(test) | {"per": back[0], "zero": back[1]}
-    if test.is_doubted and unit:
+    if test.is_doubted:
         return None
+    if measure and measure.scale and (back := measure.analyte.conversion_from(unit)):
+        return _standard_rule(test) | {"per": back[0], "zero": back[1]}
     if not (direct := conversion(measure.unit if measure else test.unit, unit)):
         return None
     return _key(test) | {"scale": direct[0], "shift": direct[1], "per": 1, "zero": 0}

@@ -1,0 +1,8 @@
+FROM (
+    SELECT system, code, min(alt_code) AS loinc
+    FROM events WHERE alt_system = 'LOINC'
+    GROUP BY ALL HAVING min(alt_code) = max(alt_code)
+) FULL JOIN (
+    SELECT system, code, string_agg(ingredient, '|' ORDER BY ingredient) AS ingredients
+    FROM ({listed}) GROUP BY ALL
+) USING (system, code)
