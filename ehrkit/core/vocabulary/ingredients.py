@@ -25,7 +25,11 @@ def drug_ingredients(source: Scope) -> dict[tuple[str, str], set[str]]:
 
 def drugs_containing(source: Scope, names: Iterable[str]) -> set[tuple[str, str]]:
     """The drugs that have all the ingredients of one of these names, which may be brands."""
-    wanted = [{*(ingredients_of(name) or [name.lower()])} for name in names]
-    return {
-        code for code, own in drug_ingredients(source).items() if any(map(own.issuperset, wanted))
-    }
+    wanted = [ingredients_of(name) or (name.lower(),) for name in names]
+    found = set()
+    for code, own in drug_ingredients(source).items():
+        # Potassium covers potassium chloride, and isosorbide both of its nitrates.
+        held = own | {ingredient.split()[0] for ingredient in own}
+        if any(map(held.issuperset, wanted)):
+            found.add(code)
+    return found
