@@ -30,7 +30,7 @@ def publish(
 ) -> Path:
     counts = record.cohort
     prevalence = censoring["prevalence"] if censoring else counts["positives"] / counts["examples"]
-    record = record.model_copy(update={"cohort": counts | {"prevalence": prevalence}})
+    record = record.model_copy(update={"cohort": {"prevalence": prevalence} | counts})
     targets, subgroups = Targets(record.targets), record.subgroups
     results = summarise(
         predictions,

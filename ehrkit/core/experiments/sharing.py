@@ -68,7 +68,7 @@ def share(run: SavedRun, store: Path, folder: Path) -> Path:
 
 def _require_common_classes(run: SavedRun) -> None:
     """What is learned from a few patients is a sketch of their records, under their label."""
-    labels = run.targets.read_labels(run.cohort["label"])
+    labels = run.targets.labels_of(run.cohort)
     is_training = (run.cohort["split"] == "train").to_numpy()
     for target, own in zip(run.targets, labels.T, strict=True):
         for number, name in enumerate(target.classes):

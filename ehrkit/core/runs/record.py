@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ehrkit.core.targets import Target
+from ehrkit.core.targets import AnyTarget
 
 RUN_FORMAT = 2
 
@@ -39,7 +39,7 @@ class RunRecord(BaseModel):
     task_options: dict[str, Any]
     protocol: str
     question: str
-    targets: tuple[Target, ...]
+    targets: tuple[AnyTarget, ...]
     source: str
     store: str = ""
     """The name of the store's file, since several stores may share a folder of runs."""
