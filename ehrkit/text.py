@@ -1,4 +1,4 @@
-"""Tokens, vocabularies, topics and negation in clinical text."""
+"""Tokens, vocabularies, topics and mentions in clinical text."""
 
 from typing import TYPE_CHECKING
 
@@ -7,6 +7,9 @@ from ehrkit.core.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ehrkit.core.features.topics import Topics as Topics
     from ehrkit.core.features.topics_options import TopicOptions as TopicOptions
+    from ehrkit.core.text.context.mentions import mentions as mentions
+    from ehrkit.core.text.context.status import Status as Status
+    from ehrkit.core.text.context.tokens import token_statuses as token_statuses
     from ehrkit.core.text.corpus import Corpus as Corpus
     from ehrkit.core.text.negation import DENIAL_OR_RELATIVE as DENIAL_OR_RELATIVE
     from ehrkit.core.text.negation import DENIED as DENIED

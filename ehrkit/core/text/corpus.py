@@ -32,10 +32,10 @@ class Corpus:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        tokens = _mapped(folder / "tokens", np.int32)
-        self.sentences = Ragged(tokens, _mapped(folder / "sentence-offsets", np.int64))
+        tokens = mapped(folder / "tokens", np.int32)
+        self.sentences = Ragged(tokens, mapped(folder / "sentence-offsets", np.int64))
         """The tokens of each sentence."""
-        self.first_sentences = _mapped(folder / "note-offsets", np.int64)
+        self.first_sentences = mapped(folder / "note-offsets", np.int64)
         """Note `n` has the sentences from `first_sentences[n]` up to `first_sentences[n + 1]`."""
         self.notes = Ragged(tokens, self.sentences.offsets[self.first_sentences])
         """The tokens of each note."""
@@ -62,7 +62,7 @@ class Corpus:
             yield Ragged(text.values, text.offsets[part.offsets])
 
 
-def _mapped(path: Path, dtype: type[np.integer]) -> np.ndarray:
+def mapped(path: Path, dtype: type[np.integer]) -> np.ndarray:
     if not path.stat().st_size:
         return np.empty(0, dtype)
     return np.asarray(np.memmap(path, dtype, mode="r"))
@@ -72,15 +72,14 @@ def _build(texts: Path, folder: Path) -> None:
     words = pl.Series("word", [], pl.String)
     token_count = sentence_count = 0
     with (
-        pq.ParquetFile(texts, buffer_size=2**20, pre_buffer=False) as source,
-        progress("Tokenising notes", source.metadata.num_rows) as advance,
+        progress("Tokenising notes", pq.read_metadata(texts).num_rows) as advance,
         (folder / "tokens").open("wb") as tokens,
         (folder / "sentence-offsets").open("wb") as sentence_offsets,
         (folder / "note-offsets").open("wb") as note_offsets,
     ):
         for offsets in (sentence_offsets, note_offsets):
             np.zeros(1, np.int64).tofile(offsets)
-        for part in _tokenise_all(_batches(source)):
+        for part in _tokenise_all(text_batches(texts, _BATCH_BYTES)):
             ids = positions(part.words, words, missing=-1)
             new = ids < 0
             ids[new] = len(words) + np.arange(new.sum())
@@ -94,14 +93,15 @@ def _build(texts: Path, folder: Path) -> None:
     words.to_frame().write_parquet(folder / "words.parquet")
 
 
-def _batches(source: pq.ParquetFile) -> Iterator[pl.Series]:
+def text_batches(texts: Path, least_bytes: int) -> Iterator[pl.Series]:
     waiting, size = [], 0
-    for batch in source.iter_batches(256, columns=["text"], use_threads=False):
-        waiting.append(batch["text"])
-        size += batch.nbytes
-        if size >= _BATCH_BYTES:
-            yield pl.Series(pa.chunked_array(waiting))
-            waiting, size = [], 0
+    with pq.ParquetFile(texts, buffer_size=2**20, pre_buffer=False) as source:
+        for batch in source.iter_batches(256, columns=["text"], use_threads=False):
+            waiting.append(batch["text"])
+            size += batch.nbytes
+            if size >= least_bytes:
+                yield pl.Series(pa.chunked_array(waiting))
+                waiting, size = [], 0
     if waiting:
         yield pl.Series(pa.chunked_array(waiting))
 

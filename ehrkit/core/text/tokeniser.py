@@ -20,12 +20,12 @@ LONGEST_SENTENCE = 64
 
 _REDACTION = r"\[\*\*[^\[\]]*\*\*\]"
 # Chinese and Japanese are written without spaces, so each of their characters is a token.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--{UNSPACED}]"
 _ABBREVIATION = r"(?:dr|mr|mrs|vs|e\.g|i\.e|p\.o|[bt]\.i\.d)\."
 _WORD = rf"{_LETTER}+(?:\.[0-9]{_LETTER}*|'{_LETTER}+)*"
 _SENTENCE_END = r"""[.!?]["')\]]*(?:\s|$)|[\n\r。]"""
-_TOKEN = rf"{_ABBREVIATION}|{_WORD}|[{_UNSPACED}]|___+|{_SENTENCE_END}"
+_TOKEN = rf"{_ABBREVIATION}|{_WORD}|[{UNSPACED}]|___+|{_SENTENCE_END}"
 _END = -1
 
 
@@ -42,8 +42,7 @@ class Tokenised(NamedTuple):
 
 def tokenise(texts: pl.Series) -> Tokenised:
     """Split texts into sentences of lower-case tokens. Punctuation is dropped."""
-    redacted = texts.fill_null("").str.replace_all(_REDACTION, f" {REDACTED} ")
-    distinct, pieces = _cut_at_spaces(redacted)
+    distinct, pieces = _cut_at_spaces(redact(texts))
     words, expansions = _read_pieces(distinct)
     marked = _expand_pieces(pieces, expansions)
 
@@ -61,7 +60,11 @@ def tokenise(texts: pl.Series) -> Tokenised:
     )
 
 
-def _normalise(text: pl.Series) -> pl.Series:
+def redact(texts: pl.Series) -> pl.Series:
+    return texts.fill_null("").str.replace_all(_REDACTION, f" {REDACTED} ")
+
+
+def normalise(text: pl.Series) -> pl.Series:
     """The form in which words are compared: lower case, composed accents, plain apostrophes."""
     composed = text.str.normalize("NFKC").str.to_lowercase()
     return composed.str.replace_all("\N{RIGHT SINGLE QUOTATION MARK}", "'", literal=True)
@@ -69,24 +72,34 @@ def _normalise(text: pl.Series) -> pl.Series:
 
 def _cut_at_spaces(texts: pl.Series) -> tuple[pl.Series, Ragged]:
     """The distinct pieces, each with its trailing white space, and every text as a list of them."""
-    text_offsets, content = _raw(texts.rechunk().to_arrow().cast(pa.large_string()))
+    text_offsets, content = text_bytes(texts)
     space = content <= ord(" ")
     begins = np.zeros(len(space) + 1, bool)
     np.greater(space[:-1], space[1:], out=begins[1:-1])
     begins[text_offsets] = True
     offsets = np.flatnonzero(begins)
+    distinct, pieces = cut(content, offsets)
+    return distinct, Ragged(pieces, offsets.searchsorted(text_offsets))
+
+
+def text_bytes(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Where each text begins, and all their UTF-8 bytes."""
+    return _raw(texts.rechunk().to_arrow().cast(pa.large_string()))
+
+
+def cut(content: np.ndarray, offsets: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+    """The distinct pieces between these offsets, and which of them each piece is."""
     # New offsets into the same bytes: nothing is copied.
     pieces = pa.LargeStringArray.from_buffers(
         len(offsets) - 1, *map(pa.py_buffer, (offsets, content))
     )
     coded = pieces.dictionary_encode()
-    listed = Ragged(coded.indices.to_numpy(), offsets.searchsorted(text_offsets))
-    return pl.Series(coded.dictionary), listed
+    return pl.Series(coded.dictionary), coded.indices.to_numpy()
 
 
 def _read_pieces(pieces: pl.Series) -> tuple[pl.Series, Ragged]:
     """The distinct words, and each piece as a list of words and sentence ends."""
-    found = _normalise(pieces).str.extract_all(_TOKEN).rechunk().to_arrow()
+    found = normalise(pieces).str.extract_all(_TOKEN).rechunk().to_arrow()
     coded = found.flatten().dictionary_encode()
     marks = pl.Series(coded.dictionary).str.replace("^_+$", REDACTED)
     is_end = marks.str.contains(rf"^(?:{_SENTENCE_END})")

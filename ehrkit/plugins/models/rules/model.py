@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ehrkit import Examples
 
 _FILE = "rules.csv"
+_READS_MENTIONS = "reads-mentions"
+"""An empty file, which runs of format 1 lack."""
 
 
 class RulesOptions(Options):
@@ -32,11 +34,12 @@ class Rules(Model):
 
     rules: list[Rule]
     """Those in use, each under the exact name of its target."""
+    is_format1 = False
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         custom = read_rules(self.options.file.expanduser()) if self.options.file else []
         built_in = read_rules(files(__package__) / _FILE)
-        self.rules = []
+        self.rules, self.is_format1 = [], False
         for target in self.targets:
             given = _rules_naming(target.name, custom)
             rules = given or _rules_naming(target.name, built_in)
@@ -51,9 +54,11 @@ class Rules(Model):
             )
 
     def predict(self, examples: Examples) -> np.ndarray:
-        from ehrkit.plugins.models.rules.scoring import score
+        from ehrkit.plugins.models.rules import format1, scoring
 
-        return score(examples, [(target, self._rules_for(target.name)) for target in self.targets])
+        targets = [(target, self._rules_for(target.name)) for target in self.targets]
+        counter = format1.count if self.is_format1 else scoring.count_mentions
+        return scoring.score(examples, targets, counter)
 
     def redact(self, train: Examples) -> None:
         """The built-in rules come from no patient."""
@@ -65,9 +70,12 @@ class Rules(Model):
 
     def save(self, folder: Path) -> None:
         write_rules(folder / _FILE, self.rules)
+        if not self.is_format1:
+            (folder / _READS_MENTIONS).touch()
 
     def load(self, folder: Path) -> None:
         self.rules = read_rules(folder / _FILE)
+        self.is_format1 = not (folder / _READS_MENTIONS).exists()
 
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         table = Table(

@@ -1,4 +1,4 @@
-"""Rules as rows of a CSV file, and the patterns that their phrases become."""
+"""Rules as rows of a CSV file."""
 
 import csv
 import re
@@ -42,7 +42,7 @@ def read_rules(file: Path | Traversable) -> list[Rule]:
         raise EhrkitError(f"The rules cannot be used: {error}.") from None
     rules = [Rule(*(row.get(column, "") for column in _COLUMNS)) for row in rows]
     for rule in rules:
-        if not (phrase_pattern([rule.keywords]) or phrase_pattern([rule.drugs])):
+        if not phrases_of([rule.keywords, rule.drugs]):
             raise EhrkitError(
                 f"In {file}, the rule for {rule.target} has neither keywords nor drugs. "
                 f"The columns are {', '.join(_COLUMNS)}."
@@ -55,10 +55,10 @@ def write_rules(file: Path, rules: Sequence[Rule]) -> None:
         csv.writer(stream).writerows([_COLUMNS, *map(astuple, rules)])
 
 
-def phrase_pattern(lists: Iterable[str]) -> str:
-    """A pattern for any of the phrases, as whole words; a star stands for a word's ending."""
-    phrases = [re.findall(r"[^\W_]+\*?", phrase) for phrase in "|".join(lists).lower().split("|")]
-    spelled = [r"[^\w\n]{1,3}".join(words).replace("*", r"\w*") for words in phrases if words]
-    # Unicode word boundaries make the search many times slower on any note with an accent.
-    edge = r"(?-u:\b)" if "".join(spelled).isascii() else r"\b"
-    return f"{edge}(?:{'|'.join(spelled)}){edge}" if spelled else ""
+def phrases_of(lists: Iterable[str]) -> tuple[str, ...]:
+    """The phrases between the bars, each as typed and with spaces for its punctuation."""
+    phrases: list[str] = []
+    for typed in "|".join(lists).lower().split("|"):
+        if words := re.findall(r"[^\W_]+\*?", typed):
+            phrases += [" ".join(words), typed.strip()]
+    return tuple(dict.fromkeys(phrases))

@@ -1,25 +1,62 @@
 """From the phrases in an example's notes to its scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ehrkit import Examples, Target, progress
-from ehrkit.plugins.models.rules.rulebook import Rule, is_among, phrase_pattern
-from ehrkit.text import DENIED, DOUBTED, OTHERS, polars_without
+from ehrkit.plugins.models.rules.rulebook import Rule, is_among, phrases_of
+from ehrkit.text import mentions
 
 _NOTES_AT_ONCE = 4096
 _UNMENTIONED = "u|unknown|unmentioned"
 
-Finding = tuple[pl.Expr, int | None]
-"""A count of mentions in one note, and the class that they show, if the target has it."""
+
+class Sought(NamedTuple):
+    status: str
+    phrases: tuple[str, ...]
+    unless: tuple[str, ...]
 
 
-def score(examples: Examples, targets: Sequence[tuple[Target, list[Rule]]]) -> np.ndarray:
+Finding = tuple[Sought, int | None]
+"""Mentions, and the class that they show, if the target has it."""
+Counter = Callable[[pl.Series, Sequence[Sought]], np.ndarray]
+
+
+def count_mentions(texts: pl.Series, sought: Sequence[Sought]) -> np.ndarray:
+    """Of shape (texts, sought). Phrases that overlap are one mention."""
+    wanted = pl.DataFrame(
+        [
+            (column, each.status, phrase, phrase in each.unless)
+            for column, each in enumerate(sought)
+            for phrase in (*each.phrases, *each.unless)
+        ],
+        ["column", "sought", "term", "excepted"],
+        orient="row",
+    )
+    reach = pl.col("end").cum_max().shift(fill_value=0).over("column", "text")
+    found = (
+        mentions(texts, wanted["term"], wildcards=True)
+        .join(wanted, on="term")
+        .sort("column", "text", "start", "end")
+        .group_by(mention=(pl.col("start") >= reach).cum_sum())
+        .agg(pl.first("column", "text", "status", "sought"), pl.any("excepted"))
+        .filter(~pl.col("excepted"), pl.col("status") == pl.col("sought"))
+    )
+    counts = np.zeros((len(texts), len(sought)), np.int32)
+    np.add.at(counts, (found["text"].to_numpy(), found["column"].to_numpy()), 1)
+    return counts
+
+
+def score(
+    examples: Examples, targets: Sequence[tuple[Target, list[Rule]]], counter: Counter
+) -> np.ndarray:
     """The first finding that an example has decides its class; more mentions score higher."""
     findings = [_findings(target, rules) for target, rules in targets]
-    totals = iter(_count(examples, [count for listed in findings for count, _ in listed]).T)
+    sought = [each for listed in findings for each, _ in listed]
+    totals = iter(_totals(examples, sought, counter).T)
     scores = []
     for (target, _), listed in zip(targets, findings, strict=True):
         decided = np.full(len(examples), _class(target, _UNMENTIONED) or 0)
@@ -43,15 +80,15 @@ def _findings(target: Target, rules: list[Rule]) -> list[Finding]:
     implied = yes if _class(target, _UNMENTIONED) is None else None
     return [
         *(
-            (_mentions("certain", [rule], field), _class(target, rule.class_name))
+            (_sought("affirmed", [rule], field), _class(target, rule.class_name))
             for rule in rules
             if rule.class_name
             for field in ("keywords", "drugs")
         ),
-        (_mentions("certain", general, "keywords"), yes),
-        (_mentions("certain", general, "drugs"), implied),
-        (_mentions("undenied", general, "keywords"), _class(target, "q|questionable")),
-        (_mentions("all", general, "keywords") - _mentions("undenied", general, "keywords"), no),
+        (_sought("affirmed", general, "keywords"), yes),
+        (_sought("affirmed", general, "drugs"), implied),
+        (_sought("uncertain", general, "keywords"), _class(target, "q|questionable")),
+        (_sought("negated", general, "keywords"), no),
     ]
 
 
@@ -59,34 +96,20 @@ def _class(target: Target, names: str, otherwise: int | None = None) -> int | No
     return next((i for i, name in enumerate(target.classes) if is_among(name, names)), otherwise)
 
 
-def _mentions(reading: str, rules: list[Rule], field: str) -> pl.Expr:
-    pattern = phrase_pattern(getattr(rule, field) for rule in rules)
-    if not pattern:
-        return pl.lit(0)
-    text = pl.col(reading)
-    if unless := phrase_pattern(rule.unless for rule in rules):
-        text = text.str.replace_all(unless, " ")
-    return text.str.count_matches(pattern).cast(pl.Int32)
+def _sought(status: str, rules: list[Rule], field: str) -> Sought:
+    phrases = phrases_of(getattr(rule, field) for rule in rules)
+    return Sought(status, phrases, phrases_of(rule.unless for rule in rules))
 
 
-def _count(examples: Examples, counts: list[pl.Expr]) -> np.ndarray:
+def _totals(examples: Examples, sought: list[Sought], counter: Counter) -> np.ndarray:
     """Each count, summed over each example's notes."""
     links = examples.notes().select("row", "note").collect()
-    totals = np.zeros((len(examples), len(counts)), np.int64)
+    totals = np.zeros((len(examples), len(sought)), np.int64)
     with progress("Reading notes", total=links["note"].n_unique()) as advance:
         for texts in examples.texts().collect_batches(chunk_size=_NOTES_AT_ONCE):
-            found = (
-                texts.lazy()
-                .select("note", all=polars_without(pl.col("text").str.to_lowercase(), OTHERS))
-                .with_columns(undenied=polars_without(pl.col("all"), DENIED))
-                .with_columns(certain=polars_without(pl.col("undenied"), DOUBTED))
-                .select("note", *(count.alias(str(i)) for i, count in enumerate(counts)))
-                .join(links.lazy(), on="note")
-                .drop("note")
-                .group_by("row")
-                .sum()
-                .collect()
-            )
+            counts = pl.from_numpy(counter(texts["text"], sought), orient="row")
+            linked = counts.with_columns(texts["note"]).join(links, on="note")
+            found = linked.drop("note").group_by("row").sum()
             totals[found["row"].to_numpy()] += found.drop("row").to_numpy()
             advance(len(texts))
     return totals

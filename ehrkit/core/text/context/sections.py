@@ -1,0 +1,68 @@
+"""The status that a heading, or a sentence that ends in a colon, gives to the text under it."""
+
+import numpy as np
+
+from ehrkit.core.text.context.cues import Units
+from ehrkit.core.text.context.masks import anywhere, following, latest, near, previous, since
+from ehrkit.core.text.context.statements import Statements
+from ehrkit.core.text.context.status import Status
+from ehrkit.core.text.context.words import Gap
+
+
+def section_statuses(units: Units, statements: Statements) -> np.ndarray:
+    begins, heading = statements.begins, statements.heading
+    colon = units("colon")
+    # `Call us if you have any of these:` heads a list as a heading does.
+    lead_in = colon & (units.ends_line | following(units("dash", "emphasis") | units.number))
+
+    def leads(*roles: str) -> np.ndarray:
+        return lead_in & since(units(*roles), begins | units("turn"))
+
+    opened = {
+        Status.FAMILY: heading & units("family_heading") | leads("family", "family_heading"),
+        Status.ALLERGY: heading & units("allergy_heading", "short_allergy_heading")
+        | leads("allergy"),
+        Status.HYPOTHETICAL: heading & units("warning") | leads("condition", "warning"),
+        Status.UNCERTAIN: heading & units("differential") | leads("differential"),
+        Status.NEGATED: heading & units("denial") | leads("denial"),
+    }
+    status = np.select(list(opened.values()), list(opened), Status.AFFIRMED).astype(np.uint8)
+    opens = status != Status.AFFIRMED
+    if not opens.any():
+        return status
+    status = status[latest(opens)]
+    return status * since(opens, heading | _ends(units, statements, opens, status))
+
+
+def _ends(
+    units: Units, statements: Statements, opens: np.ndarray, status: np.ndarray
+) -> np.ndarray:
+    """Where a section ends without a known heading to say so."""
+    begins, colon = statements.begins, units("colon")
+    new_line = previous(units.ends_line, True)
+    content = ~units.mark & ~opens
+    begun = previous(since(content, opens))
+    first = content & ~begun
+    family = status == Status.FAMILY
+
+    # A list that starts on its heading's line ends with that line, unless bullets go on with it.
+    inline = since(first & ~previous(since(new_line, opens)), opens)
+    entry = np.where(family, anywhere(units("relative"), begins), False)
+    entry |= (status == Status.ALLERGY) & anywhere(units("reaction", "reaction_after"), begins)
+    bullet = units.mark | units.number
+    ends = new_line & inline & ~bullet & ~entry
+    ends |= previous(units.gap == Gap.PARAGRAPH) & ~entry
+
+    # An unknown label is a heading, unless it is a row such as `Mother: gout` or `Gout: yes`.
+    label = begins & near(colon, -4) & anywhere(colon, begins)
+    ends |= label & ~entry & ~anywhere(statements.answer, begins)
+    about_patient = units("patient", "keeping", "starting") | (
+        units("he", "she", "using") & ~family
+    )
+    dosed = anywhere(units("dose"), begins) & ~family
+    ends |= begins & (about_patient | dosed) & ~entry
+    ends |= begins & inline & ~entry & (units("he", "she") | anywhere(units("predicate"), begins))
+    ends &= begun
+
+    ends |= previous(first & (units("nothing") | statements.answer))
+    return ends | previous(units.gap == Gap.END) | (units("patient_now") & begun)
