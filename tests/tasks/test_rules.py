@@ -5,11 +5,11 @@ import pytest
 
 import ehrkit
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.cohorts.codelists import by_group, read_codes
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.models.model import FitContext
 from ehrkit.core.targets import Target, Targets
 from ehrkit.plugins.models.rules.model import Rules
+from ehrkit.tasks import by_group, read_codes
 from tests.tasks.timelines import Label, Note, Patient, store_of
 
 
