@@ -1,7 +1,8 @@
 """What adapters are written with, besides `Adapter` and `Staging`.
 
 `Staging.find_files` gives `InputFile`s, `files_by_table` groups them, and `Staging.read` makes an
-`InputTable` of each. The rest reads what a format says about its visits.
+`InputTable` of each. The rest reads what a format says about its visits, and
+`titles` gives ICD's own name for each code.
 """
 
 from typing import TYPE_CHECKING
@@ -19,5 +20,6 @@ if TYPE_CHECKING:
     from ehrkit.core.ingest.visits import decide_kinds as decide_kinds
     from ehrkit.core.ingest.visits import died_by_destination as died_by_destination
     from ehrkit.core.ingest.visits import notice_shifted_dates as notice_shifted_dates
+    from ehrkit.core.vocabulary.icd import titles as titles
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -24,19 +24,43 @@ class OmopAdapter(Adapter):
     options: OmopOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
+        from ehrkit.adapters.omop.athena import add_vocabulary
         from ehrkit.adapters.omop.people import add_people, add_periods
-        from ehrkit.adapters.omop.records import add_events, add_notes
+        from ehrkit.adapters.omop.records import add_cohorts, add_events, add_notes
         from ehrkit.adapters.omop.tables import open_tables
         from ehrkit.adapters.omop.visits import add_visits
         from ehrkit.adapters.omop.vocabulary import look_up_concepts
 
         tables = open_tables(paths, staging, self.options)
+        add_vocabulary(staging, tables)
         look_up_concepts(staging, tables)
         add_people(staging, tables)
         add_visits(staging, tables, self.options)
         add_periods(staging, tables)
         add_events(staging, tables)
         add_notes(staging, tables)
+        add_cohorts(staging, tables)
+
+    @classmethod
+    def check_sample(cls, trial: Trial) -> Path:
+        return Path(__file__).with_name("sample")
+
+
+class VocabularyAdapter(Adapter):
+    """An OMOP vocabulary from Athena, as a folder or a zip file. It serves every source."""
+
+    name = "vocabulary"
+    options: ReadOptions
+
+    def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
+        from ehrkit.adapters.omop.athena import add_vocabulary, remark_on_missing_tables
+        from ehrkit.adapters.omop.layout import VOCABULARY
+        from ehrkit.adapters.omop.tables import open_tables
+
+        staging.vocabulary_only = True
+        tables = open_tables(paths, staging, self.options, VOCABULARY)
+        add_vocabulary(staging, tables)
+        remark_on_missing_tables(staging, tables)
 
     @classmethod
     def check_sample(cls, trial: Trial) -> Path:

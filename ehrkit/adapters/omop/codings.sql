@@ -1,7 +1,12 @@
--- One row of `codings` for each way in which a table codes its rows.
+-- One row of `choices` for each way in which a table codes its rows.
 
-CREATE OR REPLACE TEMP TABLE concepts AS
-SELECT id, unnest(min(struct_pack(vocabulary, code, name))) FROM concepts GROUP BY id;
+-- The source's own table of concepts comes before those that the store already had.
+CREATE TEMP TABLE used_concepts AS
+SELECT concept_id AS id, unnest(arg_min(
+    struct_pack(vocabulary := system, code, name), (source <> this_source(), system, code, name)
+))
+FROM our_concepts WHERE concept_id IN (SELECT unnest([standard, original, unit, answer]) FROM used)
+GROUP BY concept_id;
 
 -- The code system that a source value looks like. 'ICD' stands for the E and V codes that are
 -- valid in both revisions, such as E8809.
@@ -28,11 +33,11 @@ CREATE TEMP MACRO shape_of(domain, code) AS CASE
     END
 END;
 
-CREATE TEMP TABLE codings AS
+CREATE TEMP TABLE choices AS
 WITH
     tidied AS (
         SELECT
-            domain, standard, original, written, sum(uses) AS uses,
+            domain, standard, original, written, sum(uses) AS uses, bit_or(people) AS people,
             nullif(trim(written), '') AS value,
             -- Some loaders write ICD10CM:F32.9.
             regexp_extract(upper(value), '^(?:(ICD-?(?:9|10)[A-Z-]*)[:|#_/ ]+)?(.*)', ['system', 'code']) AS part
@@ -60,7 +65,7 @@ WITH
     ),
     chosen AS (
         SELECT guessed.*, CASE
-            -- Code lists cover ICD by prefix, but SNOMED only concept by concept.
+            -- ICD's hierarchy is in its codes, so it serves in a store with no vocabulary too.
             WHEN domain <> 'drug' AND (source.vocabulary LIKE 'ICD%' OR source.vocabulary IN ('CPT4', 'HCPCS'))
                 THEN [regexp_replace(source.vocabulary, '^ICD10(GM|CN)$', 'ICD10'), source.code, source.name]
             -- Without its dot or its system's name, the code could as well be Read, ICPC or a site's own.
@@ -81,16 +86,20 @@ WITH
             OR standard IN (3040464, 44813951, 4296248)
             OR domain IN ('observation', 'measurement') AND sums_up_stay(concat_ws(' ', source.name, mapped.name, value))
             AS billed,
-        mapped.code IS NULL AND source.code IS NULL AND guess IS NOT NULL AS by_shape
+        mapped.code IS NULL AND source.code IS NULL AND guess IS NOT NULL AS by_shape,
+        [mapped.vocabulary, mapped.code, mapped.name] AS as_mapped,
+        [source.vocabulary, source.code, source.name] AS as_source
         FROM guessed
-        LEFT JOIN concepts AS mapped ON mapped.id = standard
-        LEFT JOIN concepts AS source ON source.id = original
+        LEFT JOIN used_concepts AS mapped ON mapped.id = standard
+        LEFT JOIN used_concepts AS source ON source.id = original
     )
 SELECT
-    domain, standard, original, written, uses, by_shape,
+    domain, standard, original, written, uses, people, by_shape,
+    value, guess, part.code AS guessed_code, choice, as_mapped, as_source,
     -- An ICD code, a CPT code or a DRG, unless it is a site's own number.
     regexp_full_match(value, '\d{3,5}|\d{3}\.\d\d?|[A-Z]\d\d\w{0,4}') AND choice[1] <> 'LOINC' AS may_be_billed,
     billed OR domain IN ('observation', 'measurement') AND is_billed('measurement', NULL, choice[1], choice[2], true)
         AS billed,
-    read_system(choice[1]) AS system, choice[2] AS code, choice[3] AS description
+    read_system(choice[1]) AS system, choice[2] AS code, choice[3] AS description,
+    choice[1] = 'OMOP' AS is_written
 FROM chosen;

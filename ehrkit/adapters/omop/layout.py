@@ -22,6 +22,12 @@ EVENT_TABLES = {
     "device_exposure": EventTable("device", "device_exposure_start", "other"),
 }
 
+VOCABULARY = {
+    "concept": ("concept_id", "concept_name", "vocabulary_id", "concept_code"),
+    "concept_ancestor": ("ancestor_concept_id", "descendant_concept_id"),
+    "concept_relationship": ("concept_id_1", "concept_id_2", "relationship_id"),
+}
+
 REQUIRED = {
     "person": ("person_id",),
     "death": ("person_id",),
@@ -30,8 +36,13 @@ REQUIRED = {
     "visit_detail": ("person_id", "visit_detail_id", "visit_detail_concept_id"),
     **{name: ("person_id", f"{table.prefix}_concept_id") for name, table in EVENT_TABLES.items()},
     "note": ("person_id", "note_text"),
-    "concept": ("concept_id", "concept_name", "vocabulary_id", "concept_code"),
+    "cohort": ("cohort_definition_id", "subject_id", "cohort_start_date"),
+    "cohort_definition": ("cohort_definition_id", "cohort_definition_name"),
+    **VOCABULARY,
 }
+
+IN_PARTS = {*VOCABULARY, "cohort", "cohort_definition"}
+"""A site's own rows of these often lie apart from the standard ones, and are no copy of them."""
 
 DATED = {
     "death": ("death",),

@@ -5,6 +5,7 @@ from ehrkit.adapters.omop.layout import EVENT_TABLES, EventTable
 from ehrkit.adapters.omop.tables import Tables, concept_id, moment
 from ehrkit.adapters.omop.vocabulary import coding_of
 from ehrkit.ingest import InputTable
+from ehrkit.sql import load_sql
 
 # EHR billing record and discharge record, and every kind of claim but the pharmacy's.
 _BILLING_TYPES = (
@@ -21,9 +22,8 @@ def add_events(staging: Staging, tables: Tables) -> None:
     for name, layout in EVENT_TABLES.items():
         for table in tables[name]:
             _add_events(staging, table, layout)
-    columns = {name: name for name in ("system", "code", "description")}
-    named = "SELECT DISTINCT system, code, description FROM codings WHERE code IS NOT NULL"
-    staging.add("codes", staging.query("Code names", named), columns)
+    columns = {name: name for name in ("system", "code", "description", "common_description")}
+    staging.add("codes", staging.query("Code names", load_sql(__package__, "names")), columns)
 
 
 def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None:
@@ -33,9 +33,9 @@ def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None
         LEFT JOIN (FROM codings WHERE domain = '{layout.prefix}') AS coding
             ON coding.standard = {standard} AND coding.original = {original}
             AND coding.written = {written}
-        LEFT JOIN concepts AS unit_concept
+        LEFT JOIN used_concepts AS unit_concept
             ON unit_concept.id = {concept_id(table, "unit_concept_id")}
-        LEFT JOIN concepts AS answer ON answer.id = {answer}"""
+        LEFT JOIN used_concepts AS answer ON answer.id = {answer}"""
     number = f"{table.optional('value_as_number')}::VARCHAR"
     words = f"""coalesce({table.optional("value_as_string")}::VARCHAR,
         {table.optional("value_source_value")}::VARCHAR)"""
@@ -53,6 +53,8 @@ def _add_events(staging: Staging, table: InputTable, layout: EventTable) -> None
             WHEN {answered} THEN 'measurement' ELSE '{layout.kind}' END""",
         "system": "coding.system",
         "code": "coding.code",
+        "alt_system": "coding.alt_system",
+        "alt_code": "coding.alt_code",
         "billed": _is_billed(table, layout, measured, answered, words),
     }
     if layout.has_results:
@@ -97,8 +99,8 @@ def add_notes(staging: Staging, tables: Tables) -> None:
         note_type = concept_id(table, "note_type_concept_id")
         note_class = concept_id(table, "note_class_concept_id")
         join = f"""
-            LEFT JOIN concepts AS class ON class.id = {note_class}
-            LEFT JOIN concepts AS type ON type.id = {note_type}"""
+            LEFT JOIN used_concepts AS class ON class.id = {note_class}
+            LEFT JOIN used_concepts AS type ON type.id = {note_type}"""
         written = [
             f"{table.optional(name)}::VARCHAR" for name in ("note_source_value", "note_title")
         ]
@@ -116,3 +118,27 @@ def add_notes(staging: Staging, tables: Tables) -> None:
             "text": "input.note_text",
         }
         staging.add("notes", table, columns, join=join, dates_only=["time"])
+
+
+def add_cohorts(staging: Staging, tables: Tables) -> None:
+    """Every cohort gets a row of `codes`, so that one without members is told from a mistake."""
+    for table in tables["cohort"]:
+        columns = {
+            "patient_id": "input.subject_id",
+            "cohort": "input.cohort_definition_id",
+            "start_time": "input.cohort_start_date",
+            "end_time": table.optional("cohort_end_date"),
+        }
+        staging.add("cohort_entries", table, columns, dates_only=["start_time", "end_time"])
+    if not tables["cohort"]:
+        return
+    for table in tables["cohort_definition"]:
+        named = {
+            "code": "tidy_id(input.cohort_definition_id::VARCHAR)",
+            "description": "input.cohort_definition_name",
+        }
+        staging.add("codes", table, {"system": "'cohort'", **named})
+    entered = "SELECT DISTINCT cohort FROM cohort_entries SEMI JOIN patient_keys USING (patient_id)"
+    staging.add(
+        "codes", staging.query("Cohorts", entered), {"system": "'cohort'", "code": "cohort"}
+    )

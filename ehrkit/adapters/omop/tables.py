@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import duckdb
 
 from ehrkit import EhrkitError, ReadOptions, Staging
-from ehrkit.adapters.omop.layout import DATED, REQUIRED
+from ehrkit.adapters.omop.layout import DATED, IN_PARTS, REQUIRED, VOCABULARY
 from ehrkit.ingest import InputFile, InputTable, files_by_table, unique_columns
 from ehrkit.sql import identifier, literal, load_sql
 
@@ -19,18 +19,26 @@ _TIME_FORMS = ("date", "datetime", "time")
 _PREFIX = r"(?:cdm|omop|public|main|dbo|\d+[a-z]?)[._-]"
 # The longest name first, so that observation_period is not taken for observation.
 _NAMED = re.compile(rf"(?<![a-z])({'|'.join(sorted(REQUIRED, key=len, reverse=True))})(?![a-z])")
-_OTHER_TABLES = re.compile(r"note_nlp|concept_(anc|rel|syn|class|map|rec)|_ext$")
+_OTHER_TABLES = re.compile(r"note_nlp|concept_(syn|class|map|rec)|_ext$")
 
 
-def open_tables(paths: Sequence[Path], staging: Staging, options: ReadOptions) -> Tables:
-    files = staging.find_files(paths)
-    tables = _from_files(files, staging, options)
+def open_tables(
+    paths: Sequence[Path],
+    staging: Staging,
+    options: ReadOptions,
+    wanted: Collection[str] = REQUIRED.keys(),
+) -> Tables:
+    """The `wanted` tables, of which the first must be there."""
+    files, main = staging.find_files(paths), next(iter(wanted))
+    tables = _from_files(files, staging, options, wanted)
     databases = [file for file in files if file.format in ("duckdb", "ddb", "db")]
-    if not tables["person"] and databases:
-        tables = _from_database(databases, staging)
-    if not tables["person"]:
+    if not tables[main] and databases:
+        beside = {name: tables[name] for name in IN_PARTS}
+        tables = _from_database(databases, staging, wanted)
+        tables |= {name: [*tables[name], *shards] for name, shards in beside.items()}
+    if not tables[main]:
         raise EhrkitError(
-            f"There is no OMOP table called person in {', '.join(map(str, paths))}. "
+            f"There is no OMOP table called {main} in {', '.join(map(str, paths))}. "
             "Name the folder, archive or DuckDB file that holds the tables."
         )
     for name, shards in tables.items():
@@ -54,17 +62,24 @@ def concept_id(table: InputTable, *columns: str) -> str:
     return f"nullif(try_cast({table.optional(*columns)} AS BIGINT), 0)"
 
 
-def _from_files(files: Sequence[InputFile], staging: Staging, options: ReadOptions) -> Tables:
-    # A site's own concepts often lie apart from the standard ones, and are no copy of them.
-    plain = files_by_table(files, REQUIRED.keys() - {"concept"}, _PREFIX)
+def _from_files(
+    files: Sequence[InputFile], staging: Staging, options: ReadOptions, wanted: Collection[str]
+) -> Tables:
+    whole = set(wanted) - IN_PARTS
+    plain = files_by_table(files, whole, _PREFIX) if whole else {}
     certain = {file: name for name, shards in plain.items() for file in shards}
     tables: Tables = defaultdict(list)
     for file in files:
-        if not (name := certain.get(file) or _table_suggested(file)):
+        name = certain.get(file) or _table_suggested(file) or ""
+        if name not in wanted or (name in IN_PARTS and not _start_of(file).strip()):
             continue
-        quoted = name != "concept" or not _is_from_athena(file)
+        # Users keep lists of their own under the name cohort, in any layout.
+        if name.startswith("cohort") and not _may_be_cohorts(file):
+            continue
+        quoted = name not in VOCABULARY or not _is_from_athena(file)
         table = staging.read(file, options, expected=REQUIRED[name], quoted=quoted)
-        file.is_read = file in certain or file.stem == name or _has_columns_of(name, table)
+        is_named = file.stem == name and not name.startswith("cohort")
+        file.is_read = file in certain or is_named or _has_columns_of(name, table)
         if file.is_read:
             tables[name].append(table)
     return tables
@@ -87,13 +102,25 @@ def _has_columns_of(name: str, table: InputTable) -> bool:
     )
 
 
+def _start_of(file: InputFile) -> bytes:
+    """In lower case, and readable in UTF-16 too. Looking does not count as reading the file."""
+    with file.open() as content:
+        start = content.read(2000)
+    file.is_read = False
+    return start.replace(b"\0", b"").lower()
+
+
+def _may_be_cohorts(file: InputFile) -> bool:
+    return file.format == "parquet" or b"definition" in _start_of(file)
+
+
 def _is_from_athena(file: InputFile) -> bool:
     """Athena's vocabulary files are tab-separated, and a quote in them is an ordinary letter."""
-    with file.open() as content:
-        return content.read(11).lower() == b"concept_id\t"
+    header = _start_of(file).partition(b"\n")[0]
+    return b"\t" in header and b'"' not in header
 
 
-def _from_database(files: Sequence[InputFile], staging: Staging) -> Tables:
+def _from_database(files: Sequence[InputFile], staging: Staging, wanted: Collection[str]) -> Tables:
     db = staging.db
     [(store,)] = db.execute(
         "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
@@ -115,18 +142,20 @@ def _from_database(files: Sequence[InputFile], staging: Staging) -> Tables:
     ).fetchall()
     tables: Tables = defaultdict(list)
     for name, database, schema, written in listed:
-        if name not in REQUIRED:
+        if name not in wanted:
             continue
         shown = f"{others[int(database.removeprefix('omop_'))].name}: {schema}.{written}"
-        if tables[name] and name != "concept":
+        if tables[name] and name not in IN_PARTS:
             raise EhrkitError(
                 f"Both {tables[name][0].name} and {shown} hold the table {name}. "
                 "Name one database, or export the schema that you mean as Parquet."
             )
         relation = ".".join(map(identifier, (database, schema, written)))
         columns = unique_columns(shown, db.sql(f"FROM {relation}").columns)
+        if name.startswith("cohort") and not {*REQUIRED[name]} <= {*columns}:
+            continue
         renamed = f"FROM {relation} AS original({', '.join(map(identifier, columns))})"
         tables[name].append(staging.query(shown, renamed))
-    if unread := sorted({row[0] for row in listed} - {*REQUIRED}):
+    if unread := sorted({row[0] for row in listed} - {*wanted}):
         staging.remark(f"Tables that are not read: {', '.join(unread[:40])}.")
     return tables

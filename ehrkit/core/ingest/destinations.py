@@ -269,7 +269,8 @@ DESTINATIONS = {
         required=("patient_id", "start_time", "cohort"),
         stored={**_OWNER, **_same("cohort", "start_time"), "end_time": "end_time_end"},
         joins=_PATIENT,
-        rejects=_ORPHAN,
+        # Cohorts are made on a whole database, of which the extract may be a part.
+        skips={"not among the patients": "patient.patient_id IS NULL"},
     ),
     "codes": Destination(
         table="staged_codes",

@@ -23,7 +23,13 @@ from ehrkit.core.ingest.recoding import recode
 from ehrkit.core.ingest.results import EVENTS_WITH_VALUES
 from ehrkit.core.ingest.tables import ABSENT, InputTable, ParquetTable
 from ehrkit.core.ingest.transfer import Transfer
+from ehrkit.core.ingest.vocabularies import (
+    VOCABULARY_TABLES,
+    describe_codes,
+    vocabulary_destinations,
+)
 from ehrkit.core.ingest.zones import Zones
+from ehrkit.core.vocabulary.used import share_vocabulary
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,7 +40,10 @@ T = TypeVar("T")
 # Rows refer to patients and visits, so those are numbered before any later kind of row is added.
 # Each step completes the table that is named with it.
 _STEPS = (("number_patients", "patients"), ("number_visits", "visits"))
-_STEPS_BEFORE = {"patients": 0, "codes": 0, "visits": 1, "periods": 1, "identifiers": 1}
+_STEPS_BEFORE = {
+    **dict.fromkeys(("patients", "codes", *VOCABULARY_TABLES), 0),
+    **dict.fromkeys(("visits", "periods", "identifiers", "cohort_entries"), 1),
+}
 _MOST_FILES_NAMED = 40
 
 
@@ -51,6 +60,8 @@ class Staging:
     """When the source's records end, if its files say so. The user's --data-until comes first."""
     synthetic = False
     """Whether the patients are invented. It is set for the files of `ehrkit synth`."""
+    vocabulary_only = False
+    """Set this if the files hold concepts and no patients. They then serve every source."""
 
     def __init__(
         self, db: DuckDBPyConnection, source: str, scratch: Path, ledger: Ledger, zones: Zones
@@ -64,6 +75,7 @@ class Staging:
         self._midnights = Midnights(db)
         self._midnight_in_doubt: dict[str, bool] = {}
         self._arrow_numbers, self._work_numbers = count(), count()
+        share_vocabulary(db, source)
         for script in ("times", "values", "codes", "results", "staging"):
             db.execute(load_sql(__package__, f"sql/{script}"))
         zones.prepare(db)
@@ -157,7 +169,7 @@ class Staging:
         the columns `dates_only`, midnight means that the time of day is unknown. Without them, it
         means that where it is too common to be exact. The tables must stay readable until the end.
         """
-        destination = DESTINATIONS[into]
+        destination = (DESTINATIONS | vocabulary_destinations(self._source))[into]
         if unknown := set(columns) - {*destination.columns, "file", "place"}:
             raise ValueError(f"{into} has no column {', '.join(sorted(unknown))}")
         if into in ("patients", "visits") and self._steps_done > _STEPS_BEFORE[into]:
@@ -212,6 +224,7 @@ class Staging:
         self._settle_midnights("notes")
         self.remarks += recode(self.db)
         self._run("finish")
+        describe_codes(self.db, self._source)
         if periods != "enrolment" and self._run("last_contacts").fetchall()[0][0]:
             self.remark(
                 "observed_until is mostly the day of a patient's last record, so it does not end "

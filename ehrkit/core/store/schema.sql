@@ -96,10 +96,10 @@ CREATE TABLE codes (
 );
 
 CREATE TABLE concepts (
-    source VARCHAR,
+    source VARCHAR NOT NULL,
     concept_id BIGINT NOT NULL,
-    system VARCHAR NOT NULL,
-    code VARCHAR NOT NULL,
+    system VARCHAR,
+    code VARCHAR,
     name VARCHAR,
     domain VARCHAR,
     class VARCHAR,
@@ -107,13 +107,13 @@ CREATE TABLE concepts (
 );
 
 CREATE TABLE concept_ancestors (
-    source VARCHAR,
+    source VARCHAR NOT NULL,
     ancestor_id BIGINT NOT NULL,
     descendant_id BIGINT NOT NULL
 );
 
 CREATE TABLE concept_mappings (
-    source VARCHAR,
+    source VARCHAR NOT NULL,
     concept_id BIGINT NOT NULL,
     standard_id BIGINT NOT NULL
 );
@@ -251,7 +251,7 @@ COMMENT ON COLUMN codes.description IS 'As the source wrote it, or else as the v
 COMMENT ON COLUMN codes.common_description IS 'A description that is not the free text of a few patients. Models and reports use this one.';
 
 COMMENT ON TABLE concepts IS 'The OMOP table CONCEPT, if one was ingested.';
-COMMENT ON COLUMN concepts.source IS 'The source that it came with. Null if it came from ingest vocabulary.';
+COMMENT ON COLUMN concepts.source IS 'The name given at ingest: that of a source, or by default vocabulary.';
 COMMENT ON COLUMN concepts.concept_id IS 'The OMOP id. Those above two billion are local to a site.';
 COMMENT ON COLUMN concepts.system IS 'The OMOP name of the vocabulary.';
 COMMENT ON COLUMN concepts.code IS 'As in events.';
@@ -261,12 +261,12 @@ COMMENT ON COLUMN concepts.class IS 'Such as Ingredient or Clinical Drug.';
 COMMENT ON COLUMN concepts.standard IS 'Whether it is a standard concept. Null if the file does not say.';
 
 COMMENT ON TABLE concept_ancestors IS 'The OMOP table CONCEPT_ANCESTOR: every concept with each one above it.';
-COMMENT ON COLUMN concept_ancestors.source IS 'The source that it came with. Null if it came from ingest vocabulary.';
+COMMENT ON COLUMN concept_ancestors.source IS 'The name given at ingest: that of a source, or by default vocabulary.';
 COMMENT ON COLUMN concept_ancestors.ancestor_id IS 'The broader concept; see concepts.';
 COMMENT ON COLUMN concept_ancestors.descendant_id IS 'The narrower concept, at any depth.';
 
 COMMENT ON TABLE concept_mappings IS 'The valid Maps to rows of the OMOP table CONCEPT_RELATIONSHIP, between different concepts.';
-COMMENT ON COLUMN concept_mappings.source IS 'The source that it came with. Null if it came from ingest vocabulary.';
+COMMENT ON COLUMN concept_mappings.source IS 'The name given at ingest: that of a source, or by default vocabulary.';
 COMMENT ON COLUMN concept_mappings.concept_id IS 'A concept; see concepts.';
 COMMENT ON COLUMN concept_mappings.standard_id IS 'A standard concept that it maps to.';
 

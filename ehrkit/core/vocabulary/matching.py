@@ -103,7 +103,7 @@ def listed(codes: Iterable[Code]) -> str:
     conditions = []
     for (system, how), parts in tests.items():
         if system == "NDC":
-            parts = [f"eleven_digits({part})" for part in parts]
+            parts = [f"concept_code('NDC', {part})" for part in parts]
         test = {
             "range": " OR ".join(parts),
             "prefix": f"regexp_matches(code, '^(?:{'|'.join(parts)})')",

@@ -40,7 +40,7 @@ CREATE TEMP MACRO is_standard_system(system) AS system IN (
 CREATE TEMP MACRO read_system(text) AS CASE
     WHEN text IN ('ICD-10', 'ICD10', 'ICD-10-CM', '10') THEN 'ICD10CM'
     WHEN text IN ('ICD-9', 'ICD9', 'ICD-9-CM', '9', '09') THEN 'ICD9CM'
-    WHEN text IS NULL OR is_standard_system(text) THEN text
+    WHEN text IS NULL OR text = 'OMOP' OR is_standard_system(text) THEN text
     -- A system of the user's own is spared the patterns below.
     WHEN NOT regexp_matches(text, '(?i)i\W*c\W*d|ci[me]|snomed|sct|loinc|rx|ndc|atc|cpt|hcpcs|mimic.*-.*-|drug|\d|^\W*\w\w\W*$')
         THEN CASE WHEN strlen(text) > 4 OR NOT is_blank(text) THEN tidy(text) END
@@ -159,3 +159,5 @@ CREATE TEMP MACRO codes_in(cell, is_diagnosis) AS CASE
         cell, '(?:^|[;|,(\[\n])\s*([A-Z]\d\d(?:\.?\w{1,4})?|\d{3}(?:\.?\d\d?)?)\b', 1), []), [cell])
     ELSE [cell]
 END;
+
+CREATE TEMP MACRO read_concept_id(text) AS try_cast(text AS BIGINT);

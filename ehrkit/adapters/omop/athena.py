@@ -1,0 +1,39 @@
+"""The vocabulary tables, as Athena gives them or as they lie beside the data."""
+
+from ehrkit import Staging
+from ehrkit.adapters.omop.tables import Tables
+
+
+def add_vocabulary(staging: Staging, tables: Tables) -> None:
+    for table in tables["concept"]:
+        columns = {
+            "concept_id": "input.concept_id",
+            "system": "input.vocabulary_id",
+            "code": "input.concept_code",
+            "name": "input.concept_name",
+            "domain": table.optional("domain_id"),
+            "class": table.optional("concept_class_id"),
+        }
+        if "standard_concept" in table.columns:
+            columns["standard"] = "input.standard_concept::VARCHAR IS NOT DISTINCT FROM 'S'"
+        staging.add("concepts", table, columns)
+    ends = {f"{end}_id": f"input.{end}_concept_id" for end in ("ancestor", "descendant")}
+    staging.add("concept_ancestors", tables["concept_ancestor"], ends)
+    for table in tables["concept_relationship"]:
+        skip = {
+            "not Maps to": "input.relationship_id::VARCHAR IS DISTINCT FROM 'Maps to'",
+            "maps to itself": "input.concept_id_1 = input.concept_id_2",
+            "no longer valid": f"trim({table.optional('invalid_reason')}::VARCHAR) IN ('D', 'U')",
+        }
+        ends = {"concept_id": "input.concept_id_1", "standard_id": "input.concept_id_2"}
+        staging.add("concept_mappings", table, ends, skip=skip)
+
+
+def remark_on_missing_tables(staging: Staging, tables: Tables) -> None:
+    purposes = {
+        "concept_ancestor": "a code does not stand for its descendants",
+        "concept_relationship": "a source code is not matched by its standard one",
+    }
+    for name, loss in purposes.items():
+        if not tables[name]:
+            staging.remark(f"There is no {name.upper()}.csv, and without it {loss}.")
