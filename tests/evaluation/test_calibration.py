@@ -21,15 +21,15 @@ def fit(scores, labels):
     )
 
 
-@pytest.mark.parametrize(("size", "method"), [(250, "sigmoid"), (20_000, "isotonic")])
+@pytest.mark.parametrize(("size", "tolerance"), [(250, 0.05), (20_000, 0.01)])
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-4, 0.5), (1e6, -3e7)])
-def test_recovers_the_true_risk_from_scores_on_any_scale(size, method, scale, shift):
+def test_recovers_the_true_risk_from_scores_on_any_scale(size, tolerance, scale, shift):
     scores, labels = arrays(size)
     calibration = fit(scores * scale + shift, labels)
     fresh, _ = arrays(1000, seed=1)
     error = calibration.apply(fresh * scale + shift) - 1 / (1 + np.exp(-fresh))
-    assert calibration.method == method
-    assert np.abs(error).mean() < (0.05 if method == "sigmoid" else 0.015)
+    assert calibration.method == "sigmoid"
+    assert np.abs(error).mean() < tolerance
 
 
 def test_isotonic_follows_a_curve_that_no_sigmoid_fits():
@@ -37,7 +37,17 @@ def test_isotonic_follows_a_curve_that_no_sigmoid_fits():
     scores = random.uniform(-4, 4, 20_000)
     labels = random.random(20_000) < np.select([scores < -2, scores < 2], [0.05, 0.4], 0.6)
     twin = IsotonicRegression(out_of_bounds="clip").fit(scores, labels).predict(GRID)
-    assert np.abs(fit(scores, labels).apply(GRID)[:, 0] - twin).mean() < 0.02
+    # Platt's targets stand in for 0 and 1.
+    lowest, highest = 1 / ((~labels).sum() + 2), 1 - 1 / (labels.sum() + 2)
+    calibration = fit(scores, labels)
+    assert calibration.method == "isotonic"
+    assert calibration.apply(GRID)[:, 0] == pytest.approx(lowest + (highest - lowest) * twin)
+
+
+def test_an_isotonic_curve_of_format_1_gives_its_old_risks():
+    steps = {"step_scores": [-1, 1], "step_rates": [0.2, 0.6]}
+    old = Calibration(BINARY, [[{"method": "isotonic", "slope": 2, "intercept": 0} | steps]], {})
+    assert old.apply(np.zeros((1, 1))).item() == pytest.approx(0.999 * 0.4 + 0.001 * 0.5)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +67,8 @@ def test_isotonic_follows_a_curve_that_no_sigmoid_fits():
 )
 def test_keeps_the_order_and_is_never_certain(scores, labels):
     calibration = fit(scores, labels)
-    assert (np.diff(calibration.apply(GRID / 2)[:, 0]) > 0).all()
+    steps = np.diff(calibration.apply(GRID / 2)[:, 0])
+    assert (steps >= 0 if calibration.method == "isotonic" else steps > 0).all()
     lowest, highest = calibration.apply(np.array([[-1e30], [1e30]]))[:, 0]
     assert 0 < lowest < highest < 1
 

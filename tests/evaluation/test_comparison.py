@@ -33,17 +33,6 @@ def test_a_run_does_not_differ_from_itself_in_another_order():
     assert (found["difference"], found["p_value"]) == (0, 1) and found["low"] < 0 < found["high"]
 
 
-def test_equally_good_models_are_rarely_called_different():
-    p_values = []
-    for seed in range(100):
-        rows = simulated(100, seed)
-        p_values.append(
-            auroc_difference(noisy(rows, 1, seed), noisy(rows, 1, -seed - 1))["p_value"]
-        )
-    assert np.mean(np.array(p_values) < 0.05) <= 0.09
-    assert 0.35 < np.mean(np.array(p_values) < 0.5) < 0.65
-
-
 def test_two_events_cannot_make_a_difference_significant():
     label = [1, 1] + [0] * 16
     found = auroc_difference(frame(label, np.arange(18)), frame(label, -np.arange(18)))
@@ -70,3 +59,16 @@ def test_refuses_runs_that_were_not_tested_alike(change, cause):
     rows = simulated(30)
     with pytest.raises(EhrkitError, match=f"first and second .* their {cause} differ"):
         auroc_difference(rows, rows.with_columns(change))
+
+
+def test_any_metric_can_be_compared_by_name():
+    rows = simulated(400, split=["validation", "test"] * 200)
+    runs = {"first": rows, "second": rows.with_columns(pl.col("probability").reverse())}
+    first, second = (summary_of(run)["metrics"] for run in runs.values())
+    for row in paired_differences(runs, BINARY, seed=0, metrics=list(first)):
+        name = row["metric"]
+        assert row["difference"] == pytest.approx(second[name]["value"] - first[name]["value"])
+        assert row["low"] < row["high"]
+        assert (row["p_value"] < 0.05) == (row["low"] > 0 or row["high"] < 0)
+    with pytest.raises(EhrkitError, match=r"no metric ppv.*precision"):
+        paired_differences(runs, BINARY, seed=0, metrics=["auroc", "ppv"])

@@ -3,13 +3,24 @@ import tracemalloc
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import binom
+from scipy import stats
+from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks.coverage import Scenario, coverage
+from benchmarks.coverage import study
+from benchmarks.populations import simulated as populations
+from ehrkit.core.evaluation.comparison import paired_differences
 from ehrkit.core.statistics.bootstrap import Bootstrap
 from ehrkit.core.statistics.ranking import areas
-from tests.evaluation.frames import frame, simulated, summary_of
+from tests.evaluation.frames import BINARY, frame, simulated, summary_of
+
+
+def ends(interval):
+    return interval["low"], interval["high"]
+
+
+def noisy(rows, seed):
+    return rows.with_columns(pl.col("score") + np.random.default_rng(seed).normal(size=len(rows)))
 
 
 def width(summary, metric="auroc"):
@@ -30,36 +41,93 @@ def test_each_round_equals_scikit_learn_under_that_rounds_weights():
     assert np.allclose(bootstrap.sums(score, patients), score @ weights)
 
 
-@pytest.mark.parametrize("examples_each", [1, 3])
-def test_intervals_hold_the_truth_about_95_times_in_100(examples_each):
-    scenario = Scenario(150, -0.8, examples_each=examples_each)
-    for metric, share in coverage(scenario, trials=400, population=50_000).items():
-        assert 0.92 <= share <= 0.98, metric
+def test_delongs_interval_and_test_equal_the_papers_formulas():
+    first = simulated(300).with_columns(pl.col("score").round(1))
+    runs = {"first": first, "second": noisy(first, 1)}
+    label, scores = (
+        first["label"].to_numpy() == 1,
+        np.array([run["score"] for run in runs.values()]),
+    )
+    won = (np.sign(scores[:, label, None] - scores[:, None, ~label]) + 1) / 2
+    area = won.mean(axis=(1, 2))
+    variance = np.cov(won.mean(axis=2)) / label.sum() + np.cov(won.mean(axis=1)) / (~label).sum()
+    margins = stats.norm.ppf([0.025, 0.975]) * np.sqrt(variance[0, 0]) / (area[0] * (1 - area[0]))
+    summary = summary_of(first)
+    assert ends(summary["metrics"]["auroc"]) == pytest.approx(expit(logit(area[0]) + margins))
+    assert "Biometrics" in summary["statistics"]["methods"]["delong"]["citations"][0]
+    z = (area[1] - area[0]) / np.sqrt([1, -1] @ variance @ [1, -1])
+    found = paired_differences(runs, BINARY, seed=0)[0]
+    assert found["p_value"] == pytest.approx(2 * stats.norm.sf(abs(z)))
+
+
+@pytest.mark.parametrize(("design", "ratio"), [("repeat", 60 / 210), ("fold", 1 / 4)])
+def test_several_splits_get_the_corrected_t(design, ratio):
+    parts, rows = np.repeat(["test", "validation", "train"], [60, 30, 210]), simulated(300)
+    splits = [
+        rows.with_columns(pl.lit(n).alias(design), split=np.roll(parts, 60 * n)) for n in range(5)
+    ]
+    runs = {name: noisy(pl.concat(splits), seed) for seed, name in enumerate("ab")}
+    first, second = (
+        np.array([roc_auc_score(one["label"], one["score"]) for one in tested])
+        for tested in (run.filter(split="test").partition_by(design) for run in runs.values())
+    )
+    factor, t = np.sqrt(1 / 5 + ratio), stats.t(4)
+    found, gaps = paired_differences(runs, BINARY, seed=0)[0], second - first
+    error = factor * gaps.std(ddof=1)
+    assert found["p_value"] == pytest.approx(2 * t.sf(abs(gaps.mean()) / error))
+    assert ends(found) == pytest.approx(gaps.mean() + t.ppf([0.025, 0.975]) * error)
+    summary, mean = summary_of(runs["a"]), first.mean()
+    margins = t.ppf([0.025, 0.975]) * factor * first.std(ddof=1) / (mean * (1 - mean))
+    assert ends(summary["metrics"]["auroc"]) == pytest.approx(expit(logit(mean) + margins))
+    assert (summary["statistics"]["about"], found["method"]) == ("method", "nadeau-bengio")
+
+
+@pytest.mark.parametrize("design", ["One split", "10 repeats"])
+def test_refitted_models_intervals_hold_the_truth_despite_repeated_visits(design):
+    *_, population = populations()
+    shares = study(population, design, trials=100)
+    assert min(*shares["covers"], *shares["covers difference"]) >= 0.88
+    assert max(shares["false p < 0.05"]) <= 0.11 < min(shares["power"])
+
+
+def test_splits_with_equal_outcome_counts_still_show_the_luck_of_the_prevalence():
+    # The Brier score of a constant risk depends on nothing but the prevalence, 20% in every fold.
+    label, fold = np.arange(1000) < 200, np.arange(1000) % 5
+    varied = 0.1 + np.random.default_rng(0).normal(0, 1e-6, 1000)
+    summary = summary_of(frame(label, varied, probability=varied, fold=fold))
+    assert width(summary, "brier") == pytest.approx(3.92 * 0.8 * np.sqrt(0.16 / 1000), rel=0.02)
 
 
 def test_copies_of_a_patient_add_no_certainty():
     rows = simulated(300)
-    repeated = pl.concat(rows.with_columns(repeat=repeat) for repeat in range(4))
-    copied = pl.concat([rows] * 4).with_columns(example_id=pl.int_range(1200))
-    once = width(summary_of(rows))
-    assert width(summary_of(repeated)) == pytest.approx(once)
-    assert width(summary_of(copied)) == pytest.approx(once)
+    repeated = summary_of(pl.concat(rows.with_columns(repeat=repeat) for repeat in range(4)))
+    copied = summary_of(pl.concat([rows] * 4).with_columns(example_id=pl.int_range(1200)))
+    for summary, method in ((repeated, "multi-bootstrap"), (copied, "bootstrap")):
+        assert summary["metrics"]["auroc"]["method"] == method
+        assert width(summary) == pytest.approx(width(summary_of(rows)), rel=0.06)
 
 
-def test_a_perfect_score_on_18_patients_still_has_a_wide_interval():
-    metrics = summary_of(frame([1] * 5 + [0] * 13, 4.5 - np.arange(18)))["metrics"]
-    for name in ("auroc", "auprc", "sensitivity"):
-        assert metrics[name]["value"] == metrics[name]["high"] == 1
-        assert 0.4 < metrics[name]["low"] < 0.75
+@pytest.mark.parametrize("found", [5, 3, 0])
+def test_a_handful_of_positives_gets_wilsons_interval(found):
+    score = np.r_[np.where(np.arange(5) < found, 9, -0.5), -1 - np.arange(13)]
+    metrics = summary_of(frame([1] * 5 + [0] * 13, score))["metrics"]
+    for name, hits in (("auroc", 5), ("auprc", 5), ("sensitivity", found)):
+        expected = stats.binomtest(hits, 5).proportion_ci(method="wilson")
+        assert ends(metrics[name]) == pytest.approx(tuple(expected))
     assert metrics["calibration_slope"]["value"] is None
 
 
-def test_a_proportion_gets_the_mid_p_interval():
-    found = summary_of(frame([1] * 20, [1] * 17 + [-1] * 3))["metrics"]["sensitivity"]
-    mid_p = [
-        binom.cdf(16, 20, found[end]) + binom.pmf(17, 20, found[end]) / 2 for end in ("low", "high")
-    ]
-    assert mid_p == pytest.approx([0.975, 0.025], abs=0.012)
+@pytest.mark.parametrize("seed", range(12))
+def test_no_interval_has_zero_width_or_leaves_its_scale(seed):
+    random = np.random.default_rng(seed)
+    size = random.choice([3, 12, 80])
+    label = random.random(size) < random.choice([0.05, 0.5])
+    score = [label * 8.0 - 4, np.zeros(size), random.normal(size=size)][seed % 3]
+    rows = frame(label, score, fold=np.arange(size) % (1 + seed % 4))
+    for name, found in summary_of(rows)["metrics"].items():
+        if found["value"] is not None and not name.startswith("calibration"):
+            assert 0 <= found["low"] <= found["value"] <= found["high"] <= 1, name
+            assert found["high"] - found["low"] > 1e-6, name
 
 
 def test_the_calibration_slopes_interval_matches_its_spread_over_samples():

@@ -27,7 +27,10 @@ def test_binary_metrics_equal_scikit_learns(seed):
         "specificity": sk.recall_score(label, risk >= 0.5, pos_label=0),
         "precision": sk.precision_score(label, risk >= 0.5),
         "sensitivity_at_threshold": sk.recall_score(label, risk >= 0.3),
+        "f1": sk.f1_score(label, risk >= 0.5),
+        "accuracy": sk.accuracy_score(label, risk >= 0.5),
         "macro_f1": sk.f1_score(label, risk >= 0.5, average="macro"),
+        "micro_f1": sk.f1_score(label, risk >= 0.5, average="micro"),
     }
     found = values(summary["metrics"])
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-12)
@@ -63,6 +66,34 @@ def test_multi_class_metrics_equal_scikit_learns():
             "micro_f1": sk.f1_score(label, decided, average="micro"),
         }
     )
+
+
+def test_multi_label_metrics_equal_scikit_learns():
+    random = np.random.default_rng(0)
+    label = random.random((200, 4)) < [0.4, 0.2, 0.1, 0.05]
+    score = random.normal(size=label.shape) + 2 * label - [1, 1, 2, 9]  # The last is never given.
+    weight, decided = random.uniform(1, 3, 200), score >= 0
+    rows = pl.concat(
+        frame(label[:, index], score[:, index], target=name, weight=weight)
+        for index, name in enumerate("abcd")
+    )
+    found = values(summary_of(rows, Targets(tuple(map(Target, "abcd"))))["metrics"])
+    given = {"sample_weight": weight}
+    macro = {"average": "macro", "zero_division": 0, **given}
+    expected = {
+        "auroc": sk.roc_auc_score(label, score, **given),
+        "auprc": sk.average_precision_score(label, score, **given),
+        "accuracy": sk.accuracy_score(label, decided, **given),
+        "micro_f1": sk.f1_score(label, decided, average="micro", **given),
+        "macro_f1": sk.f1_score(label, decided, **macro),
+        "macro_precision": sk.precision_score(label, decided, **macro),
+        "macro_recall": sk.recall_score(label, decided, **macro),
+        "mean_macro_f1": np.mean(
+            [sk.f1_score(*pair, **macro) for pair in zip(label.T, decided.T, strict=True)]
+        ),
+        "pooled_micro_f1": np.average(label == decided, axis=0, weights=weight).mean(),
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
 def test_raw_scores_of_different_fits_are_never_pooled():
@@ -163,6 +194,22 @@ def test_subgroups_are_scored_on_their_own_examples():
     own = rows[1::3]
     expected = sk.roc_auc_score(own["label"], own["score"])
     assert strata[1]["metrics"]["auroc"]["value"] == pytest.approx(expected)
+
+
+def test_a_subgroup_differs_from_the_largest_only_where_the_model_fails_it():
+    rows, sex = simulated(3000, shift=-0.5), np.array(["F", "F", "M"] * 1000)
+    risk = 1 / (1 + np.exp((sex == "M") - rows["score"].to_numpy()))
+    rows = rows.with_columns(probability=risk)
+    women, men = summarise(rows, cohort_of(rows, sex=sex), BINARY, seed=0)["subgroups"]
+    assert (men["reference"], women["differences"]) == ("F", {})
+    found, label = men["differences"], rows["label"].to_numpy()
+    for name, metric in (("sensitivity", sk.recall_score), ("precision", sk.precision_score)):
+        theirs, others = (metric(label[sex == one], risk[sex == one] >= 0.5) for one in "MF")
+        assert found[name]["difference"] == pytest.approx(theirs - others)
+    assert found["sensitivity"]["high"] < 0 < found["precision"]["low"]
+    assert 0.5 < found["calibration_intercept"]["low"] < 1 < found["calibration_intercept"]["high"]
+    for name in ("auroc", "calibration_slope"):
+        assert found[name]["low"] < 0 < found[name]["high"]
 
 
 def test_neither_row_order_nor_store_ids_change_the_summary():

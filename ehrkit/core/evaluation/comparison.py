@@ -7,7 +7,7 @@ import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.outcomes import held_out, numbered, read_outcomes
-from ehrkit.core.evaluation.resampling import Resampling
+from ehrkit.core.evaluation.resampling import Resampling, SplitSizes
 from ehrkit.core.evaluation.summary import with_thresholds
 from ehrkit.core.targets import Targets
 
@@ -41,12 +41,12 @@ def paired_differences(
     weights = [table["weight"] for table in rows.values()]
     shared = next((column for column in weights if (column != 1).any()), weights[0])
     rows = {name: table.with_columns(shared) for name, table in rows.items()}
-    resampling = Resampling(predictions_by_name[first], rows[first], seed)
+    tested = {name: read_outcomes(table, targets) for name, table in rows.items()}
+    resampling = Resampling(tested[first], SplitSizes.of(predictions_by_name[first]), seed)
     headlines = targets.items[0].headlines
     wanted = metrics or [*headlines, *(() if targets.kind == "binary" else _F1_SCORES)]
     measured = {}
-    for name, table in rows.items():
-        scored = read_outcomes(table, targets)
+    for name, scored in tested.items():
         if any(metric.endswith("_at_threshold") for metric in wanted):
             given = (thresholds or {}).get(name)
             scored = with_thresholds(scored, predictions_by_name[name], targets, given)

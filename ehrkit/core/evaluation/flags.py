@@ -7,9 +7,13 @@ import numpy as np
 
 from ehrkit.core.evaluation.outcomes import Scored
 
-SUSPICIOUS_AUROC = 0.95
+SUSPICIOUS_SCORE = 0.95
 ENOUGH_EVENTS = 100
 NOTABLE_SHARE = 0.01
+
+# Each ranking metric's article, its name, and what a model without any input scores.
+_RANKING = {"auroc": ("An", "AUROC", 0.5), "c_index": ("A", "C-index", 0.5), "r2": ("An", "R²", 0)}
+_IMPRECISE = "Scores and calibration are imprecise, so read the intervals, not the values."
 
 
 def flags(
@@ -17,7 +21,7 @@ def flags(
 ) -> list[str]:
     found = [
         _scored_on_validation(split),
-        _score(metrics["auroc"]) if "auroc" in metrics else "",
+        _score(scored[0][0].ranking_metric, metrics),
         _few_events(scored, split),
         _unranked_splits(scored),
         _uncalibrated(scored),
@@ -59,23 +63,41 @@ def _scored_on_validation(split: str) -> str:
     )
 
 
-def _score(auroc: Mapping[str, float | None]) -> str:
-    value, low, high = auroc["value"], auroc["low"], auroc["high"]
-    if value is None or low is None or high is None:
-        return "AUROC and AUPRC are undefined: no split was scored on both outcomes."
-    if value >= SUSPICIOUS_AUROC:
+def _score(metric: str, metrics: Mapping[str, Any]) -> str:
+    if metric not in _RANKING:
+        return ""
+    article, name, chance = _RANKING[metric]
+    value, low, high = (metrics[metric][key] for key in ("value", "low", "high"))
+    if value is None:
+        return f"The {name} is undefined: no split was scored on patients whose outcomes differ."
+    if value >= SUSPICIOUS_SCORE:
         return (
-            f"An AUROC of {value:.3f} may be too good to be true. Check whether the inputs "
+            f"{article} {name} of {value:.3f} may be too good to be true. Check whether the inputs "
             "already record the outcome, or something that is done only because of it."
         )
-    if high < 0.5:
-        return "The model ranks patients worse than chance would."
-    if low <= 0.5:
-        return "The interval of the AUROC includes 0.5: the model is not shown to beat chance."
+    if high is not None and high < chance:
+        return "The model does worse than one without any input would."
+    if low is None or low <= chance:
+        return (
+            f"The interval of the {name} includes {chance}: the model is not shown to beat chance."
+        )
     return ""
 
 
 def _few_events(scored: Scored, split: str) -> str:
+    first, rows = scored[0]
+    if first.kind in ("regression", "survival"):
+        timed = first.kind == "survival"
+        if (
+            rows.count_patients(first.positive(rows.label) if timed else slice(None))
+            >= ENOUGH_EVENTS
+        ):
+            return ""
+        what, having = ("events", "the event") if timed else ("patients", "a label")
+        return (
+            f"Too few {what}: fewer than {ENOUGH_EVENTS} {split} patients have {having}. "
+            + _IMPRECISE
+        )
     patients = [
         [
             rows.count_patients(target.strata(rows.label) == n)
@@ -90,7 +112,7 @@ def _few_events(scored: Scored, split: str) -> str:
         what, verb = ("events", "have") if having <= without else ("non-events", "lack")
         return (
             f"Too few {what}: fewer than {ENOUGH_EVENTS} {split} patients {verb} the outcome. "
-            "Scores and calibration are imprecise, so read the intervals, not the values."
+            + _IMPRECISE
         )
     thin = sum(min(counts) < ENOUGH_EVENTS for counts in patients)
     if not thin:
@@ -106,6 +128,7 @@ def _unranked_splits(scored: Scored) -> str:
     kinds = [
         len(np.unique(target.strata(rows.label)))
         for target, outcomes in scored
+        if target.ranking_metric == "auroc"
         for rows in outcomes.by_split()
     ]
     if 1 not in kinds or max(kinds) == 1:

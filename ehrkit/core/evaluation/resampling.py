@@ -1,34 +1,57 @@
 """The one path from a run's splits to estimates, for metrics, subgroups and comparisons alike."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from ehrkit.core.evaluation.outcomes import Scored
-from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap
+from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap, StratumShifts
 from ehrkit.core.statistics.estimates import Estimate, Metrics, mean_of, mean_of_defined
+
+
+class SplitSizes(NamedTuple):
+    """Numbers of labelled patients."""
+
+    cohort: int
+    training: float = 0
+    """In one random split. With K folds it is 0, and the other K - 1 folds count as training."""
+
+    @classmethod
+    def of(cls, predictions: pl.DataFrame) -> Self:
+        rows = predictions.lazy().filter(pl.col("label").is_not_null())
+        trained = pl.struct("repeat", "source_id").filter(pl.col("split") == "train").n_unique()
+        sizes = rows.select(
+            pl.col("source_id").n_unique(),
+            training=trained / pl.col("repeat").n_unique() * (pl.col("fold").n_unique() == 1),
+        )
+        return cls(*sizes.collect().row(0))
 
 
 class Resampling:
     """Estimates that one of these has made are paired: any two can be subtracted."""
 
-    def __init__(self, predictions: pl.DataFrame, rows: pl.DataFrame, seed: int) -> None:
-        """`rows` are those of `predictions` that are scored, `numbered`."""
-        self.splits = rows.select("fit", "repeat", "fold").unique(maintain_order=True).rows()
-        patients, splits = rows["patient"].n_unique(), len(self.splits)
-        tested = rows.n_unique(["fit", "patient"]) / max(splits, 1)
+    def __init__(self, tested: Scored, sizes: SplitSizes, seed: int) -> None:
+        patient, split = (
+            np.concatenate([getattr(rows, name) for _, rows in tested])
+            for name in ("patient", "split")
+        )
+        self.splits, patients = np.unique(split), int(patient.max(initial=-1)) + 1
+        count = len(self.splits)
+        each_split = len(np.unique(split * patients + patient)) / max(count, 1)
         self.test_to_train: float | None = None
-        if tested < patients:
-            # Validation patients count as training: they stop and calibrate the fit.
-            labelled = predictions.filter(pl.col("label").is_not_null())["source_id"].n_unique()
-            self.test_to_train = tested / (labelled - tested)
-        self.bootstrap = Bootstrap(patients, seed, ROUNDS if self.test_to_train is None else 0)
-        self._split_counts = np.ones((splits, 1 + self.bootstrap.rounds))
-        if splits > 1:
-            random = np.random.default_rng([seed % 2**64, splits])
-            drawn = random.multinomial(splits, [1 / splits] * splits, self.bootstrap.rounds)
-            self._split_counts[:, 1:] = drawn.T
+        self._split_counts: np.ndarray | float = 1.0
+        self.bootstrap: Bootstrap
+        if each_split < patients:
+            self.test_to_train = each_split / (sizes.training or sizes.cohort - each_split)
+            self.bootstrap = StratumShifts(_rarest_outcomes(tested, patients), sizes.cohort)
+        else:
+            self.bootstrap = Bootstrap(patients, seed)
+            if count > 1:
+                random = np.random.default_rng([seed % 2**64, count])
+                drawn = random.multinomial(count, [1 / count] * count, ROUNDS)
+                self._split_counts = np.column_stack([np.ones(count), drawn.T])
 
     def measure(self, scored: Scored, headlines_only: bool = False) -> list[Metrics]:
         """The metrics of all targets together, then those of each."""
@@ -38,7 +61,7 @@ class Resampling:
             self._in_one_split(
                 [(target, rows.take(rows.split == fit)) for target, rows in scored], headlines_only
             )
-            for fit, _, _ in self.splits
+            for fit in self.splits
         ]
         return [
             {name: self._over_splits([split[name] for split in splits]) for name in splits[0]}
@@ -68,3 +91,15 @@ class Resampling:
             by_split=values[:, 0],
             test_to_train=self.test_to_train,
         )
+
+
+def _rarest_outcomes(tested: Scored, patients: int) -> np.ndarray:
+    """A number for each patient's rarest outcome, which is what the splits spread evenly."""
+    having = []
+    for target, rows in tested:
+        strata = target.strata(rows.label)
+        having += [rows.patient[strata == number] for number in np.unique(strata[strata > 0])]
+    rarest = np.zeros(patients, int)
+    for number, members in enumerate(sorted(having, key=len, reverse=True), start=1):
+        rarest[members] = number
+    return rarest

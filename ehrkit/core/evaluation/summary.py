@@ -11,9 +11,9 @@ import polars as pl
 from ehrkit.core.base.progress import progress
 from ehrkit.core.evaluation.flags import flags
 from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered, read_outcomes
-from ehrkit.core.evaluation.resampling import Resampling
+from ehrkit.core.evaluation.resampling import Resampling, SplitSizes
 from ehrkit.core.evaluation.strata import RARE, UNKNOWN, Stratum, strata
-from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap
 from ehrkit.core.statistics.estimates import Metrics
 from ehrkit.core.statistics.methods import described
 from ehrkit.core.statistics.outcomes import effective_size
@@ -38,7 +38,9 @@ def summarise(
     scored_on = held_out(predictions)
     rows = numbered(predictions, scored_on)
     scored = with_thresholds(read_outcomes(rows, targets), predictions, targets, thresholds)
-    resampling, divisions = Resampling(predictions, rows, seed), strata(cohort, subgroups)
+    resampling = Resampling(scored, SplitSizes.of(predictions), seed)
+    fits = rows.select("fit", "repeat", "fold").unique(maintain_order=True).rows()
+    divisions = strata(cohort, subgroups)
 
     with progress("Scoring", 1 + len(divisions)) as advance:
         overall, *each = resampling.measure(scored)
@@ -57,12 +59,13 @@ def summarise(
         }
     tables = [summary["metrics"], *summary.get("targets", {}).values()]
     tables += [part[key] for part in by_stratum for key in ("metrics", "differences")]
+    used = {interval["method"] for table in tables for interval in table.values()}
     return summary | {
         "statistics": {
             "about": "method" if len(resampling.splits) > 1 else "model",
-            "rounds": resampling.bootstrap.rounds,
+            "rounds": ROUNDS if resampling.test_to_train is None else 0,
             "test_to_train": resampling.test_to_train,
-            "methods": described(one["method"] for table in tables for one in table.values()),
+            "methods": described([*overall, *used]),
         },
         "scored_on": scored_on,
         "counts": _counts(scored),
@@ -70,7 +73,7 @@ def summarise(
         "flags": flags(scored, summary["metrics"], scored_on, censoring),
         "splits": [
             {"repeat": repeat, "fold": fold} | _in_split(overall, position)
-            for position, (_, repeat, fold) in enumerate(resampling.splits)
+            for position, (_, repeat, fold) in enumerate(fits)
         ],
         "subgroups": by_stratum,
         "details": details,

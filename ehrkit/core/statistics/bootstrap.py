@@ -9,10 +9,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ehrkit.core.statistics.estimates import Estimate as Estimate
-from ehrkit.core.statistics.estimates import Metrics as Metrics
-from ehrkit.core.statistics.estimates import mean_of as mean_of
-
 ROUNDS = 1000
 WEIGHTS_AT_ONCE = 2**18
 SMALLEST_POOL = 2**17
@@ -23,7 +19,7 @@ class Bootstrap:
 
     def __init__(self, patients: int, seed: int, rounds: int = ROUNDS) -> None:
         random = np.random.default_rng(seed % 2**64)
-        size = max(patients, SMALLEST_POOL if rounds else 1)
+        size = max(patients, SMALLEST_POOL)
         # Each patient reads one pool from a start of their own. A round's counts are then
         # independent draws, yet no patients-by-rounds matrix is ever drawn or held.
         pool = random.poisson(1.0, size + rounds).astype(float)
@@ -53,6 +49,21 @@ class Bootstrap:
             rows = slice(first, first + step)
             totals[..., 1:] += values[..., rows] @ self._windows[self._starts[patients[rows]]]
         return totals
+
+
+class StratumShifts(Bootstrap):
+    """In place of random rounds, one for each stratum, which grows by one standard error.
+
+    Splits that spread the outcomes evenly all share the cohort's luck in how common each outcome
+    is. These rounds measure what that luck does to a metric: the first phase of a two-phase sample.
+    """
+
+    def __init__(self, strata: np.ndarray, cohort_patients: int) -> None:
+        """`strata` has a number for each tested patient."""
+        _, self._starts, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+        self._windows = 1 + np.diag(np.sqrt(len(strata) / (sizes * cohort_patients)))
+        self.patients, self.rounds = len(strata), len(sizes)
+        self.undefined = np.full(1 + self.rounds, np.nan)
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

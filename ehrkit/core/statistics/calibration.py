@@ -1,11 +1,12 @@
 """Platt scaling, isotonic regression and the choice of a decision threshold, for one class."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
 
+from ehrkit.core.statistics import format1
 from ehrkit.core.statistics.logistic import fit_logistic, log_loss, short_of_certain
 from ehrkit.core.statistics.outcomes import effective_size
 
@@ -15,12 +16,9 @@ PLATT_EVENTS = 10
 """With fewer of either, the score at which yes becomes likelier than no cannot be placed well."""
 CONVINCING_GAIN = 1.0
 """The log-likelihood that one more parameter must gain, by Akaike's criterion."""
-SMALLEST_STEP = 20
-"""Examples per isotonic step, so that a lucky few at the top do not come out as near certain."""
+FOLDS = 5
 LEAST_SLOPE = 0.05
 """In log-odds per standard deviation. A few patients may suggest a falling curve by chance."""
-TIE_BREAK = 0.001
-"""The sigmoid's share in an isotonic curve, whose flat ends would otherwise lose the order."""
 
 
 @dataclass(frozen=True)
@@ -54,17 +52,44 @@ class Curve:
             gain -= log_loss(curve.slope * scores + curve.intercept, softened, weights)
             stands = slope >= LEAST_SLOPE and gain < CONVINCING_GAIN
             return cls("temperature", float(slope / size)) if stands else curve
-        if rarer < ISOTONIC_EVENTS:
-            return curve
-        at, rates = _isotonic(scores, events, weights)
-        return replace(curve, method="isotonic", step_scores=at.tolist(), step_rates=rates.tolist())
+        if rarer >= ISOTONIC_EVENTS and cls._isotonic_is_better(scores, events, softened, weights):
+            steps = cls._isotonic(scores, softened, weights)
+            # A flat curve would lose the model's order altogether.
+            return steps if np.ptp(steps.step_rates) else curve
+        return curve
+
+    @classmethod
+    def _isotonic(cls, scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> Self:
+        """As scikit-learn's `IsotonicRegression`, by the first and last score of each step."""
+        from scipy.optimize import isotonic_regression
+
+        levels, level = np.unique(scores, return_inverse=True)
+        sizes = np.bincount(level, weights)
+        fitted = isotonic_regression(np.bincount(level, weights * outcome) / sizes, weights=sizes)
+        ends = np.union1d(fitted.blocks[:-1], fitted.blocks[1:] - 1)
+        return cls("isotonic", 0.0, 0.0, levels[ends].tolist(), fitted.x[ends].tolist())
+
+    @classmethod
+    def _isotonic_is_better(
+        cls, scores: np.ndarray, events: np.ndarray, outcome: np.ndarray, weights: np.ndarray
+    ) -> bool:
+        """By cross-validated log loss, beyond one standard error: the smooth curve wins a draw."""
+        fold = np.random.default_rng(0).permutation(len(scores)) % FOLDS
+        gains = np.empty(len(scores))
+        for held in np.arange(FOLDS)[:, None] == fold:
+            rest = scores[~held], outcome[~held], weights[~held]
+            curves = cls._isotonic(*rest), cls("sigmoid", *_platt(*rest))
+            risks = np.array([curve.apply(scores[held]) for curve in curves])
+            steps, smooth = np.log(np.where(events[held], risks, 1 - risks))
+            gains[held] = (steps - smooth) * weights[held]
+        return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
 
     def apply(self, scores: np.ndarray) -> np.ndarray:
-        probability = expit(self.slope * scores + self.intercept)
-        if self.step_scores:
-            steps = np.interp(scores, self.step_scores, self.step_rates)
-            probability = (1 - TIE_BREAK) * steps + TIE_BREAK * probability
-        return short_of_certain(probability)
+        sigmoid = expit(self.slope * scores + self.intercept)
+        if not self.step_scores:
+            return short_of_certain(sigmoid)
+        steps = np.interp(scores, self.step_scores, self.step_rates)
+        return short_of_certain(format1.blended(steps, sigmoid) if self.slope else steps)
 
 
 def probabilities(curves: list[dict[str, Any]], scores: np.ndarray) -> np.ndarray:
@@ -92,22 +117,3 @@ def _platt(scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> tupl
     if slope < LEAST_SLOPE:
         slope, intercept = LEAST_SLOPE, logit(np.average(outcome, weights=weights))
     return float(slope / spread), float(intercept - slope * centre / spread)
-
-
-def _isotonic(scores: np.ndarray, events: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The mean score and the event rate of each step, for ascending scores."""
-    from scipy.optimize import isotonic_regression
-
-    def pooled(steps: np.ndarray) -> np.ndarray:
-        blocks = isotonic_regression(steps[1] / steps[0], weights=steps[0]).blocks
-        return np.add.reduceat(steps, blocks[:-1], axis=1)
-
-    firsts = scores[: len(scores) - SMALLEST_STEP + 1 : SMALLEST_STEP]
-    rows = weights * np.stack([np.ones_like(scores), events, scores])
-    size, hits, total = pooled(
-        np.add.reduceat(rows, np.unique(scores.searchsorted(firsts)), axis=1)
-    )
-    # One more example of average risk keeps each step away from 0 and 1.
-    average = hits.sum() / size.sum()
-    size, hits, total = pooled(np.stack([size + 1, hits + average, total / size * (size + 1)]))
-    return np.stack([total, hits]) / size

@@ -125,6 +125,9 @@ class Estimate:
             low, high = _wilson(value, max(self.patients, 1), self.scale)
         else:
             margin = _quantile(self.degrees_of_freedom) * float(np.linalg.norm(self.deviations))
+            if self.test_to_train is not None:  # The rounds are `StratumShifts`.
+                shifts = np.linalg.norm(np.nan_to_num(self.values[1:] - value))
+                margin = np.hypot(margin, _quantile(np.inf) * shifts)
             low, high = _around(value, margin, self.scale)
         return {"value": value, "low": min(low, value), "high": max(high, value)}
 

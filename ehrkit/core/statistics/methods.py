@@ -1,4 +1,4 @@
-"""The published methods behind every interval, p-value and calibration curve. Imports quickly."""
+"""The published methods behind the intervals, calibration curves and metrics. Imports quickly."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 class Method(NamedTuple):
     name: str
-    """A phrase that completes "Intervals come from ..."."""
+    """A phrase, such as completes "Intervals come from ..."."""
     citations: tuple[str, ...]
+    text: str = ""
+    """What was done, as a sentence for a paper's Methods."""
 
 
 METHODS = {
@@ -18,6 +20,8 @@ METHODS = {
             "correlated receiver operating characteristic curves: a nonparametric approach. "
             "Biometrics 1988;44:837-845.",
         ),
+        "The variance of the AUROC, and of a difference in AUROC, was estimated by DeLong's "
+        "method, and the interval of an AUROC was formed on the logit scale.",
     ),
     "bootstrap": Method(
         "a bootstrap over patients with Poisson frequencies",
@@ -26,6 +30,9 @@ METHODS = {
             "Hanley JA, MacGibbon B. Creating non-parametric bootstrap samples using Poisson "
             "frequencies. Comput Methods Programs Biomed 2006;83:57-62.",
         ),
+        "Standard errors were estimated from 1,000 bootstrap samples of the test patients, each "
+        "patient with all their examples, and intervals of bounded metrics were formed on the "
+        "logit or log scale.",
     ),
     "nadeau-bengio": Method(
         "Nadeau and Bengio's corrected resampled t",
@@ -34,7 +41,12 @@ METHODS = {
             "2003;52:239-281.",
             "Bouckaert RR, Frank E. Evaluating the replicability of significance tests for "
             "comparing learning algorithms. PAKDD 2004:3-12.",
+            "Cochran WG. Sampling Techniques. 3rd ed. Wiley, 1977: chapter 12.",
         ),
+        "Metrics were averaged over the splits, and intervals and paired tests used Nadeau and "
+        "Bengio's corrected resampled t, which allows for the overlap of the splits. Because the "
+        "splits were stratified by outcome, a metric's own interval also included the sampling "
+        "variance of the outcome's frequency, as in two-phase sampling.",
     ),
     "multi-bootstrap": Method(
         "a bootstrap over both the test patients and the fits",
@@ -42,6 +54,8 @@ METHODS = {
             "Sellam T, Yadlowsky S, Tenney I, et al. The MultiBERTs: BERT reproductions for "
             "robustness analysis. ICLR 2022.",
         ),
+        "All fits were tested on the same patients, so standard errors were estimated from 1,000 "
+        "bootstrap samples of both the patients and the fits.",
     ),
     "wilson": Method(
         "Wilson's score method on the number of patients",
@@ -51,6 +65,9 @@ METHODS = {
             "Birnbaum ZW, Klose OM. Bounds for the variance of the Mann-Whitney statistic. "
             "Ann Math Stat 1957;28:933-945.",
         ),
+        "Where a bounded metric rested on fewer than 10 patients, lay at a bound or did not vary,"
+        " Wilson's score interval was used, with the number of patients as the sample size (for "
+        "the AUROC, those with the rarer outcome).",
     ),
     "mover": Method(
         "the method of variance estimates recovery",
@@ -60,6 +77,8 @@ METHODS = {
             "Altman DG, Bland JM. How to obtain the P value from a confidence interval. "
             "BMJ 2011;343:d2304.",
         ),
+        "Where a difference rested on fewer than 10 patients or did not vary, its interval and "
+        "p-value were recovered from the two separate intervals.",
     ),
     "sigmoid": Method(
         "Platt scaling",
@@ -68,6 +87,7 @@ METHODS = {
             "regularized likelihood methods. In: Advances in Large Margin Classifiers. MIT Press, "
             "1999:61-74.",
         ),
+        "Scores were turned into risks by Platt scaling, fitted on the validation patients.",
     ),
     "isotonic": Method(
         "isotonic regression",
@@ -75,6 +95,9 @@ METHODS = {
             "Zadrozny B, Elkan C. Transforming classifier scores into accurate multiclass "
             "probability estimates. KDD 2002:694-699.",
         ),
+        "Scores were turned into risks by isotonic regression on Platt's targets, fitted on the "
+        "validation patients, where it predicted better than Platt scaling in five-fold cross-"
+        "validation.",
     ),
     "temperature": Method(
         "temperature scaling",
@@ -82,15 +105,58 @@ METHODS = {
             "Guo C, Pleiss G, Sun Y, Weinberger KQ. On calibration of modern neural networks. "
             "ICML 2017:1321-1330.",
         ),
+        "With fewer than 10 validation examples of an outcome, scores were turned into risks by "
+        "temperature scaling.",
+    ),
+    "breslow": Method(
+        "Breslow's estimator",
+        (
+            "Breslow NE. Discussion of the paper by D. R. Cox. J R Stat Soc B 1972;34:216-217.",
+            "Efron B. The efficiency of Cox's likelihood function for censored data. J Am Stat "
+            "Assoc 1977;72:557-565.",
+        ),
+        "The baseline hazard was estimated on the training patients by Breslow's method, with "
+        "Efron's correction for ties.",
+    ),
+    "c_index": Method(
+        "Harrell's C",
+        (
+            "Harrell FE, Califf RM, Pryor DB, Lee KL, Rosati RA. Evaluating the yield of medical "
+            "tests. JAMA 1982;247:2543-2546.",
+            "Wolbers M, Koller MT, Witteman JCM, Steyerberg EW. Prognostic models with competing "
+            "risks: methods and application to coronary risk prediction. Epidemiology "
+            "2009;20:555-561.",
+        ),
+        "Discrimination was measured by Harrell's C, in which a patient with a competing death, "
+        "if any, counted as never having the event.",
+    ),
+    "integrated_brier": Method(
+        "the integrated Brier score",
+        (
+            "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of "
+            "prognostic classification schemes for survival data. Stat Med 1999;18:2529-2545.",
+        ),
+        "The Brier score was integrated up to the horizon, with inverse-probability-of-censoring "
+        "weights.",
+    ),
+    "auroc_at_horizon": Method(
+        "the time-dependent AUROC",
+        (
+            "Blanche P, Dartigues JF, Jacqmin-Gadda H. Estimating and comparing time-dependent "
+            "areas under receiver operating characteristic curves for censored event times with "
+            "competing risks. Stat Med 2013;32:5381-5397.",
+        ),
+        "The AUROC at the horizon compared those who had had the event with all who had not, with"
+        " inverse-probability-of-censoring weights.",
     ),
 }
 
 
 def described(keys: Iterable[str | None]) -> dict[str, dict[str, str | list[str]]]:
-    """The `name` and `citations` of each method among `keys`."""
+    """The `name`, `text` and `citations` of each method among `keys`."""
     used = set(keys)
     return {
-        key: {"name": method.name, "citations": list(method.citations)}
+        key: {"name": method.name, "text": method.text, "citations": list(method.citations)}
         for key, method in METHODS.items()
         if key in used
     }

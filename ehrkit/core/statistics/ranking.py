@@ -17,7 +17,7 @@ def ranking_metrics(
     auroc, auprc = areas(score, events, patients, weights, bootstrap)
     having, lacking = (np.count_nonzero(np.bincount(patients[side])) for side in (events, ~events))
     rarer, terms = min(having, lacking), None
-    if bootstrap.rounds and rarer > 1 and np.bincount(patients).max() == 1 and not np.ptp(weights):
+    if rarer > 1 and np.bincount(patients).max() == 1 and not np.ptp(weights):
         terms = np.zeros(bootstrap.patients)
         terms[patients] = _delong_terms(score, events)
     return {"auroc": Estimate(auroc, rarer, SCORE, terms), "auprc": Estimate(auprc, having, SCORE)}
