@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from ehrkit.core.base.errors import NoData
 from ehrkit.core.base.sql import literal
 from ehrkit.core.vocabulary.comorbidities import INDICES, categories
+from ehrkit.core.vocabulary.drugs import ingredients_of
 from ehrkit.core.vocabulary.hierarchy import expansion, has_vocabulary, placed
+from ehrkit.core.vocabulary.ingredients import drugs_containing
+from ehrkit.core.vocabulary.measures import codes_measuring
 from ehrkit.core.vocabulary.notation import BY_PREFIX, GROUPERS, Code, parse_all
 from ehrkit.core.vocabulary.titles import IS_CONDITION, titled
 from ehrkit.core.vocabulary.used import Scope, count_codes
@@ -132,12 +135,16 @@ def _covered(source: Scope, codes: Sequence[Code]) -> Pairs:
     tests = [listed(codes)]
     if beneath := expansion(source, codes):
         tests.append(f"(system, code) IN ({beneath})")
-    if drugs := [code.code for code in codes if code.system == "drug"]:
-        tests.append(f"kind = 'medication' AND {titled(drugs)}")
+    drugs = [code.code for code in codes if code.system == "drug"]
+    if unknown := [name for name in drugs if not ingredients_of(name)]:
+        tests.append(f"kind = 'medication' AND {titled(unknown)}")
     if groups := [code for code in codes if code.system in GROUPERS]:
         tests.append(f"(system, code) IN ({_grouped(source, groups)})")
     query = f"SELECT stored_system, stored_code FROM code_names WHERE {' OR '.join(tests)}"
-    return set(source.db.execute(query).fetchall())
+    found = set(source.db.execute(query).fetchall())
+    loincs = [code.code for code in codes if code.system == "LOINC" and not code.exact]
+    found |= codes_measuring(source.db, loincs)
+    return found | drugs_containing(source, drugs) if drugs else found
 
 
 def _grouped(source: Scope, groups: Sequence[Code]) -> str:
