@@ -74,12 +74,14 @@ class Command(TyperCommand):
         files = [value for flag, value in pairwise(words) if flag == "--plugin"]
         if not (files or self.plugin_arguments):
             return []
-        from ehrkit.core.contracts.choosing import load_plugin, plugin_class
+        from ehrkit.core.contracts.choosing import load_plugin, names_a_file, plugin_class
 
         for file in files:
             load_plugin(file)
         params = []
         for kind, name in zip(self.plugin_arguments, self._plugin_names(words), strict=False):
+            if kind == "task" and names_a_file(name):
+                continue
             if kind != "model":
                 params += _params_of(flags.for_plugin(plugin_class(kind, name)))
             elif {*HELP_FLAGS} & {*args}:

@@ -11,7 +11,11 @@ from ehrkit.core.reports import displays
 
 app = typer.Typer()
 _TaskName = Annotated[
-    str, typer.Argument(metavar="TASK", help="See `ehrkit plugins list`. Name it for its options.")
+    str,
+    typer.Argument(
+        metavar="TASK",
+        help="A YAML task file, or a task of `ehrkit plugins list`: name it for its options.",
+    ),
 ]
 _TASK_FLAGS = (
     flags.source,

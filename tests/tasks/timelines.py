@@ -134,7 +134,8 @@ def store_of(folder, patients, until=None):
         for name, rows in _tables(patients).items():
             if rows:
                 db.register("given", pl.DataFrame(rows, orient="row", infer_schema_length=None))
-                db.execute(f"INSERT INTO {name} FROM given")
+                columns = ", ".join(db.table(name).columns[: len(rows[0])])
+                db.execute(f"INSERT INTO {name} ({columns}) FROM given")
     return ehrkit.open(path)
 
 

@@ -32,5 +32,10 @@ WITH patients AS NOT MATERIALIZED (
     -- The end of a period that merely spans the records would tell that none follow.
     SELECT * REPLACE (least(if(kind = 'enrolment', end_time, NULL), _example.cutoff) AS end_time)
     FROM temp.periods WHERE {whose} AND coalesce(start_time, '-infinity') <= _example.cutoff
+), cohort_entries AS NOT MATERIALIZED (
+    SELECT * REPLACE (if(end_time <= _example.cutoff, end_time, NULL) AS end_time)
+    FROM temp.cohort_entries
+    WHERE {whose}
+        AND _example.cutoff >= if(start_time::TIME = '00:00', end_of_day(start_time), start_time)
 )
 SELECT patient_id FROM ({query})

@@ -12,9 +12,9 @@ from contextlib import suppress
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.progress import progress
-from ehrkit.core.base.sql import identifier, load_sql
+from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.cohorts.queries import checked_query
 from ehrkit.core.cohorts.sources import saved_cohorts_in
 from ehrkit.core.cohorts.task import Source
@@ -26,13 +26,16 @@ HINDSIGHT = (
     "With --hindsight, --population was judged on whole records, so patients were chosen by what "
     "happened after their cutoffs. The score may not hold when the model is used."
 )
-_DATED_TABLES = ("visits", "events", "notes", "labels", "periods", "timeline")
+_DATED_TABLES = ("visits", "events", "notes", "labels", "periods", "timeline", "cohort_entries")
 _DATED_COLUMNS = ("deceased", "death_time", "observed_until", "vital_status_until", "cutoff")
 _DATED = re.compile(rf"\b({'|'.join(_DATED_TABLES + _DATED_COLUMNS)}|columns)\b", re.I)
 _QUALIFIED = re.compile(
     rf'\b(store|main|temp)"?\s*\.\s*"?({"|".join(_DATED_TABLES)}|patients)\b', re.I
 )
 _QUERY = re.compile(r"(\s|\(|--[^\n]*\n)*(select|with|from)\b", re.I)
+_ATTRIBUTE = re.compile(r"\battributes\s*\[\s*'([^']*)'\s*\]", re.I)
+_IN_FILE = "The task file's sql"
+_IS_MEMBER = "EXISTS (FROM members WHERE _patient = patient_id AND _cutoff = cutoff)"
 _ROWS_PER_PASS = 10_000_000
 
 
@@ -41,47 +44,82 @@ def is_dated(population: str) -> bool:
     return bool(_DATED.search(population))
 
 
-def population_query(source: Source, population: str, at_cutoffs: bool) -> str:
+def population_query(
+    source: Source, population: str, at_cutoffs: bool, flag: str = "--population"
+) -> str:
     """A query for `patient_id`, from a query or from a condition on `patients`."""
     if at_cutoffs and (qualified := _QUALIFIED.search(population)):
         raise EhrkitError(
-            f"--population names {qualified[0]}, which holds the future too. "
-            f"Write {qualified[2]} alone, or give --hindsight."
+            f"{flag} names {qualified[0]}, which holds the future too. "
+            f"Write {qualified[2]} alone, or {_with_hindsight(flag)}."
         )
+    _require_attributes(source, population, flag)
     if not _QUERY.match(population):
         population = f"SELECT patient_id FROM patients WHERE {population}"
-    outer = "SELECT TIMESTAMP '9000-01-01' AS cutoff" if at_cutoffs else "SELECT 1"
-    return checked_query(source, population, "--population", outer)[0]
+    has_cutoff = at_cutoffs or flag == _IN_FILE
+    outer = "SELECT TIMESTAMP '9000-01-01' AS cutoff" if has_cutoff else "SELECT 1"
+    return checked_query(source, population, flag, outer)[0]
 
 
-def outside_population(db: DuckDBPyConnection, query: str, whole_record: bool) -> str:
+def file_query(source: Source, text: str, hindsight: bool) -> str:
+    """As `population_query`, for a task file's `sql`."""
+    return population_query(source, text, is_dated(text) and not hindsight, _IN_FILE)
+
+
+def examples_among(source: Source, text: str, table: str, hindsight: bool) -> str:
+    """A task file's `sql`, as a condition on a table of examples, until the next such call."""
+    db, query = source.db, file_query(source, text, hindsight)
+    if not hindsight and source.labelled:
+        refuse_later_cohorts(db, text, table, _IN_FILE)
+    if is_dated(text) and not hindsight:
+        return f"NOT ({outside_population(db, query, False, table, _IN_FILE)})"
+    with blaming(_IN_FILE):
+        db.execute(
+            f"""CREATE OR REPLACE TEMP TABLE members AS
+            SELECT _patient, cutoff AS _cutoff
+            FROM (SELECT DISTINCT patient_id AS _patient, cutoff FROM {table})
+            WHERE _patient IN (SELECT patient_id FROM ({query}))"""
+        )
+    return _IS_MEMBER
+
+
+def outside_population(
+    db: DuckDBPyConnection,
+    query: str,
+    whole_record: bool,
+    table: str = "candidates",
+    flag: str = "--population",
+) -> str:
     """The condition under which a candidate is outside the population."""
     if whole_record:
         return f"patient_id IN (SELECT patient_id FROM ({query})) IS NOT true"
-    examples = "SELECT DISTINCT patient_id AS _patient, cutoff FROM candidates"
-    with blaming("--population, which is judged at each cutoff unless --hindsight is given,"):
+    dated = f"FROM {table} WHERE cutoff IS NOT NULL"
+    examples = f"SELECT DISTINCT patient_id AS _patient, cutoff {dated}"
+    with blaming(f"{flag}, which is judged at each cutoff unless you {_with_hindsight(flag)},"):
         query = _with_fixed_parts(db, query)
         db.execute("CREATE OR REPLACE TEMP TABLE members (_patient BIGINT, _cutoff TIMESTAMP)")
-        found = db.execute("SELECT DISTINCT cutoff FROM candidates ORDER BY 1").fetchall()
+        found = db.execute(f"SELECT DISTINCT cutoff {dated} ORDER BY 1").fetchall()
         step = max(1, _ROWS_PER_PASS // _rows_read(db, query))
-        if len(found) > step and _judges_each_alone(db, query):
+        if len(found) > step and _judges_each_alone(db, query, table):
             db.execute(f"INSERT INTO members {_alone(query, examples)}")
         else:
             if len(found) > 20 * step:
                 log.info(
-                    "--population compares patients with each other, so it is run for each of "
+                    f"{flag} compares patients with each other, so it is run for each of "
                     f"{len(found):,} cutoffs. A fixed threshold would be quicker."
                 )
-            with progress("Judging --population", total=len(found)) as advance:
+            with progress(f"Judging {flag}", total=len(found)) as advance:
                 for first in range(0, len(found), step):
                     times = [cutoff for (cutoff,) in found[first : first + step]]
-                    some = f"{examples} WHERE cutoff BETWEEN '{times[0]}' AND '{times[-1]}'"
+                    some = f"{examples} AND cutoff BETWEEN '{times[0]}' AND '{times[-1]}'"
                     db.execute(f"INSERT INTO members {_together(query, some)}")
                     advance(len(times))
-    return "NOT EXISTS (FROM members WHERE _patient = patient_id AND _cutoff = cutoff)"
+    return f"NOT {_IS_MEMBER}"
 
 
-def refuse_later_cohorts(db: DuckDBPyConnection, population: str) -> None:
+def refuse_later_cohorts(
+    db: DuckDBPyConnection, population: str, table: str = "candidates", flag: str = "--population"
+) -> None:
     """A saved cohort knows a patient from their cutoff there, and a label once it is settled."""
     known = "cutoff"
     if re.search(r"\blabel\b", population, re.I):
@@ -91,16 +129,35 @@ def refuse_later_cohorts(db: DuckDBPyConnection, population: str) -> None:
         saved = f"""FROM cohorts.{identifier(name)}
             UNION ALL BY NAME SELECT NULL::DOUBLE AS followed_days"""
         [(early,)] = db.execute(
-            f"""SELECT count(*) FROM candidates
+            f"""SELECT count(*) FROM {table}
             JOIN (SELECT patient_id, min({known}) AS _known FROM ({saved}) GROUP BY 1)
                 USING (patient_id)
             WHERE cutoff < _known"""
         ).fetchall()
         if early:
             raise EhrkitError(
-                f"--population chooses {early:,} examples by what the saved cohort {name} learned "
+                f"{flag} chooses {early:,} examples by what the saved cohort {name} learned "
                 "after their cutoffs. Write the condition on the store's tables, which are judged "
-                "at each cutoff, or give --hindsight."
+                f"at each cutoff, or {_with_hindsight(flag)}."
+            )
+
+
+def _with_hindsight(flag: str) -> str:
+    return "put it under `hindsight`" if flag == _IN_FILE else "give --hindsight"
+
+
+def _require_attributes(source: Source, text: str, flag: str) -> None:
+    """An attribute that nobody has would be null, and so quietly choose nobody or everybody."""
+    for key in _ATTRIBUTE.findall(text):
+        found = source.db.execute(
+            "SELECT DISTINCT unnest(map_keys(attributes)) FROM store.main.patients "
+            f"WHERE source = {literal(source.name)} ORDER BY 1"
+        ).fetchall()
+        if (key,) not in found:
+            raise NoData(
+                f"{flag} reads the attribute {key!r}, which no patient of source {source.name} "
+                f"has. They have: {', '.join(name for (name,) in found) or 'none'}. "
+                "`ehrkit ingest table --attributes NAME` keeps a column."
             )
 
 
@@ -121,12 +178,12 @@ def _together(query: str, examples: str) -> str:
         ) USING (_patient, cutoff)"""
 
 
-def _judges_each_alone(db: DuckDBPyConnection, query: str) -> bool:
+def _judges_each_alone(db: DuckDBPyConnection, query: str, table: str) -> bool:
     """Whether both ways agree on every candidate's patient, at times that span the cutoffs."""
-    trial = """
-        FROM (SELECT DISTINCT patient_id AS _patient FROM candidates), (
+    trial = f"""
+        FROM (SELECT DISTINCT patient_id AS _patient FROM {table}), (
             SELECT DISTINCT unnest(quantile_disc(cutoff, [0, 0.25, 0.5, 0.75, 1])) AS cutoff
-            FROM candidates
+            FROM {table}
         )"""
     alone, together = (
         db.execute(

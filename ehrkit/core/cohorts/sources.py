@@ -9,7 +9,7 @@ from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.saved import stale_cohort
 from ehrkit.core.cohorts.task import Source
 
-PATIENT_TABLES = ("visits", "events", "notes", "labels", "periods", "identifiers")
+PATIENT_TABLES = ("visits", "events", "notes", "labels", "periods", "identifiers", "cohort_entries")
 
 
 def source_names(db: DuckDBPyConnection, wanted: str | None = None) -> list[str]:

@@ -11,10 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from ehrkit.core.cohorts.timeline import latest_records, timestamp
 from ehrkit.core.contracts.options import Options
 from ehrkit.core.contracts.plugin import Plugin
-from ehrkit.core.targets import Target
+from ehrkit.core.targets import AnyTarget, Target
+from ehrkit.core.vocabulary.hierarchy import frozen_sets
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+TASK_FILE = "task-file"
+"""The name of every task that is written as a file."""
 
 
 @dataclass(frozen=True)
@@ -99,12 +103,13 @@ class Design:
     candidates: str
     """A query for `patient_id`, `cutoff` and `label`, and optionally `start`, `window_end`,
     `groups` (a list of names) and `split`. With several targets, `label` lists class indices, null
-    where missing.
+    where missing. A `SurvivalTarget` also takes `duration` in days and `competing`, which the core
+    otherwise derives from `follow_up` and from deaths.
     """
     entry: Exclusion = Exclusion("no prediction time")
     """Why a patient has no candidate row at all. Its condition is not used."""
     exclusions: Sequence[Exclusion] = ()
-    targets: Sequence[Target] = (Target("label"),)
+    targets: Sequence[AnyTarget] = (Target("label"),)
     details: Sequence[str] = ()
     """Further columns of the candidates to keep in the cohort. Models never see them."""
     breakdowns: Sequence[str] = ()
@@ -140,6 +145,8 @@ class Design:
     """Whether an exclusion chooses patients by what happened after their cutoffs."""
     condition_records: Sequence[Records] = ()
     """The user's lists that choose patients. The core stops where one matches nothing."""
+    gaps: Sequence[tuple[str, str, bool]] = ()
+    """What the task found missing from the records, a remedy, and whether that stops the task."""
 
 
 class TaskOptions(Options):
@@ -219,5 +226,6 @@ def frozen_rules(db: DuckDBPyConnection, design: Design) -> dict[str, Any]:
         "needs_design": bool(design.moments or has_rules or design.withheld != Withheld()),
         "whole_record": design.whole_record,
         "history_seconds": None if design.moments else db.execute(history).fetchall()[0][0],
+        **frozen_sets(db),
         **design.frozen,
     }

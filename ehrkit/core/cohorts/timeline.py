@@ -11,6 +11,7 @@ from ehrkit.core.base.sql import load_sql
 from ehrkit.core.contracts.options import Duration
 
 LIVES = load_sql(__package__, "lives")
+ENROLMENT = load_sql(__package__, "enrolment")
 
 
 def add_timeline_views(db: DuckDBPyConnection) -> None:

@@ -16,6 +16,11 @@ def plugin_class(kind: Kind, wanted: str | type) -> Any:
     return registry().find(kind, str(wanted).strip())
 
 
+def names_a_file(wanted: object) -> bool:
+    """A plugin's name has no dot and no slash."""
+    return not isinstance(wanted, str) or bool({*"./\\"} & {*wanted})
+
+
 def load_plugin(plugin: Any) -> None:
     """Add plugins without packaging them: a Python file, a plugin class, or a module with hooks."""
     if isinstance(plugin, str | Path):

@@ -78,8 +78,10 @@ def coverage_gaps(source: Source, kind: str) -> Iterator[Finding]:
     # With shifted dates, a month of the calendar is another time for each patient.
     if not source.date_shifted and (months := _gap_in_time(db, at_visits)):
         yield Finding(f"there are almost no {name} from {months}, but visits go on", _TIME_REMEDY)
-    elif patients := _gap_in_patients(db, by_id=varied):
-        yield Finding(f"there are almost no {name} for the patients {patients}", _REMEDY)
+    elif gap := _gap_in_patients(db, by_id=varied):
+        # A finding may become a caveat, which is shared. Only the remedy names patients.
+        remedy = f"They are the patients {gap[1]}. {_REMEDY}"
+        yield Finding(f"there are almost no {name} for {gap[0]}", remedy)
     # Some patients get drugs or notes at most visits and others seldom, which is no missing year.
     elif varied and (rates := _unbroken_absence(db, source.date_shifted and kind == "diagnosis")):
         yield Finding(f"{name} cover only some patients, or part of their time: {rates}", _REMEDY)
@@ -102,7 +104,7 @@ def _gap_in_time(db: DuckDBPyConnection, at_visits: bool) -> str | None:
     return None
 
 
-def _gap_in_patients(db: DuckDBPyConnection, by_id: bool) -> str | None:
+def _gap_in_patients(db: DuckDBPyConnection, by_id: bool) -> tuple[str, str] | None:
     """A site that sent nothing, or a file that was sorted by patient and cut short."""
     seen = """sampled JOIN (
         SELECT patient_id, bool_or(has_record) AS has_record FROM patient_months GROUP BY 1
@@ -117,7 +119,8 @@ def _gap_in_patients(db: DuckDBPyConnection, by_id: bool) -> str | None:
         for run in _sparse_runs(db.execute(query).fetchall()):
             there = f"{place} IN ({', '.join(literal(value) for value, *_ in run)})"
             if _matters(db, f"patient_id IN (SELECT patient_id FROM sampled WHERE {there})"):
-                return f"whose {key} is {' or '.join(repr(value) for value, *_ in run[:3])}"
+                values = " or ".join(repr(value) for value, *_ in run[:3])
+                return f"some values of {key}", f"whose {key} is {values}"
     for order in ("strlen(source_id), source_id", "source_id") if by_id else ():
         ranked = f"SELECT *, ntile(100) OVER (ORDER BY {order}) AS bin FROM {seen}"
         query = f"SELECT bin, {counts} FROM ({ranked}) GROUP BY 1 ORDER BY 1"
@@ -125,7 +128,7 @@ def _gap_in_patients(db: DuckDBPyConnection, by_id: bool) -> str | None:
             there = f"FROM ({ranked}) WHERE bin BETWEEN {run[0][0]} AND {run[-1][0]}"
             if _matters(db, f"patient_id IN (SELECT patient_id {there})"):
                 ends = f"first(source_id ORDER BY {order}), last(source_id ORDER BY {order})"
-                return "from about {} to {}".format(
+                return "a run of patient ids", "from about {} to {}".format(
                     *db.execute(f"SELECT {ends} {there}").fetchall()[0]
                 )
     return None

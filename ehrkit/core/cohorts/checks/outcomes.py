@@ -13,23 +13,17 @@ from ehrkit.core.cohorts.task import Design, Records, Source
 
 def check_outcome(source: Source, design: Design, selection: Selection) -> list[str]:
     """Stop at a gap that the user has not allowed. Return the caveats for the others."""
-    declared = design.outcome_records
-    if not declared:
-        return []
+    declared = [*design.outcome_records, *design.condition_records]
     if any(records.table == "events" for records in declared):
         count_codes(source.db)
-    sample_patients(source.db)
-    caveats = []
-    for records in declared:
-        for finding in _findings(source, records):
-            if finding.stops and not selection.allow_gaps:
-                remedies = ", or ".join(filter(None, [finding.remedy, records.remedy]))
-                raise NoData(
-                    f"In source {source.name}, {finding.what}, so patients with the outcome would "
-                    f"count as negative. {remedies}. If the data is right as it is, give "
-                    "--allow-gaps."
-                )
-            caveats.append(f"The outcome may be missed, since {finding.what}.")
+    if design.outcome_records:
+        sample_patients(source.db)
+    caveats = [_allowed(source, selection, Finding(*gap)) for gap in design.gaps]
+    caveats += [
+        _allowed(source, selection, finding, records.remedy)
+        for records in design.outcome_records
+        for finding in _findings(source, records)
+    ]
     for option in dict.fromkeys(records.option for records in declared if records.option):
         if not any(is_matched(source.db, one) for one in declared if one.option == option):
             caveats.append(f"Nothing in source {source.name} matches {option}.")
@@ -38,7 +32,17 @@ def check_outcome(source: Source, design: Design, selection: Selection) -> list[
                     f"{caveats[-1]} Check its spelling and its code systems against "
                     '`ehrkit sql "FROM timeline"`. If it is right, give --allow-unmatched.'
                 )
-    return caveats
+    return list(dict.fromkeys(caveats))
+
+
+def _allowed(source: Source, selection: Selection, finding: Finding, remedy: str = "") -> str:
+    if finding.stops and not selection.allow_gaps:
+        remedies = ", or ".join(filter(None, [finding.remedy, remedy]))
+        raise NoData(
+            f"In source {source.name}, {finding.what}, so patients with the outcome would count as "
+            f"negative. {remedies}. If the data is right as it is, give --allow-gaps."
+        )
+    return f"The outcome may be missed, since {finding.what}."
 
 
 def _findings(source: Source, records: Records) -> Iterator[Finding]:

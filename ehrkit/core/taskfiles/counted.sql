@@ -1,0 +1,27 @@
+-- One pass in order of time adds each span where it opens, and takes it away where it has closed.
+WITH spans AS (
+    SELECT *, ({since})::TIMESTAMP AS since, ({until})::TIMESTAMP AS until FROM ({events})
+), moments AS (
+    SELECT moment_id, anchor_id, patient_id, visit_id AS own_visit, cutoff FROM _moments
+), marks AS (
+    SELECT {key}, since AS moment, 0 AS turn, 1 AS change FROM spans WHERE since <= until
+    UNION ALL BY NAME
+    SELECT {key}, cutoff AS moment, 1 AS turn, 0 AS change, moment_id FROM moments
+    UNION ALL BY NAME
+    SELECT {key}, until AS moment, 2 AS turn, -1 AS change FROM spans
+    WHERE since <= until AND isfinite(until)
+), own AS (
+    -- The visit of the prediction is not one of the patient's other visits.
+    SELECT DISTINCT moment_id, 1 AS counted
+    FROM moments JOIN spans ON spans.visit_id = moments.own_visit
+    WHERE {are_visits} AND cutoff BETWEEN since AND until
+)
+SELECT moment_id
+FROM (
+    SELECT moment_id, sum(change) OVER (
+        PARTITION BY {key} ORDER BY moment, turn ROWS UNBOUNDED PRECEDING
+    ) AS total
+    FROM marks
+    QUALIFY moment_id IS NOT NULL
+) LEFT JOIN own USING (moment_id)
+WHERE total - coalesce(own.counted, 0) >= {least}

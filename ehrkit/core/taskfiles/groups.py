@@ -1,0 +1,71 @@
+"""Outcomes by a grouping: one label for each group of codes, or for each drug."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ehrkit.core.base.errors import NoData
+from ehrkit.core.base.sql import literal
+from ehrkit.core.cohorts.task import Records
+from ehrkit.core.taskfiles.sets import Sets
+from ehrkit.core.vocabulary.ingredients import drug_ingredients
+from ehrkit.core.vocabulary.matching import code_groups
+
+MOST_GROUPS = 1000
+
+
+class Groups(NamedTuple):
+    names: Sequence[str]
+    keys: str
+    """Their values of `target`, as a SQL list."""
+    records: Sequence[Records]
+    frozen: Mapping[str, Any]
+
+
+def grouped_events(sets: Sets, grouping: str) -> str:
+    """A query for the events that are in a group, once for each, with its entry as `target`."""
+    members = _members(sets, grouping)
+    rows = sets.coded(
+        f"FROM events WHERE (system, code) IN (SELECT system, code FROM {members}) "
+        f"OR (alt_system, alt_code) IN (SELECT system, code FROM {members})"
+    )
+    columns = "event_id, patient_id, visit_id, happened, known_at, is_diagnosis, entry AS target"
+    return f"""
+        SELECT {columns} FROM {rows} JOIN {members} USING (system, code)
+        UNION SELECT {columns} FROM {rows} AS e
+        JOIN {members} AS m ON e.alt_system = m.system AND e.alt_code = m.code"""
+
+
+def commonest_groups(sets: Sets, grouping: str, found: str) -> Groups:
+    """The groups that the cohort's windows hold, by their patients. A run keeps its own."""
+    source = sets.source
+    groups = (source.frozen or {}).get("groups") or source.db.execute(
+        f"""SELECT target, min(name) FROM {found}
+        JOIN (SELECT entry AS target, min(name) AS name FROM {_members(sets, grouping)} GROUP BY 1)
+            USING (target)
+        GROUP BY target ORDER BY count(DISTINCT patient_id) DESC, target
+        LIMIT {min(sets.definition.outcome.commonest or MOST_GROUPS, MOST_GROUPS)}"""
+    ).fetchall()
+    if not groups:
+        raise NoData(
+            f"In source {source.name}, no example has a record that {grouping} groups in its "
+            "window. See what the source holds with `ehrkit info`, or list sets under each_of."
+        )
+    entries = [entry for entry, _ in groups]
+    names = [name if grouping == "drug" else f"{entry} {name}" for entry, name in groups]
+    keys = f"[{', '.join(map(literal, entries))}]"
+    return Groups(names, keys, [Records("events", entries)], {"groups": [*map(list, groups)]})
+
+
+def _members(sets: Sets, grouping: str) -> str:
+    if grouping != "drug":
+        return sets.make(code_groups(sets.source, grouping))
+    rows = [
+        [system, code, name]
+        for (system, code), names in drug_ingredients(sets.source).items()
+        for name in sorted(names)
+    ]
+    return sets.make(
+        f"""SELECT one[1] AS system, one[2] AS code, 'drug:' || one[3] AS entry, one[3] AS name
+        FROM (SELECT unnest(from_json({literal(json.dumps(rows))}, '[["VARCHAR"]]')) AS one)"""
+    )
