@@ -12,6 +12,7 @@ from ehrkit.core.base.progress import progress
 from ehrkit.core.base.sql import literal, load_sql, parquet_file
 from ehrkit.core.cohorts.task import Design
 from ehrkit.core.examples.snapshot import SCHEMAS, Snapshot
+from ehrkit.core.vocabulary.meanings import code_meanings
 
 # Small groups of text let readers stream millions of notes in little memory.
 _NOTES_PER_ROW_GROUP = 8192
@@ -26,6 +27,7 @@ def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapsh
     text = "text"
     if withheld.words:
         text = f"regexp_replace(text, {literal(withheld.words)}, '', 'gi')"
+    meanings = code_meanings(db)
     # Each join has its large table on the left. Left to itself, DuckDB may hold the text in memory.
     db.execute("SET disabled_optimizers = 'join_order, build_side_probe_side'")
     with progress("Cutting examples", total=len(SCHEMAS)) as advance:
@@ -36,6 +38,7 @@ def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapsh
                 withheld_visits=f"({withheld.visits})",
                 withheld_notes=f"({withheld.notes})",
                 text=text,
+                meanings=meanings,
                 block_bytes=_TEXT_BLOCK_BYTES,
             )
         )

@@ -72,4 +72,6 @@ WINDOW in_order AS (ORDER BY patient, time, known_at, category, content);
 CREATE OR REPLACE TEMP VIEW cut_texts AS
 SELECT block, note, {text} AS text FROM allowed_notes JOIN cut_notes USING (stored_row);
 
-CREATE OR REPLACE TEMP VIEW cut_codes AS SELECT system, code, common_description AS description FROM codes;
+CREATE OR REPLACE TEMP VIEW cut_codes AS
+SELECT system, code, common_description AS description, loinc, ingredients
+FROM codes FULL JOIN ({meanings}) USING (system, code);

@@ -16,6 +16,7 @@ from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.ending import source_end
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER
 from ehrkit.core.ingest.ledger import Ledger
+from ehrkit.core.ingest.quality import impossible_values
 from ehrkit.core.ingest.staging import Staging
 from ehrkit.core.ingest.summary import IngestSummary
 from ehrkit.core.ingest.zones import Zones
@@ -77,6 +78,8 @@ def ingest(
                     "Check the path and the adapter."
                 )
             staging.remarks += filter(None, [zones.remark()])
+            for finding in impossible_values(db, source):
+                staging.remark(f"{finding.count:,} {finding.name}. {finding.consequence}")
             end = _end(staging, data_until)
             summary = IngestSummary(
                 source,
