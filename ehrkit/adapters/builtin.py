@@ -9,7 +9,15 @@ def ehrkit_adapters() -> list[type]:
     from ehrkit.adapters.i2b2.adapter import I2b2Adapter
     from ehrkit.adapters.meds.adapter import MedsAdapter
     from ehrkit.adapters.mimic.adapter import MimicAdapter
-    from ehrkit.adapters.omop.adapter import OmopAdapter
+    from ehrkit.adapters.omop.adapter import OmopAdapter, VocabularyAdapter
     from ehrkit.adapters.table.adapter import TableAdapter
 
-    return [MimicAdapter, TableAdapter, FhirAdapter, OmopAdapter, MedsAdapter, I2b2Adapter]
+    return [
+        MimicAdapter,
+        TableAdapter,
+        FhirAdapter,
+        OmopAdapter,
+        MedsAdapter,
+        I2b2Adapter,
+        VocabularyAdapter,
+    ]

@@ -19,6 +19,7 @@ from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.quality import impossible_values
 from ehrkit.core.ingest.staging import Staging
 from ehrkit.core.ingest.summary import IngestSummary
+from ehrkit.core.ingest.vocabularies import VOCABULARY_TABLES, make_way
 from ehrkit.core.ingest.zones import Zones
 from ehrkit.core.store.connection import writing
 from ehrkit.core.store.scratch import scratch_folder
@@ -62,6 +63,7 @@ def ingest(
         with writing(store_path, replacing) as db, scratch_folder(store_path) as scratch:
             _tune(db)
             _require_new(db, source)
+            make_way(db, source, replace)
             before = _row_counts(db)
             ledger = Ledger(db, max_rejects)
             staging = Staging(db, source, scratch, ledger, zones)
@@ -71,8 +73,14 @@ def ingest(
             if zones.settle(db):
                 raise _ReadAgain
             staging.finish(periods)
-            stored = {table: rows - before[table] for table, rows in _row_counts(db).items()}
-            if not stored["patients"]:
+            stored = {
+                table: rows - before[table]
+                for table, rows in _row_counts(db).items()
+                if table in _STORE_TABLES or rows > before[table] or staging.vocabulary_only
+            }
+            if staging.vocabulary_only:
+                stored = {table: stored[table] for table in VOCABULARY_TABLES}
+            elif not stored["patients"]:
                 raise EhrkitError(
                     f"The {adapter} adapter found no patients in {', '.join(map(str, paths))}. "
                     "Check the path and the adapter."
@@ -90,7 +98,8 @@ def ingest(
                 staging.remarks,
                 zones.clock,
             )
-            _record(db, summary, staging.date_shifted, end)
+            if not staging.vocabulary_only:
+                _record(db, summary, staging.date_shifted, end)
         return summary
 
     private_folder(store_path.parent)
@@ -123,8 +132,9 @@ def _require_new(db: duckdb.DuckDBPyConnection, source: str) -> None:
 
 
 def _row_counts(db: duckdb.DuckDBPyConnection) -> dict[str, int]:
-    counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in _STORE_TABLES)
-    return dict(zip(_STORE_TABLES, db.execute(f"SELECT {counts}").fetchall()[0], strict=True))
+    tables = (*_STORE_TABLES, "cohort_entries", *VOCABULARY_TABLES)
+    counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in tables)
+    return dict(zip(tables, db.execute(f"SELECT {counts}").fetchall()[0], strict=True))
 
 
 def _end(staging: Staging, data_until: datetime | None) -> datetime | None:
