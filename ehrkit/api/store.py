@@ -24,6 +24,7 @@ from ehrkit.core.runs.saved import scored_runs
 from ehrkit.core.store.connection import reading, writing
 from ehrkit.core.store.file import StoreFile
 from ehrkit.core.store.scratch import scratch_folder
+from ehrkit.core.taskfiles.choosing import TaskChoice, choose_task
 
 # Each method imports what it needs, so that a quick command does not pay for a slow one.
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ class Store(StoreFile):
     @_within_limits
     def cohort(
         self,
-        task: str | type,
+        task: TaskChoice,
         *,
         source: str | None = None,
         population: str | None = None,
@@ -142,7 +143,7 @@ class Store(StoreFile):
         from ehrkit.core.cohorts.build import CohortRequest, build_cohort
         from ehrkit.core.cohorts.saved import save_cohort
 
-        chosen = plugin_class("task", task)(**task_options)
+        chosen = choose_task(task, task_options)
         request = CohortRequest(
             chosen,
             Selection.of(
@@ -164,16 +165,16 @@ class Store(StoreFile):
         return StoreCohort(**counts, prevalence=prevalence, store=self, request=request)
 
     @overload
-    def run(self, model: ModelChoice, task: str | type, **settings: Any) -> Run: ...
+    def run(self, model: ModelChoice, task: TaskChoice, **settings: Any) -> Run: ...
 
     @overload
-    def run(self, model: Sequence[ModelChoice], task: str | type, **settings: Any) -> list[Run]: ...
+    def run(self, model: Sequence[ModelChoice], task: TaskChoice, **settings: Any) -> list[Run]: ...
 
     @_within_limits
     def run(
         self,
         model: ModelChoice | Sequence[ModelChoice],
-        task: str | type,
+        task: TaskChoice,
         *,
         options: Mapping[str, Any] | None = None,
         source: str | None = None,
@@ -199,7 +200,7 @@ class Store(StoreFile):
         several = isinstance(model, list | tuple) or (isinstance(model, str) and "," in model)
         names: Any = model.split(",") if isinstance(model, str) else model if several else [model]
         experiment = Experiment(
-            task=plugin_class("task", task)(**task_options),
+            task=choose_task(task, task_options),
             models=configure_models(names, options or {}, self.path),
             selection=Selection.of(
                 source,

@@ -230,7 +230,8 @@ class _Work:
             "folds": experiment.folds,
             "name": experiment.name,
         }
-        flags = provenance.flat_options(task.options, changed_only=True) | settings
+        flags = {} if task.command() else provenance.flat_options(task.options, changed_only=True)
+        flags |= settings
         flags |= {
             "protocol": cohort.protocol,
             "repeats": experiment.repeats if experiment.repeats > 1 else None,
@@ -240,7 +241,7 @@ class _Work:
             id=new_run_id(model.name, task.name),
             created=datetime.now(),
             command=provenance.command_line(
-                ["run", model.name, task.name], flags, changed, self.store
+                ["run", model.name, task.command() or task.name], flags, changed, self.store
             ),
             model=model.name,
             model_options=model.options.model_dump(mode="json"),
