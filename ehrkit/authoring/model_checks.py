@@ -13,8 +13,10 @@ from ehrkit.authoring.pickles import holds_pickle
 from ehrkit.authoring.planted import TARGETS, Planted
 from ehrkit.core.base.sections import Section
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.models.model import FitContext, Model
+from ehrkit.core.models.description import INPUTS, Method
+from ehrkit.core.models.model import CLASS_KINDS, FitContext, Model
 from ehrkit.core.models.scoring import checked_scores
+from ehrkit.core.networks.model import UnsuitedLoss
 from ehrkit.core.targets import TargetKind
 
 _TRAINING, _VALIDATION, _TEST = 192, 48, 160
@@ -47,7 +49,7 @@ class ModelChecks(Checks):
         } | {
             f"{kind} targets": partial(self.other_targets, kind)
             for kind in TARGETS
-            if kind != self.first_kind
+            if kind != self.first_kind and kind in (*CLASS_KINDS, *self.plugin.handles)
         }
 
     @cached_property
@@ -91,7 +93,7 @@ class ModelChecks(Checks):
     def batch_independence(self) -> None:
         """Each batch is scored as a cohort of its own, and as a part of the whole one."""
         whole = self._examples(self.model, self.test)
-        sickest = np.flatnonzero(self.model.targets.positive(whole.labels))
+        sickest = np.flatnonzero(self.test.examples["gout"])
         for rows in ([0], [_TEST - 1], sickest.tolist()):
             apart = self._score(self.model, self.test.only(rows))
             among = checked_scores(self.model, whole.take(rows))
@@ -155,21 +157,34 @@ class ModelChecks(Checks):
         for kind, (known, total) in model.coverage(test.unlabelled()).items():
             if not 0 <= known <= total:
                 raise Failed(f"`coverage` says that {known} of {total} {kind} are known.")
+        if not set(model.inputs() or ()) <= set(INPUTS):
+            raise Failed(f"`inputs` must list some of {', '.join(INPUTS)}, or return None.")
+        if not isinstance(model.method(), Method):
+            raise Failed("`method` must return an `ehrkit.learners.Method`.")
 
     def other_targets(self, kind: TargetKind) -> None:
         if kind not in self.plugin.handles:
             raise Skipped("It is not in `handles`.")
-        model = self._fit(self.learning, kind)
+        try:
+            model = self._fit(self.learning, kind)
+        except UnsuitedLoss as reason:
+            raise Skipped(str(reason)) from None
         scores = self._score(model, self.test)
         self._require_signal(model, scores)
         self._require_same_after_loading(model, scores)
         self.report(model)
 
     def _require_signal(self, model: Model, scores: np.ndarray) -> None:
-        outcomes = model.targets.outcomes(self._examples(model, self.test).labels)
-        for name, column, outcome in zip(
-            model.targets.column_names, scores.T, outcomes.T, strict=True
-        ):
+        targets, labels = model.targets, self._examples(model, self.test).labels
+        names, outcomes = targets.column_names, targets.outcomes(labels)
+        if targets.kind == "regression" and np.abs(scores - labels).mean() > labels.std():
+            raise Failed("Its scores must be in the label's own unit, but are far from the labels.")
+        if targets.kind not in CLASS_KINDS:
+            # The first half of the survival scores are the event's.
+            scores = scores[:, : max(targets.width // 2, 1)].mean(axis=1, keepdims=True)
+            names = [f"gout, which drives the {targets.kind} target,"]
+            outcomes = self.test.examples.select("gout").to_numpy()
+        for name, column, outcome in zip(names, scores.T, outcomes.T, strict=True):
             if (auroc := _auroc(column, outcome == 1)) < _LEAST_AUROC:
                 raise Failed(
                     f"Its AUROC for {name} is {auroc:.2f}, under {_LEAST_AUROC}, "

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.targets import Target, TargetKind, Targets
+from ehrkit.core.targets import RegressionTarget, SurvivalTarget, Target, TargetKind, Targets
 
 _CUTOFF = datetime(2020, 7, 1, 12)
 
@@ -39,7 +39,10 @@ TARGETS: dict[TargetKind, Targets] = {
     "binary": Targets((_GOUT,)),
     "multi-label": Targets((_GOUT, _ASTHMA)),
     "multi-class": Targets((_SMOKING, _GOUT)),
+    "regression": Targets((RegressionTarget("urate", "umol/L"),)),
+    "survival": Targets((SurvivalTarget("flare", horizon=365, competing=True),)),
 }
+"""Both the number and the time follow from gout."""
 _OTHER_DIAGNOSES = ("4019", "25000", "53081", "2724", "5990", "7242")
 _OTHER_SENTENCES = ("Sleeps well", "Walks daily", "Mild headache", "Rash is better", "Eats little")
 
@@ -85,10 +88,22 @@ class Planted:
         return replace(self, **tables)
 
     def as_examples(self, scratch: Path, targets: Targets, whole_record: bool) -> Examples:
-        labels = self.examples.select(target.name for target in targets).to_numpy(writable=True)
         return Examples.from_frames(
-            **vars(self), labels=labels, whole_record=whole_record, scratch=scratch
+            **vars(self), labels=self._labels(targets), whole_record=whole_record, scratch=scratch
         )
+
+    def _labels(self, targets: Targets) -> np.ndarray:
+        gout, asthma = self.examples.select("gout", "asthma").to_numpy().T
+        rng = np.random.default_rng(0)
+        if targets.kind == "regression":
+            return rng.normal(300 + 200 * gout, 40)[:, None]
+        if targets.kind == "survival":
+            means = [np.full(len(gout), 1500), 1500 / 20**gout, 3000 / 5**asthma]
+            # Of being censored, the event and death, in the order of their codes as causes.
+            days = np.ceil(rng.exponential(means))
+            ended = days.min(axis=0)
+            return np.column_stack([ended.clip(max=365), days.argmin(axis=0) * (ended <= 365)])
+        return self.examples.select(target.name for target in targets).to_numpy(writable=True)
 
     def write_tables(self, folder: Path) -> None:
         """As files for the `table` adapter, with every target in the label set `planted`."""

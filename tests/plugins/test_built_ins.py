@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 
 import ehrkit
 from ehrkit.authoring.planted import Planted
+from ehrkit.learners import CLASS_KINDS
 
 
 def built_in(*kinds):
@@ -17,7 +18,8 @@ def built_in(*kinds):
 
 @pytest.mark.parametrize("name", built_in("adapters", "tasks", "models", "studies"))
 def test_passes_every_check(name):
-    assert {result.outcome for result in ehrkit.check_plugin(name)} == {"passed"}
+    others = {one.check for one in ehrkit.check_plugin(name) if one.outcome != "passed"}
+    assert others == ({f"{kind} targets" for kind in CLASS_KINDS} if name == "cox" else set())
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,7 @@ def store(tmp_path_factory):
     return store
 
 
-@pytest.mark.parametrize("model", built_in("models"))
+@pytest.mark.parametrize("model", sorted({*built_in("models")} - {"cox"}))
 def test_a_run_copied_elsewhere_reproduces_its_test_predictions(model, store, tmp_path, cli):
     (tmp_path / "trial").mkdir()
     options = ehrkit.Trial(tmp_path / "trial").options_of(model)

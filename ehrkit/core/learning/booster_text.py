@@ -20,7 +20,6 @@ def redacted_text(text: str, kept: np.ndarray, matrix: Any, patients: np.ndarray
         "num_tree_per_iteration": [1],
         "label_index": [0],
         "max_feature_idx": [len(kept) - 1],
-        "objective": ["binary sigmoid:1"],
         "feature_names": [f"Column_{number}" for number in range(len(kept))],
         "feature_infos": ["none"] * len(kept),
     }

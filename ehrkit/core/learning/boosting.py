@@ -22,12 +22,15 @@ from ehrkit.core.models.redaction import require_some
 _LEAVES = (4, 12, 36, 108)
 # Numbers of trees times the learning rate: at 0.1, from 10 to 1,000 trees.
 _STAGES, _UNTUNED_STAGE = np.geomspace(1, 100, 13), 7.5
+_OBJECTIVES = {"binary": "binary", "regression": "l2"}
+"""LightGBM's own. For any other kind of problem it is handed the derivatives."""
 
 
 class Boosting(Learner):
     """The numbers of leaves and trees are those with the lowest held-out log loss."""
 
     booster: lightgbm.Booster
+    shared_settings = (1, 2, 4, 8, 16)
 
     def __init__(
         self, options: TuningOptions | None = None, rate: float = 0.1, tune_leaves: bool = True
@@ -36,9 +39,7 @@ class Boosting(Learner):
         self.rate, self.tune_leaves = rate, tune_leaves
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        # A rule of thumb: trees grow with about the cube root of the number of cases.
-        leaves = round(np.clip(np.bincount(problem.outcome).min() ** 0.35, 4, 32))
-        trees = round(_UNTUNED_STAGE / self.rate)
+        leaves, trees = _usual_leaves(problem), round(_UNTUNED_STAGE / self.rate)
         if cv.folds:
             stages = np.unique(np.round(_STAGES / self.rate).astype(int)).tolist()
             searches = (
@@ -51,17 +52,24 @@ class Boosting(Learner):
             # More examples bear more trees, and the folds saw only a part of them.
             seen = len(cv.problem) * (1 - 1 / len(cv.folds))
             trees = round(trees * np.sqrt(len(problem) / seen))
-        self.booster = _grown(self._untrained(problem, leaves), trees).free_dataset()
+        self._fit_trees(problem, leaves, trees)
+
+    def fit_with(self, problem: Problem, setting: float) -> Self:
+        self._fit_trees(problem, _usual_leaves(problem), round(setting / self.rate))
+        return self
+
+    def _fit_trees(self, problem: Problem, leaves: int, trees: int) -> None:
+        self.booster = _grown(self._untrained(problem, leaves), problem, trees).free_dataset()
         self.chosen = {"Leaves": leaves, "Trees": trees}
 
     def _path(self, leaves: int, stages: list[int], train: Problem, held: Any) -> Iterator[Any]:
         booster = self._untrained(train, leaves)
         for done, trees in pairwise([0, *stages]):
-            yield _log_odds(_grown(booster, trees - done), held)
+            yield _scores(_grown(booster, train, trees - done), held)
 
     def _untrained(self, problem: Problem, leaves: int) -> lightgbm.Booster:
         parameters = {
-            "objective": "binary",
+            "objective": _OBJECTIVES.get(problem.kind, "none"),
             "learning_rate": self.rate,
             "num_leaves": leaves,
             # A fixed minimum would forbid nearly every split in a cohort of a hundred.
@@ -81,7 +89,7 @@ class Boosting(Learner):
         return lightgbm.Booster(parameters, data)
 
     def score(self, matrix: Any) -> np.ndarray:
-        return _log_odds(self.booster, matrix)
+        return _scores(self.booster, matrix)
 
     @property
     def importance(self) -> np.ndarray:
@@ -103,12 +111,20 @@ class Boosting(Learner):
         return self
 
 
-def _grown(booster: lightgbm.Booster, more: int) -> lightgbm.Booster:
+def _usual_leaves(problem: Problem) -> int:
+    """A rule of thumb: trees grow with about the cube root of the number of cases."""
+    return round(np.clip(problem.cases**0.35, 4, 32))
+
+
+def _grown(booster: lightgbm.Booster, problem: Problem, more: int) -> lightgbm.Booster:
+    def derivatives(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+        return problem.derivatives(scores)
+
     for _ in range(more):
-        booster.update()
+        booster.update(fobj=None if problem.kind in _OBJECTIVES else derivatives)
     return booster
 
 
-def _log_odds(booster: lightgbm.Booster, matrix: Any) -> Any:
+def _scores(booster: lightgbm.Booster, matrix: Any) -> Any:
     threads = current_resources().thread_count
     return booster.predict(sparse.csr_matrix(matrix), raw_score=True, num_threads=threads)

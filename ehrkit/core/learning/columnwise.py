@@ -1,4 +1,4 @@
-"""The base of models that fit a learner on a matrix for each score column. Imports quickly."""
+"""The base of models that fit a learner on a matrix for each outcome. Imports quickly."""
 
 from __future__ import annotations
 
@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ehrkit.core.base.progress import progress
 from ehrkit.core.base.resources import current_resources
-from ehrkit.core.base.sections import MIN_PATIENTS, Section, Table
+from ehrkit.core.base.sections import Section
 from ehrkit.core.features.options import FeatureOptions
+from ehrkit.core.learning.sections import settings_section, top_features
+from ehrkit.core.models import references
+from ehrkit.core.models.description import Method
 from ehrkit.core.models.model import Coverage, Featuriser, FitContext, Model
 from ehrkit.core.models.redaction import redact
 
@@ -21,18 +24,30 @@ if TYPE_CHECKING:
 
     from ehrkit.core.examples.examples import Examples
     from ehrkit.core.learning.learner import Learner
+    from ehrkit.core.learning.outcomes import Outcomes
 
-_FEATURES_SHOWN, _FEATURES_SHOWN_OF_SEVERAL = 20, 5
+MANY_TARGETS = 30
+"""Past this many, a search for each would take too long, and have too few cases to go by."""
+_TUNED_ON, _SCREENED = 24, 100
+"""Of many targets: how many choose the setting, and the fewest columns that each one reads."""
 
 
 class ColumnwiseModel(Model):
-    """Handles every kind of target, one class against the rest, leaving out missing labels."""
+    """A learner for each label, class against the rest, number or cause of failure.
+
+    Add `regression` and `survival` to `handles` if the learner suits those problems.
+    """
 
     features: Any
     learners: dict[int, Learner]
-    """By score column."""
+    """By outcome."""
     constants: list[float | None]
-    """For each score column that could not be learned, its smoothed prevalence as log-odds."""
+    """The score of each outcome that could not be learned."""
+    scales: Any = 1.0
+    offsets: Any = 0.0
+    """They turn the learners' scores into the model's columns, in a label's unit or as hazards."""
+    shares_setting = False
+    """Whether there are many targets, which were all fitted with one setting."""
     importance_name = ""
     """The heading over `Learner.importance` in the report; empty to show no features."""
 
@@ -52,109 +67,177 @@ class ColumnwiseModel(Model):
         self.fit_matrix(self.training_matrix(train), train, context.seed)
 
     def fit_matrix(self, matrix: Any, train: Examples, seed: int) -> None:
-        import numpy as np
         from threadpoolctl import threadpool_limits
 
-        from ehrkit.core.learning.problem import Problem
+        from ehrkit.core.learning.outcomes import Outcomes
 
-        seed %= 2**31  # scikit-learn and LightGBM take no larger seeds.
-        patients, weights = train.table["patient"].to_numpy(), train.weights
-        outcomes = self.targets.outcomes(train.labels).T
-        one_vs_rest = [target.width > 1 for target in self.targets for _ in range(target.width)]
-        self.learners, self.constants = {}, []
-        with (
-            threadpool_limits(current_resources().thread_count),
-            progress(f"Training {self.name}", self.targets.width) as advance,
-        ):
-            for column, outcome in enumerate(outcomes):
-                problem = Problem(
-                    matrix, outcome == 1, patients, weights, seed, one_vs_rest[column]
-                )
-                problem, learner = problem.take(~np.isnan(outcome)), self.make_learner()
-                no, yes = np.bincount(problem.outcome, problem.weights, minlength=2) + 0.5
+        # Set first, since `make_learner` may go by it.
+        self.shares_setting = len(self.targets) > MANY_TARGETS
+        self.shares_setting &= bool(self.make_learner().shared_settings)
+        outcomes = Outcomes(self._readable(matrix), train, self.targets, seed)
+        with threadpool_limits(current_resources().thread_count):
+            self._fit_learners(outcomes)
+            self.scales = outcomes.scales
+            self.offsets = outcomes.offsets(lambda: self._learned_scores(matrix))
+
+    def _fit_learners(self, outcomes: Outcomes) -> None:
+        self.learners, self.constants, setting = {}, [], None
+        width = outcomes.matrix.shape[1]
+        with progress(f"Training {self.name}", len(outcomes)) as advance:
+            if self.shares_setting:
+                some = (outcomes[number] for number in outcomes.evenly_spread(_TUNED_ON))
+                setting = self._learner(width).shared_setting([each for each in some if each.cases])
+            for number in range(len(outcomes)):
+                problem, learner = outcomes[number], self._learner(width)
                 if learner.can_learn(problem):
-                    self.learners[column] = learner.fit(problem)
-                self.constants.append(None if column in self.learners else float(np.log(yes / no)))
+                    self.learners[number] = (
+                        learner.fit_with(problem, setting) if setting else learner.fit(problem)
+                    )
+                self.constants.append(None if number in self.learners else problem.constant)
                 advance()
+
+    def _learner(self, width: int) -> Learner:
+        """Each of many targets depends on few columns, so it reads only those that it screens."""
+        import numpy as np
+
+        from ehrkit.core.learning.selection import Screened
+
+        learner = self.make_learner()
+        if self.shares_setting and not learner.parts:
+            return Screened(learner, np.ones(width, np.float32), _SCREENED)
+        return learner
+
+    def _readable(self, matrix: Any) -> Any:
+        from scipy import sparse
+
+        return sparse.csc_array(matrix) if self.shares_setting else matrix
+
+    @property
+    def outcome_names(self) -> list[str]:
+        from ehrkit.core.learning.outcomes import outcome_names
+
+        return outcome_names(self.targets)
 
     @property
     def unlearned(self) -> list[str]:
-        """The names of the score columns that are constant."""
-        return [name for i, name in enumerate(self.targets.column_names) if i not in self.learners]
+        """The names of the outcomes whose score is constant."""
+        return [name for i, name in enumerate(self.outcome_names) if i not in self.learners]
+
+    @property
+    def score_name(self) -> str:
+        """What a score is, for headings."""
+        if self.targets.kind == "regression":
+            return "change in the prediction"
+        return "log hazard ratio" if self.targets.kind == "survival" else "log-odds"
 
     def predict(self, examples: Examples) -> np.ndarray:
         return self.score(self.features.transform(examples).matrix)
 
     def score(self, matrix: Any) -> np.ndarray:
+        return self.targets.widen(self._learned_scores(matrix)) * self.scales + self.offsets
+
+    def _learned_scores(self, matrix: Any) -> np.ndarray:
         import numpy as np
 
         scores = np.tile(np.array(self.constants, float), (matrix.shape[0], 1))
-        for column, learner in self.learners.items() if len(scores) else ():
-            scores[:, column] = learner.score(matrix)
+        matrix = self._readable(matrix)
+        for number, learner in self.learners.items() if len(scores) else ():
+            scores[:, number] = learner.score(matrix)
         return scores
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         return self.features.coverage(examples)
 
+    def described(self, model: str, settings: str, *cited: str) -> Method:
+        """The `Method` of a model whose learners choose these settings."""
+        if self.targets.kind == "survival" and len(self.constants) > 1:
+            model += ", for the cause-specific hazards of the event and of death"
+            cited = (*cited, references.CAUSE_SPECIFIC)
+        return Method(text=model + self._tuning(settings), references=list(cited))
+
+    def _tuning(self, settings: str) -> str:
+        if not settings:
+            return ""
+        if self.shares_setting:
+            how = "chosen on held-out training patients" if self.options.tune else "fixed"
+            return (
+                f", for each target on the features that passed a score test, with {settings} "
+                f"{how} for all targets together"
+            )
+        if all(each.chosen.get("Tuned", "no") == "no" for each in self.learners.values()):
+            return f", with {settings} fixed in advance"
+        return f", with {settings} chosen by cross-validation over the training patients"
+
+    def importances(self) -> dict[int, np.ndarray]:
+        """By outcome: how much each column of the matrix matters."""
+        return {number: learner.importance for number, learner in self.learners.items()}
+
+    def effects(self) -> dict[int, np.ndarray]:
+        """`importances` for learners whose `importance` is in the unit of their scores."""
+        is_number = self.targets.kind == "regression"
+        return {
+            number: learner.importance * (self.scales[number] if is_number else 1)
+            for number, learner in self.learners.items()
+        }
+
     def sections(self, train: Examples, test: Examples) -> list[Section]:
-        names = self.targets.column_names
-        chosen = {names[column]: learner.chosen for column, learner in self.learners.items()}
+        names = self.outcome_names
+        chosen = {names[number]: learner.chosen for number, learner in self.learners.items()}
+        settings = settings_section(chosen, self.unlearned)
         top = [self.top_features(self.features.columns)] if self.importance_name else []
-        return [*top, settings_section(chosen, self.unlearned), *self.features.sections(train)]
+        return [*top, settings, *self.features.sections(train)]
 
     def top_features(self, columns: pl.DataFrame, remark: str = "") -> Section:
         """From the `name`, `description` and training `patients` of each column of the matrix."""
-        import polars as pl
-
-        names, rows = self.targets.column_names, []
-        for column, learner in self.learners.items():
-            top = (
-                columns.with_columns(importance=learner.importance)
-                .filter(pl.col("patients") >= MIN_PATIENTS, pl.col("importance") != 0)
-                .sort(pl.col("importance").abs(), descending=True, maintain_order=True)
-                .head(_FEATURES_SHOWN_OF_SEVERAL if len(names) > 1 else _FEATURES_SHOWN)
-                .select("name", pl.col("description").fill_null(""), "patients", "importance")
-            )
-            rows += [[names[column], *row] for row in top.iter_rows()]
-        headings = ["Target", "Feature", "Description", "Training patients", self.importance_name]
-        if len(names) == 1:
-            headings, rows = headings[1:], [row[1:] for row in rows]
-        remark = f"They show association, not cause.{remark}" if rows else "The model uses none."
-        return Section(
-            title="Top features",
-            text=f"Only features that at least {MIN_PATIENTS} training patients have are shown. "
-            + remark,
-            blocks=[Table(columns=headings, rows=rows)] if rows else [],
-        )
+        names, heading = self.outcome_names, self.importance_name
+        return top_features(columns, names, self.importances(), heading, remark)
 
     def redact(self, train: Examples) -> None:
         kept = redact(self.features, train)
-        matrix, patients = self.training_matrix(train), train.table["patient"].to_numpy()
+        matrix = self._readable(self.training_matrix(train))
         for learner in self.learners.values():
-            redact(learner, kept, matrix, patients)
+            redact(learner, kept, matrix, train.table["patient"].to_numpy())
 
     def training_matrix(self, train: Examples) -> Any:
         return self.features.transform(train).matrix
 
     def save(self, folder: Path) -> None:
+        import numpy as np
+
         self.features.save(folder)
         (folder / "constants.json").write_text(json.dumps(self.constants))
-        for column, learner in self.learners.items():
-            learner.save(folder / f"scorer-{column}")
+        widths = (len(getattr(learner, "scale", ())) for learner in self.learners.values())
+        layout = {
+            "scales": np.asarray(self.scales).tolist(),
+            "offsets": np.asarray(self.offsets).tolist(),
+            "shares_setting": self.shares_setting,
+            "screened_from": next(widths, 0),
+        }
+        (folder / "layout.json").write_text(json.dumps(layout))
+        for number, learner in self.learners.items():
+            learner.save(folder / f"scorer-{number}")
 
     def load(self, folder: Path) -> None:
+        from ehrkit.core.learning.format1 import read_layout
+
         self.features = self.make_features()
         self.features.load(folder)
         self.constants = json.loads((folder / "constants.json").read_bytes())
+        layout = read_layout(folder / "layout.json")
+        self.scales, self.offsets = layout["scales"], layout["offsets"]
+        self.shares_setting = layout["shares_setting"]
         self.learners = {
-            column: self.make_learner().load(folder / f"scorer-{column}")
-            for column, constant in enumerate(self.constants)
+            number: self._learner(layout["screened_from"]).load(folder / f"scorer-{number}")
+            for number, constant in enumerate(self.constants)
             if constant is None
         }
 
 
 class EstimatorModel(ColumnwiseModel):
-    """A scikit-learn classifier as a model. A subclass sets `name` and writes `make_estimator`."""
+    """A scikit-learn estimator as a model. A subclass sets `name` and writes `make_estimator`.
+
+    For a regressor it also sets `handles = ("regression",)`.
+    """
 
     options: FeatureOptions
     trusted: ClassVar[Sequence[str]] = ()
@@ -162,20 +245,15 @@ class EstimatorModel(ColumnwiseModel):
 
     @abstractmethod
     def make_estimator(self) -> Any:
-        """An unfitted classifier. Any `random_state` left at None is set to the run's seed."""
+        """An unfitted estimator. Any `random_state` left at None is set to the run's seed."""
 
     def make_learner(self) -> Learner:
         from ehrkit.core.learning.estimator import Estimator
 
         return Estimator(self.make_estimator(), self.name, self.trusted)
 
-
-def settings_section(chosen: dict[str, dict[str, Any]], constant: Sequence[str] = ()) -> Section:
-    """A table with a row for each target and a column for each hyperparameter."""
-    names = list(dict.fromkeys(name for settings in chosen.values() for name in settings))
-    rows = [[target, *map(settings.get, names)] for target, settings in chosen.items()]
-    text = "Any tuning used the training patients alone."
-    if constant:
-        text += f" Training had too few cases of {', '.join(constant)}: the score is constant."
-    tables = [Table(columns=["Target", *names], rows=rows)] if names else []
-    return Section(title="Hyperparameters", text=text, blocks=[*tables])
+    def method(self) -> Method:
+        return Method(
+            text=f"the estimator {type(self.make_estimator()).__name__} through scikit-learn",
+            references=[references.SCIKIT_LEARN],
+        )

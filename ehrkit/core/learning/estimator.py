@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a learner, saved with skops."""
+"""Any scikit-learn classifier or regressor as a learner, saved with skops."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
+from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from skops import io
@@ -15,7 +16,7 @@ from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation
 
-# What scikit-learn's classifiers add when they are fitted, beyond what skops trusts by itself.
+# What scikit-learn's estimators add when they are fitted, beyond what skops trusts by itself.
 _FITTED_PARTS = (
     "scipy.sparse._csr.csr_array",
     "sklearn.calibration._CalibratedClassifier",
@@ -49,10 +50,11 @@ class Estimator(Learner):
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         estimator = self.estimator
+        self._require_suitable(problem)
         for name, value in estimator.get_params().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 estimator.set_params(**{name: problem.seed})
-        data = self._readable(problem.matrix), problem.outcome.astype(int)
+        data = self._readable(problem.matrix), 1 * problem.outcome
         if np.ptp(problem.weights) == 0:
             estimator.fit(*data)
         else:
@@ -71,7 +73,18 @@ class Estimator(Learner):
                 f"to build from a file, add this to its class: trusted = {sorted(unknown)}"
             )
 
+    def _require_suitable(self, problem: Problem) -> None:
+        suits = "regression" if is_regressor(self.estimator) else "binary"
+        if problem.kind != suits:
+            raise EhrkitError(
+                f"The {self.model} model wraps {type(self.estimator).__name__}, which cannot learn "
+                'this kind of target. For a regressor, set `handles = ("regression",)`; for a '
+                "classifier, keep the default. For survival use cox, lasso or lightgbm."
+            )
+
     def score(self, matrix: Any) -> np.ndarray:
+        if is_regressor(self.estimator):
+            return self.estimator.predict(self._readable(matrix)).ravel()
         if hasattr(self.estimator, "decision_function"):
             return self.estimator.decision_function(self._readable(matrix))
         probabilities = self.estimator.predict_proba(self._readable(matrix))[:, 1]

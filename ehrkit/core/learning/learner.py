@@ -10,17 +10,19 @@ import numpy as np
 
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
-from ehrkit.core.learning.validation import CrossValidation
+from ehrkit.core.learning.validation import Candidate, CrossValidation, best_of
 from ehrkit.core.models.redaction import unknown_contents
 
 
 class Learner(ABC):
-    """A classifier for one outcome. A subclass writes `learn` and `score`."""
+    """Learns to score one outcome. A subclass writes `learn` and `score`."""
 
     saved: ClassVar[tuple[str, ...]] = ()
     """The attributes, all arrays, that `score` and `importance` need."""
     parts: Sequence["Learner"] = ()
     """The learners inside this one, which are saved with it."""
+    shared_settings: Sequence[Any] = ()
+    """From simple to flexible: those of which one can serve many labels, through `fit_with`."""
     out_of_fold: Any = None
     """After tuning: the held-out scores of the tuning sample. They are never saved."""
 
@@ -30,7 +32,7 @@ class Learner(ABC):
         """The hyperparameters, by their names in the report."""
 
     def can_learn(self, problem: Problem) -> bool:
-        return 0 < problem.outcome.sum() < len(problem)
+        return problem.cases > 0
 
     def fit(self, problem: Problem) -> Self:
         sample = problem.sample(self.options.tuning_examples)
@@ -39,13 +41,37 @@ class Learner(ABC):
         self.chosen["Tuned"] = f"{len(folds)} folds of {len(sample):,} examples" if folds else "no"
         return self
 
+    def shared_setting(self, problems: Sequence[Problem]) -> Any:
+        """The one of `shared_settings` with the lowest held-out loss over these problems."""
+        samples = (problem.sample(self.options.tuning_examples) for problem in problems)
+        # One fold of each is enough, since the losses of many are added.
+        splits = [
+            (sample.take(~held), sample.take(held))
+            for sample in (samples if self.options.tune else ())
+            for held in sample.folds(self.options.folds)[:1]
+        ]
+
+        def judged(setting: Any) -> Candidate:
+            losses = (
+                held.log_loss(self.fit_with(train, setting).score(held.matrix))
+                for train, held in splits
+            )
+            return Candidate(setting, sum(losses))
+
+        settings = self.shared_settings
+        return best_of(map(judged, settings), 1).setting if splits else settings[len(settings) // 2]
+
+    def fit_with(self, problem: Problem, setting: Any) -> Self:
+        """Fit without any search."""
+        raise NotImplementedError
+
     @abstractmethod
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         """Choose hyperparameters with `cv`, if it has folds, and then fit the whole problem."""
 
     @abstractmethod
     def score(self, matrix: Any) -> np.ndarray:
-        """Higher for likelier."""
+        """Higher for likelier, larger or sooner."""
 
     @property
     def importance(self) -> Any:

@@ -1,9 +1,8 @@
-"""Penalised linear models, fitted by scikit-learn along a path of penalties."""
+"""Penalised linear models, fitted along a path of penalties."""
 
 import warnings
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model, svm
@@ -12,22 +11,32 @@ from sklearn.exceptions import ConvergenceWarning
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
-from ehrkit.core.learning.validation import CrossValidation
+from ehrkit.core.learning.solvers import Line, l1_fit, l2_cox_fit
+from ehrkit.core.learning.validation import CrossValidation, log_loss, rank_loss
 
 _LASSO_PATH = 1.6 ** np.arange(22)
 _RIDGE_C = 0.3
 """Rows of unit length need no other: tuning it added under 0.001 of AUROC in five cohorts."""
 _SVM_PATH = 10.0 ** np.arange(-2, 3.1, 0.5)
+_COX_PATH, _UNTUNED_COX_C = 10.0 ** np.arange(-4, 2.1, 0.5), 0.1
 
 
 class Linear(Learner):
+    """A subclass writes `learn`, and `estimator` or `solve`. C is the inverse of the penalty."""
+
     saved = ("weights", "bias")
     weights: np.ndarray
     bias: np.ndarray
 
-    @abstractmethod
     def estimator(self, c: float, seed: int) -> Any:
-        """Unfitted. C is the inverse of the penalty."""
+        """Unfitted."""
+        raise NotImplementedError
+
+    def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
+        """`start` is the solution for the C before, if there is one."""
+        estimator = self.estimator(c, problem.seed)
+        estimator.fit(problem.matrix, problem.response, sample_weight=problem.weights)
+        return Line(estimator.coef_.ravel(), np.squeeze(estimator.intercept_))
 
     @property
     def importance(self) -> np.ndarray:
@@ -39,26 +48,31 @@ class Linear(Learner):
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         self.weights = self.weights[kept]
 
-    def _solve(self, problem: Problem, c: float) -> None:
-        estimator = self.estimator(c, problem.seed)
-        # It happens at the flexible end of the path, where the held-out loss is the judge.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            estimator.fit(problem.matrix, problem.outcome, sample_weight=problem.weights)
-        self.weights, self.bias = estimator.coef_.ravel(), np.squeeze(estimator.intercept_)
+    def _lines(self, problem: Problem, cs: Any) -> Iterator[Line]:
+        line = None
+        for c in cs:
+            # It happens at the flexible end of the path, where the held-out loss is the judge.
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                line = self.solve(problem, c, line)
+            yield line
+
+    def _fit_line(self, problem: Problem, c: float) -> None:
+        [(self.weights, self.bias)] = self._lines(problem, [c])
         self.chosen["C"] = float(c)
 
     def _best_c(self, cv: CrossValidation, cs: Any, loss: Callable, patience: int) -> float:
         def path(train: Problem, held: Any) -> Iterator[np.ndarray]:
-            for c in cs:
-                self._solve(train, c)
-                yield self.score(held)
+            return (line.score(held) for line in self._lines(train, cs))
 
         c, _, self.out_of_fold = cv.search(cs, path, loss, patience)
         return c
 
 
 class Lasso(Linear):
-    """L1 logistic regression, with the C that has the lowest held-out log loss."""
+    """L1 logistic, linear or Cox regression, with the C that has the lowest held-out log loss."""
+
+    shared_settings = (0.8, 1.25, 2, 3.2, 5)
+    """C times the length of the residuals, to which the noise in a column's slope is in ratio."""
 
     def __init__(self, options: TuningOptions | None = None, tolerance: float = 1e-4) -> None:
         super().__init__(options)
@@ -69,31 +83,65 @@ class Lasso(Linear):
         solver = {"solver": "liblinear", "intercept_scaling": 100, "tol": self.tolerance}
         return linear_model.LogisticRegression(C=c, l1_ratio=1, random_state=seed, **solver)
 
+    def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
+        return (super().solve if problem.kind == "binary" else l1_fit)(problem, c, start)
+
+    def fit_with(self, problem: Problem, setting: float) -> Self:
+        self._fit_line(problem, setting / _length(problem))
+        return self
+
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        if not cv.folds:
+            self.fit_with(problem, 2)
+            return
+        # The path starts where the first column enters, or else at a penalty that still keeps
+        # out three standard errors of noise in a yes-or-no column.
         sample = cv.problem
-        if cv.folds:
-            # The path starts where the first column enters, or else at a penalty that still keeps
-            # out three standard errors of noise in a yes-or-no column.
-            steepest = max(np.abs(sample.residuals @ sample.matrix).max(), 1)
-            strongest = min(steepest / _LASSO_PATH[1], 1.5 * np.linalg.norm(sample.residuals))
-            c = self._best_c(cv, _LASSO_PATH / strongest, Problem.log_loss, patience=2)
-            # The best penalty on the summed loss grows with the root of the number of examples.
-            c *= np.linalg.norm(sample.weights) / np.linalg.norm(problem.weights)
+        steepest = max(np.abs(sample.residuals @ sample.matrix).max(), 1)
+        strongest = min(steepest / _LASSO_PATH[1], 1.5 * _length(sample))
+        c = self._best_c(cv, _LASSO_PATH / strongest, log_loss, patience=2)
+        # The best penalty on the summed loss grows with the root of the number of examples.
+        c *= np.linalg.norm(sample.weights) / np.linalg.norm(problem.weights)
+        self._fit_line(problem, c)
+
+
+class Cox(Linear):
+    """Cox regression with an L2 penalty: the given one, or that with the lowest held-out loss."""
+
+    def __init__(self, options: TuningOptions | None = None, penalty: float | None = None) -> None:
+        super().__init__(options)
+        self.penalty = penalty
+
+    def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
+        return l2_cox_fit(problem, c, start)
+
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        if self.penalty is not None:
+            c = 1 / self.penalty if self.penalty else np.inf
         else:
-            c = 2 / np.linalg.norm(problem.residuals)
-        self._solve(problem, c)
+            c = self._best_c(cv, _COX_PATH, log_loss, patience=2) if cv.folds else _UNTUNED_COX_C
+        self._fit_line(problem, c)
+        self.chosen = {"Penalty": float(1 / c)}
 
 
 class LinearSvm(Linear):
-    """An L2 SVM for rows of about unit length, with the C that has the highest held-out AUROC."""
+    """An L2 SVM for rows of about unit length, with the C that has the highest held-out AUROC.
+
+    For a number it is least squares with the same penalty, and goes by the held-out error.
+    """
 
     def estimator(self, c: float, seed: int) -> Any:
         return svm.LinearSVC(C=c, dual=False, intercept_scaling=3, tol=1e-3, random_state=seed)
 
+    def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
+        if problem.kind == "binary":
+            return super().solve(problem, c, start)
+        return Ridge().solve(problem, 2 * c, start)
+
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         # AUROC ignores scale, so classes whose scores must be comparable go by their loss.
-        loss = _squared_hinge if problem.one_vs_rest else Problem.rank_loss
-        self._solve(problem, self._best_c(cv, _SVM_PATH, loss, patience=3) if cv.folds else 1.0)
+        loss = _squared_hinge if problem.one_vs_rest else rank_loss
+        self._fit_line(problem, self._best_c(cv, _SVM_PATH, loss, patience=3) if cv.folds else 1.0)
 
 
 class Ridge(Linear):
@@ -104,8 +152,12 @@ class Ridge(Linear):
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         if cv.folds:  # Only for the out-of-fold scores.
-            self._best_c(cv, [_RIDGE_C], Problem.rank_loss, patience=1)
-        self._solve(problem, _RIDGE_C)
+            self._best_c(cv, [_RIDGE_C], rank_loss, patience=1)
+        self._fit_line(problem, _RIDGE_C)
+
+
+def _length(problem: Problem) -> float:
+    return float(np.linalg.norm(problem.residuals)) or 1.0
 
 
 def _squared_hinge(problem: Problem, scores: np.ndarray) -> float:

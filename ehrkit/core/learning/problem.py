@@ -1,9 +1,10 @@
 """What a learner learns from, the losses that judge it, and its division by patient."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import special
 
 from ehrkit.core.statistics.logistic import log_loss
 
@@ -13,7 +14,11 @@ _FEWEST_SAMPLED = 200
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A row of inputs for each example, with its yes-or-no outcome, its patient and its weight."""
+    """A row of inputs for each example, with its outcome, its patient and its weight.
+
+    Here the outcome is yes or no, and scores are log-odds. A learner that goes by the methods, and
+    not by `outcome` itself, also suits a `NumberProblem` and a `TimeProblem`.
+    """
 
     matrix: Any
     outcome: np.ndarray
@@ -23,6 +28,9 @@ class Problem:
     one_vs_rest: bool = False
     """Whether the score will be compared with those of the target's other classes."""
 
+    kind: ClassVar[str] = "binary"
+    per_example: ClassVar[tuple[str, ...]] = ("matrix", "outcome", "patients", "weights")
+
     def __len__(self) -> int:
         return len(self.outcome)
 
@@ -30,16 +38,37 @@ class Problem:
         """The examples under a mask."""
         if rows.all():
             return self
-        names = "matrix", "outcome", "patients", "weights"
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        return replace(self, **{name: getattr(self, name)[rows] for name in self.per_example})
+
+    @property
+    def cases(self) -> int:
+        """How much there is to learn from: the examples of the rarer outcome."""
+        return int(np.bincount(self.outcome, minlength=2).min())
+
+    @property
+    def constant(self) -> float:
+        """The score for everyone, if there is nothing to learn from."""
+        no, yes = np.bincount(self.outcome, self.weights, minlength=2) + 0.5
+        return float(np.log(yes / no))
+
+    @property
+    def response(self) -> np.ndarray:
+        """What least squares can learn from: a number per example, higher for a higher score."""
+        return self.outcome
 
     @property
     def residuals(self) -> np.ndarray:
-        """The weighted errors of predicting the prevalence for everyone."""
-        return self.weights * (self.outcome - np.average(self.outcome, weights=self.weights))
+        """The weighted errors of predicting the same for everyone."""
+        return self.weights * (self.response - np.average(self.response, weights=self.weights))
 
     def log_loss(self, scores: np.ndarray) -> float:
+        """The negative log-likelihood, as a weighted sum."""
         return log_loss(scores, self.outcome, self.weights)
+
+    def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slope and the curvature of `log_loss` in each score."""
+        risk = special.expit(scores)
+        return self.weights * (risk - self.outcome), self.weights * risk * (1 - risk)
 
     def rank_loss(self, scores: np.ndarray) -> float:
         """One minus AUROC, without scikit-learn's input checks, which outweigh a small fit."""
@@ -77,7 +106,37 @@ class Problem:
         who have a given outcome stand together, so dealing them out gives every fold its share.
         """
         _, owners, examples = np.unique(self.patients, return_inverse=True, return_counts=True)
-        positives = np.bincount(owners, self.outcome)
-        strata = (positives > 0).astype(int) + (positives == examples)
+        strata = self._strata(np.bincount(owners, self.outcome), examples)
         shuffled = np.random.default_rng(self.seed).permutation(len(strata))
         return owners, strata, np.lexsort((shuffled, strata))
+
+    def _strata(self, positives: np.ndarray, examples: np.ndarray) -> np.ndarray:
+        return (positives > 0).astype(int) + (positives == examples)
+
+
+class NumberProblem(Problem):
+    """The outcome is a number with a mean of about 0 and a spread of about 1, and so is a score."""
+
+    kind = "regression"
+
+    @property
+    def cases(self) -> int:
+        """The examples that differ from the commonest value, or half of all if that is fewer."""
+        commonest = np.unique(self.outcome, return_counts=True)[1].max(initial=0)
+        return int(min(len(self) - commonest, len(self) // 2))
+
+    @property
+    def constant(self) -> float:
+        return float(self.weights @ self.outcome / (self.weights.sum() or 1))
+
+    def log_loss(self, scores: np.ndarray) -> float:
+        return float(self.weights @ (scores - self.outcome) ** 2 / 2)
+
+    def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.weights * (scores - self.outcome), self.weights
+
+    def rank_loss(self, scores: np.ndarray) -> float:
+        return self.log_loss(scores)
+
+    def _strata(self, positives: np.ndarray, examples: np.ndarray) -> np.ndarray:
+        return np.ones(len(examples), int)

@@ -1,7 +1,8 @@
 """Giving a learner only some of the columns: fixed ones, or those that pass a screen."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -50,6 +51,12 @@ class OnColumns(Learner):
     def score(self, matrix: Any) -> np.ndarray:
         return self.learner.score(self.read(matrix, self.columns))
 
+    @property
+    def importance(self) -> np.ndarray:
+        importance = np.zeros(len(self.scale))
+        importance[self.columns] = self.learner.importance
+        return importance
+
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         stay = np.flatnonzero(np.isin(self.columns, kept))
         self.columns, self.scale = kept.searchsorted(self.columns[stay]), self.scale[kept]
@@ -65,16 +72,28 @@ class Screened(OnColumns):
     def __init__(self, learner: Learner, scale: np.ndarray, fewest: int, always: Any = ()) -> None:
         super().__init__(learner, np.zeros(0, int), scale)
         self.fewest, self.always = fewest, np.array(always, int)
+        self.shared_settings = learner.shared_settings
 
-    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+    def _screen(self, problem: Problem) -> Callable[[Problem], np.ndarray]:
         _, variances = mean_variance_axis(problem.matrix, axis=0)
-        count = np.clip(np.bincount(problem.outcome).min(), self.fewest, 10 * self.fewest)
+        count = np.clip(problem.cases, self.fewest, 10 * self.fewest)
 
         def passing(seen: Problem) -> np.ndarray:
             residuals = seen.residuals.astype(np.float32)
             errors = np.sqrt(variances * (residuals @ residuals) + _SCREEN_FLOOR)
             z = self.scale * np.abs(residuals @ seen.matrix) / errors
             return np.union1d(np.argsort(-z, kind="stable")[:count], self.always)
+
+        return passing
+
+    def fit_with(self, problem: Problem, setting: Any) -> Self:
+        self.columns = self._screen(problem)(problem)
+        narrow = replace(problem, matrix=self.read(problem.matrix, self.columns))
+        self.chosen = self.learner.fit_with(narrow, setting).chosen
+        return self
+
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        passing = self._screen(problem)
 
         def matrix_for(training: np.ndarray) -> sparse.csr_array:
             seen = replace(cv.problem, weights=cv.problem.weights * training)

@@ -1,10 +1,10 @@
 """Stacked generalisation: members are weighed by their out-of-fold scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.problem import Problem
@@ -12,20 +12,21 @@ from ehrkit.core.learning.validation import CrossValidation
 from ehrkit.core.models.redaction import redact
 
 _PRIOR_MEAN, _PRIOR_PRECISION = 0.1, 20.0
-"""A normal prior on the standard deviation of the log-odds that each member adds. Where the folds
+"""A normal prior on the standard deviation of the score that each member adds. Where the folds
 cannot tell which member is right, as in a very small cohort, all count the same."""
 _LEAST_SPREAD = 0.02
 """As a share of the outcome's. It keeps a member that learned nothing from being magnified."""
 
 
 class Stack(Learner):
-    """Logistic regression on its members' scores, with no negative weight."""
+    """A regression on its members' scores, by the problem's loss and with no negative weight."""
 
     saved = ("weights", "bias")
 
     def __init__(self, members: Mapping[str, Learner]) -> None:
         super().__init__()
         self.members, self.parts = members, list(members.values())
+        self.shared_settings = [*zip(*(part.shared_settings for part in self.parts), strict=False)]
 
     def can_learn(self, problem: Problem) -> bool:
         return bool(self.members and len(problem) and problem.folds(2))
@@ -34,19 +35,31 @@ class Stack(Learner):
         self.learn(problem, CrossValidation(problem, problem.folds(self.options.folds)))
         return self
 
+    def shared_setting(self, problems: Sequence[Problem]) -> list[Any]:
+        return [member.shared_setting(problems) for member in self.parts]
+
+    def fit_with(self, problem: Problem, setting: Sequence[Any]) -> Self:
+        """There are no out-of-fold scores, so the members are averaged."""
+        for member, own in zip(self.parts, setting, strict=True):
+            member.fit_with(problem, own)
+        self.weights, self.bias = np.full(len(self.parts), 1 / len(self.parts)), np.float64(0)
+        spreads = (member.score(problem.matrix).std() / len(self.parts) for member in self.parts)
+        self.chosen = dict(zip(self.members, map(float, spreads), strict=True))
+        return self
+
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         for member in self.parts:
             member.learn(problem, cv)
         sample = cv.problem
         scores = np.column_stack([member.out_of_fold for member in self.parts])
-        spreads = scores.std(axis=0).clip(min=_LEAST_SPREAD * sample.outcome.std())
+        spreads = scores.std(axis=0).clip(min=_LEAST_SPREAD * sample.response.std())
         standard = (scores - scores.mean(axis=0)) / spreads
 
         def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-            log_odds, excess = values[0] + standard @ values[1:], values[1:] - _PRIOR_MEAN
-            errors = sample.weights * (special.expit(log_odds) - sample.outcome)
+            stacked, excess = values[0] + standard @ values[1:], values[1:] - _PRIOR_MEAN
+            errors, _ = sample.derivatives(stacked)
             gradient = np.append(errors.sum(), errors @ standard + _PRIOR_PRECISION * excess)
-            return sample.log_loss(log_odds) + _PRIOR_PRECISION * (excess @ excess) / 2, gradient
+            return sample.log_loss(stacked) + _PRIOR_PRECISION * (excess @ excess) / 2, gradient
 
         bounds = [(None, None), *[(0, None)] * len(self.members)]
         best = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x

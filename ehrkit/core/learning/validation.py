@@ -9,6 +9,14 @@ import numpy as np
 from ehrkit.core.learning.problem import Problem
 
 
+def log_loss(problem: Problem, scores: np.ndarray) -> float:
+    return problem.log_loss(scores)
+
+
+def rank_loss(problem: Problem, scores: np.ndarray) -> float:
+    return problem.rank_loss(scores)
+
+
 class Candidate(NamedTuple):
     setting: Any
     loss: float
@@ -49,7 +57,7 @@ class CrossValidation:
         self,
         settings: Iterable[Any],
         path: Callable[[Problem, Any], Iterable[np.ndarray]],
-        loss: Callable[[Problem, np.ndarray], float] = Problem.log_loss,
+        loss: Callable[[Problem, np.ndarray], float] = log_loss,
         patience: int = 2,
     ) -> Candidate:
         """The best setting. `path(train, matrix)` gives the matrix's scores under each in turn."""

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, get_args
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import build_once, digest
 from ehrkit.core.contracts.plugin import Plugin
-from ehrkit.core.models.description import Method, inputs_of
+from ehrkit.core.models.description import Method
 from ehrkit.core.models.redaction import unknown_contents
 from ehrkit.core.targets import TargetKind, Targets
 
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from ehrkit.core.examples.examples import Examples
 
 log = logging.getLogger(__name__)
+
+CLASS_KINDS: tuple[TargetKind, ...] = ("binary", "multi-label", "multi-class")
+ALL_KINDS: tuple[TargetKind, ...] = get_args(TargetKind)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,10 @@ class Model(Plugin, ABC):
 
     _kind = "model"
     reads: ClassVar[Literal["codes", "notes", "either"]] = "either"
-    handles: ClassVar[Sequence[TargetKind]] = ("binary", "multi-label", "multi-class")
+    handles: ClassVar[Sequence[TargetKind]] = CLASS_KINDS
+    """The kinds of target that it can learn. There are also `regression` and `survival`."""
+    calibrated: ClassVar[bool] = False
+    """Whether its scores are to be taken as they are, with no check on validation patients."""
 
     targets: Targets
     """Set by the core before `fit` and `load`."""
@@ -97,7 +103,9 @@ class Model(Plugin, ABC):
     def predict(self, examples: Examples) -> np.ndarray:
         """Scores of shape (examples, `targets.width`), higher for likelier; log-odds are best.
 
-        The core calibrates them. An example's score must not depend on the other examples.
+        For a number they are in its unit. For survival they are log hazard ratios, and one column
+        for each cause is enough. The core calibrates them. An example's score must not depend on
+        the other examples.
         """
 
     @abstractmethod
@@ -120,12 +128,10 @@ class Model(Plugin, ABC):
         """The kinds of input that the fitted model reads, or None if it cannot say.
 
         They are some of diagnoses, procedures, medications, labs, other, demographics, visits and
-        notes. By default they follow from the `modalities` of its `features`, or from `reads`.
+        notes. By default they are the `input_kinds` of its `features`, or follow from `reads`.
         """
-        modalities = getattr(getattr(self, "features", None), "modalities", None)
-        if modalities is not None:
-            return inputs_of(modalities)
-        return ["notes"] if self.reads == "notes" else None
+        otherwise = ["notes"] if self.reads == "notes" else None
+        return getattr(getattr(self, "features", None), "input_kinds", otherwise)
 
     def method(self) -> Method:
         """What was fitted, for a paper's Methods."""

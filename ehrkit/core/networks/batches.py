@@ -41,7 +41,7 @@ def map_batches(
 
 
 def predict(network: Network, inputs: Inputs, budget: float = math.inf) -> np.ndarray:
-    """Log-odds, a row per example. Those of one class of several are one-versus-rest."""
+    """Scores, a row per example. The log-odds of one class of several are one-versus-rest."""
     scores = _stacked(map_batches(network, inputs, network, budget), network.head.out_features)
     for target, columns in zip(network.targets, network.targets.columns, strict=True):
         # A softmax logit means nothing without the others, and each column is evaluated alone.

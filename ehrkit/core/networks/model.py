@@ -9,8 +9,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sections import Lines, Section
-from ehrkit.core.models.model import Coverage, Featuriser, FitContext, Model
+from ehrkit.core.models import references
+from ehrkit.core.models.description import Method
+from ehrkit.core.models.model import ALL_KINDS, CLASS_KINDS, Coverage, Featuriser, FitContext, Model
 from ehrkit.core.models.redaction import redact, unknown_contents
 from ehrkit.core.networks.options import EPOCHS, TrainingOptions
 from ehrkit.core.networks.schedule import History, Schedule
@@ -22,10 +25,20 @@ if TYPE_CHECKING:
     from ehrkit.core.networks.network import Network
     from ehrkit.core.targets import Targets
 
+_LOSSES = {
+    "regression": " on the squared error",
+    "survival": " on the likelihood of piecewise-constant, cause-specific hazards",
+}
+
+
+class UnsuitedLoss(EhrkitError):
+    """A network's own loss was written for classes, as far as can be told."""
+
 
 class NetworkModel(Model):
     """A subclass writes `make_features` and `make_network`, and inherits the rest."""
 
+    handles = ALL_KINDS
     options: TrainingOptions
     features: Any
     network: Any
@@ -43,6 +56,24 @@ class NetworkModel(Model):
     def budget(self) -> float:
         """The most of `Network.costs` to hold in memory at once."""
         return math.inf
+
+    def method(self) -> Method:
+        return self.described(f"the neural network {self.name}")
+
+    def described(self, network: str, *cited: str) -> Method:
+        """The `Method` of such a network, with how it was trained."""
+        loss = "" if self._has_own_loss else _LOSSES.get(self.targets.kind, " on the cross-entropy")
+        text = f"{network}, trained with Adam{loss}"
+        if self.history.validation_loss[-1] is not None:
+            text += " and stopped early by the loss of the validation patients"
+        hazards = [references.PIECEWISE_HAZARD] if loss == _LOSSES["survival"] else []
+        return Method(text=text, references=[*cited, references.ADAM, *hazards])
+
+    @property
+    def _has_own_loss(self) -> bool:
+        from ehrkit.core.networks.network import Network
+
+        return type(self.network).loss is not Network.loss
 
     def initialise(self, train: Examples, inputs: Any, context: FitContext) -> None:
         """Set first weights from the training examples. Unlike `make_network`, `load` skips it."""
@@ -99,6 +130,12 @@ class NetworkModel(Model):
     ) -> None:
         from ehrkit.core.networks.training import Labelled, fit_network
 
+        is_inherited = self.handles is NetworkModel.handles
+        if self._has_own_loss and is_inherited and self.targets.kind not in CLASS_KINDS:
+            raise UnsuitedLoss(
+                f"The network of {self.name} has a `loss` of its own, which may not suit a "
+                f"{self.targets.kind} target. If it does, list that kind in the model's `handles`."
+            )
         if not self.network.takes_weights and (train.weights != 1).any():
             context.remark(
                 f"{self.name} was trained without the weights that correct for lost follow-up, "

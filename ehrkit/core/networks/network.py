@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ehrkit.core.networks.heads import start_weights
 from ehrkit.core.targets import Targets
 
 
@@ -24,7 +25,7 @@ class Inputs(Protocol):
 
 
 class Network(nn.Module):
-    """Turns each example into a vector of `size` numbers, and that into log-odds.
+    """Turns each example into a vector of `size` numbers, and that into scores.
 
     A subclass writes `embed`. The other methods have defaults that suit most networks.
     """
@@ -39,7 +40,7 @@ class Network(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.head.weight.device
+        return self.head.bias.device
 
     def replace_head(self, targets: Targets) -> None:
         """Take a new, untrained output layer, for other targets."""
@@ -78,8 +79,9 @@ class Network(nn.Module):
     @torch.no_grad()
     def start_at_prevalence(self, labels: np.ndarray, weights: np.ndarray | None = None) -> None:
         """Set the output bias to the prior, so that no steps go on learning how rare it is."""
-        prior = self.targets.prior(labels, np.ones(len(labels)) if weights is None else weights)
-        self.head.bias[:] = torch.from_numpy(prior)
+        weights = np.ones(len(labels)) if weights is None else weights
+        self.head.bias[:] = torch.from_numpy(self.targets.prior(labels, weights))
+        start_weights(self.head, self.targets, labels, weights)
 
 
 def as_tensors(value: Any, device: torch.device) -> Any:

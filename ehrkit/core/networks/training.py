@@ -18,6 +18,7 @@ from ehrkit.core.base.progress import progress
 from ehrkit.core.networks.batches import scoring_batches, within_budget
 from ehrkit.core.networks.checkpoints import Checkpoint, copy_of
 from ehrkit.core.networks.devices import ProcessGroup, current_device, running_on, seeded
+from ehrkit.core.networks.heads import in_training
 from ehrkit.core.networks.network import Inputs, Network, as_tensors
 from ehrkit.core.networks.optimiser import Adam
 from ehrkit.core.networks.schedule import History, Schedule
@@ -64,8 +65,12 @@ def fit_network(
     Called again after an interruption, it continues from a checkpoint in `scratch`.
     """
     device = current_device()
-    with running_on(device):
-        trainer = Trainer(network.to(device), train, validation, schedule, seed)
+    head = network.to(device).head
+    with running_on(device), in_training(head, network.targets, *train[1:]) as relabelled:
+        train, validation = (
+            each._replace(labels=relabelled(each.labels)) for each in (train, validation)
+        )
+        trainer = Trainer(network, train, validation, schedule, seed)
         name = f"checkpoint-{digest(type(network).__name__, description)}.safetensors"
         fingerprint = trainer.fingerprint()
         if trainer.processes.broadcast(fingerprint.encode()).decode() != fingerprint:
@@ -85,7 +90,7 @@ def fit_network(
                 if checkpoint.due or (trainer.finished and checkpoint.exists):
                     trainer.save(checkpoint)
                 advance(1, trainer.status)
-    network.load_state_dict(trainer.best_weights)
+        network.load_state_dict(trainer.best_weights)
     network.zero_grad()
     network.eval()
     return trainer.history

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, special
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.utils import gen_batches
 
 from ehrkit import current_resources
-from ehrkit.learners import Candidate, CrossValidation, Learner, Problem, Trees, best_of
+from ehrkit.learners import Candidate, CrossValidation, Learner, Problem, Trees, best_of, rank_loss
 
 _SMALLEST_SPLITS = (512, 256, 128, 64, 32, 16, 8)
 _BREADTHS = (1, 3, 9)
@@ -45,7 +45,7 @@ class Forest(Learner):
         self.children = np.where(children == _LEAF, _LEAF, moved).astype(np.int32)
         self.feature = np.concatenate([tree.feature for tree in trees]).astype(np.int32)
         self.threshold = np.concatenate([tree.threshold for tree in trees])
-        self.probability = np.concatenate([tree.value[:, 0, 1] for tree in trees])
+        self.probability = np.concatenate([tree.value[:, 0, -1] for tree in trees])
         self.impurity_decrease = forest.feature_importances_
 
     def _best_split(self, cv: CrossValidation, features: int) -> Candidate:
@@ -60,7 +60,7 @@ class Forest(Learner):
                 yield np.mean([pruned(each.tree_, size)[leaf] for each, leaf in reached], axis=0)
 
         settings = [(features, size) for size in sizes]
-        return cv.search(settings, path, Problem.rank_loss, patience=len(sizes))
+        return cv.search(settings, path, rank_loss, patience=len(sizes))
 
     @property
     def importance(self) -> np.ndarray:
@@ -69,8 +69,10 @@ class Forest(Learner):
     def score(self, matrix: Any) -> np.ndarray:
         batches = (matrix[rows] for rows in gen_batches(matrix.shape[0], _ROWS_AT_ONCE))
         dense = (batch.toarray() if sparse.issparse(batch) else batch for batch in batches)
+        return self._from_votes(np.concatenate([self._votes(batch) for batch in dense]))
+
+    def _from_votes(self, votes: np.ndarray) -> np.ndarray:
         # Half a vote each way keeps unanimous examples from having extreme log-odds.
-        votes = np.concatenate([self._votes(batch) for batch in dense])
         return special.logit((votes + 0.5) / (len(self.roots) + 1))
 
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
@@ -96,10 +98,18 @@ class Forest(Learner):
         return np.bincount(rows, self.probability[reached])
 
 
-def grow(problem: Problem, trees: int, features: int, smallest: int) -> RandomForestClassifier:
-    forest = RandomForestClassifier(
+class RegressionForest(Forest):
+    """`probability` holds each node's mean. Tuned for the lowest held-out squared error."""
+
+    def _from_votes(self, votes: np.ndarray) -> np.ndarray:
+        return votes / len(self.roots)
+
+
+def grow(problem: Problem, trees: int, features: int, smallest: int) -> Any:
+    is_number = problem.kind == "regression"
+    forest = (RandomForestRegressor if is_number else RandomForestClassifier)(
         trees,
-        criterion="entropy",
+        criterion="squared_error" if is_number else "entropy",
         max_features=features,
         min_samples_split=smallest,
         min_samples_leaf=2,
@@ -119,4 +129,4 @@ def pruned(tree: Any, smallest: int) -> np.ndarray:
     stop[tree.children_left[undone]] = stop[tree.children_right[undone]] = undone
     while not np.array_equal(stop, stop[stop]):
         stop = stop[stop]
-    return tree.value[stop, 0, 1]
+    return tree.value[stop, 0, -1]

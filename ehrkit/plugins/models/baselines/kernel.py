@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 from sklearn.utils import gen_batches
 
-from ehrkit.learners import Candidate, CrossValidation, Learner, Problem, best_of
+from ehrkit.learners import Candidate, CrossValidation, Learner, Problem, best_of, rank_loss
 
 _WIDTHS = (0.25, 1.0, 4.0)
 """Gamma, in units of one over the mean squared distance between two examples."""
@@ -18,6 +19,8 @@ _CS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _ROWS_AT_ONCE = 2_000
 _HUBER = 0.5
 """The width over which the hinge is rounded, since L-BFGS needs a smooth loss."""
+_TUBE = 0.1
+"""The error in a number that costs nothing, in standard deviations."""
 
 
 class KernelSvm(Learner):
@@ -97,12 +100,12 @@ class Nystroem:
 
     def solve(self, c: Any) -> tuple[np.ndarray, np.ndarray, float]:
         """The weights of the landmarks and of the columns, and the bias. C may vary by example."""
-        signs, costs = np.where(self.problem.outcome, 1.0, -1.0), c * _balanced(self.problem)
+        costs = c * _balanced(self.problem)
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             # Centring the scores frees the bias from the weights, which saves many iterations.
             scores = self._scores(point)
-            shortfall = 1 + _HUBER / 2 - signs * (scores - scores.mean() + point[-1])
+            signs, shortfall = _shortfall(self.problem, scores - scores.mean() + point[-1])
             steepness = np.clip(shortfall / _HUBER, 0, 1)
             loss = costs @ (steepness * (shortfall - steepness * _HUBER / 2))
             slopes = -signs * costs * steepness
@@ -126,25 +129,40 @@ class Nystroem:
         return (self.kernel @ on_landmarks + self.problem.matrix @ on_columns).astype(float)
 
 
+def _shortfall(problem: Problem, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which way each score should move, and how far, until it costs nothing."""
+    if problem.kind == "regression":
+        errors = problem.outcome - scores
+        return np.sign(errors), np.abs(errors) - _TUBE
+    signs = np.where(problem.outcome, 1.0, -1.0)
+    return signs, 1 + _HUBER / 2 - signs * scores
+
+
 def _balanced(problem: Problem) -> np.ndarray:
     """Both outcomes weigh the same, or the best SVM for a rare one would say no to everyone."""
+    if problem.kind == "regression":
+        return problem.weights
     totals = np.bincount(problem.outcome, problem.weights)
     return problem.weights * totals.mean() / totals[problem.outcome.astype(int)]
 
 
-def _svc(problem: Problem, c: float, tolerance: float = 1e-3) -> SVC:
-    machine = SVC(C=c, kernel="precomputed", tol=tolerance)
+def _svc(problem: Problem, c: float, tolerance: float = 1e-3) -> Any:
+    kind = partial(SVR, epsilon=_TUBE) if problem.kind == "regression" else SVC
+    machine = kind(C=c, kernel="precomputed", tol=tolerance)
     return machine.fit(problem.matrix, problem.outcome, _balanced(problem))
 
 
 def _best_c(cv: CrossValidation, width: float, unit: float) -> Candidate:
-    """The width, with the C that has the highest held-out AUROC."""
+    """The width, with the C that does best on the held-out folds."""
     kernel = rbf_kernel(cv.problem.matrix.astype(float), gamma=width * unit)
     # A wide kernel is nearly linear, and there only the product of C and gamma matters.
     settings = [(width, c / min(width, 1)) for c in _CS]
+    is_number = cv.problem.kind == "regression"
 
     def path(train: Problem, held: np.ndarray) -> Iterator[np.ndarray]:
-        return (_svc(train, c, tolerance=1e-2).decision_function(held) for _, c in settings)
+        for _, c in settings:
+            machine = _svc(train, c, tolerance=1e-2)
+            yield machine.predict(held) if is_number else machine.decision_function(held)
 
     precomputed = replace(cv, matrix_for=lambda training: kernel.compress(training, axis=1))
-    return precomputed.search(settings, path, Problem.rank_loss)
+    return precomputed.search(settings, path, rank_loss)

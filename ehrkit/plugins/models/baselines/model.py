@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import ehrkit
 from ehrkit import EhrkitError, Featuriser, FitContext, NetworkModel, features, learners
+from ehrkit.learners import ALL_KINDS, CLASS_KINDS, Method, references
 from ehrkit.plugins.models.baselines.options import (
     BagOfWordsOptions,
     BoostingOptions,
+    CoxOptions,
     ForestOptions,
     LassoOptions,
     MlpOptions,
@@ -23,27 +26,65 @@ if TYPE_CHECKING:
     from ehrkit.nn import Schedule
 
 _QUICK = {"folds": 2, "trees": 20, "latent": 8, "epochs": 5, "learning_rate": 0.5}
+_PENALTY = "the penalty's strength"
 
 
 class Baseline(learners.ColumnwiseModel):
+    handles: ClassVar[Sequence[Any]] = (*CLASS_KINDS, "regression")
+
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:
         return {key: _QUICK[key] for key in cls.options_class().model_fields if key in _QUICK}
 
 
-class Lasso(Baseline):
-    """Logistic regression with an L1 penalty, on the window's multi-hot features."""
+class Lasso(Baseline, learners.LinearModel):
+    """Logistic, linear or Cox regression with an L1 penalty, on the window's flat features."""
 
     name = "lasso"
+    handles = ALL_KINDS
     options: LassoOptions
-    importance_name = "Log-odds"
 
     def make_learner(self) -> Learner:
         return learners.Lasso(self.options)
 
+    def method(self) -> Method:
+        family = {"regression": "linear", "survival": "Cox"}.get(self.targets.kind, "logistic")
+        cited = references.COX_LASSO if family == "Cox" else references.LASSO
+        return self.described(f"{family} regression with an L1 penalty (lasso)", _PENALTY, cited)
+
+
+class Cox(Baseline, learners.LinearModel):
+    """Cox proportional hazards regression with a ridge penalty, linear in age and lab values."""
+
+    name = "cox"
+    handles = ("survival",)
+    calibrated = True
+    options: CoxOptions
+
+    def make_features(self) -> Featuriser:
+        groups = (
+            features.Indicators(levels=False),
+            features.Totals(),
+            features.LatestValues(),
+            features.VisitCounts(),
+        )
+        return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
+
+    def make_learner(self) -> Learner:
+        options = self.options
+        tuning = options.model_copy(update={"tune": options.tune and options.penalty is None})
+        return learners.Cox(tuning, options.penalty)
+
+    def method(self) -> Method:
+        model = "Cox proportional hazards regression with Efron's method for ties"
+        if self.options.penalty == 0:
+            return self.described(model, "", references.COX)
+        cited = references.COX, references.RIDGE_COX
+        return self.described(f"{model} and a ridge penalty", _PENALTY, *cited)
+
 
 class Svm(Baseline):
-    """A support vector machine with an RBF kernel, on the window's multi-hot features."""
+    """A support vector machine with an RBF kernel, on the window's flat features."""
 
     name = "svm"
     options: SvmOptions
@@ -66,22 +107,33 @@ class Svm(Baseline):
 
         return KernelSvm(self.options)
 
+    def method(self) -> Method:
+        cited = references.SVR if self.targets.kind == "regression" else references.SVM
+        return self.described("a support vector machine with an RBF kernel", "C and gamma", cited)
+
 
 class RandomForest(Baseline):
-    """A random forest on the window's multi-hot features."""
+    """A random forest on the window's flat features."""
 
     name = "rf"
     options: ForestOptions
     importance_name = "Share of impurity decrease"
 
     def make_learner(self) -> Learner:
-        from ehrkit.plugins.models.baselines.forest import Forest
+        from ehrkit.plugins.models.baselines.forest import Forest, RegressionForest
 
-        return Forest(self.options)
+        return (RegressionForest if self.targets.kind == "regression" else Forest)(self.options)
+
+    def method(self) -> Method:
+        return self._forest_method("", references.FOREST)
+
+    def _forest_method(self, inputs: str, *cited: str) -> Method:
+        forest = f"a random forest of {self.options.trees} trees{inputs}"
+        return self.described(forest, "the features per split and the smallest split", *cited)
 
 
 class VaeForest(RandomForest):
-    """A random forest on the code that a variational autoencoder gives the multi-hot features."""
+    """A random forest on the code that a variational autoencoder gives the flat features."""
 
     name = "vae-rf"
     options: VaeForestOptions
@@ -92,29 +144,40 @@ class VaeForest(RandomForest):
 
         return EncodedFeatures(self.options)
 
+    def method(self) -> Method:
+        inputs = f" on the {self.options.latent} latent means of a variational autoencoder"
+        return self._forest_method(inputs, references.FOREST, references.AUTOENCODER)
+
 
 class LightGbm(Baseline):
     """Gradient-boosted trees on counts, recency and summaries of lab results."""
 
     name = "lightgbm"
+    handles = ALL_KINDS
     options: BoostingOptions
     importance_name = "Share of gain"
 
     def make_features(self) -> Featuriser:
-        groups = features.Summaries(), features.Totals()
+        groups = features.Summaries(), features.Totals(), features.VisitCounts()
         return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
 
     def make_learner(self) -> Learner:
         return learners.Boosting(self.options, self.options.learning_rate)
 
+    def method(self) -> Method:
+        losses = {"regression": "squared error", "survival": "Cox partial likelihood"}
+        loss = losses.get(self.targets.kind, "log loss")
+        settings = "the number of trees" + ("" if self.shares_setting else " and of their leaves")
+        model = f"gradient-boosted trees (LightGBM) on the {loss}"
+        return self.described(model, settings, references.LIGHTGBM)
 
-class BagOfWordsSvm(Baseline):
+
+class BagOfWordsSvm(Baseline, learners.LinearModel):
     """A linear support vector machine on the TF-IDF of the notes' words."""
 
     name = "bow-svm"
     reads = "notes"
     options: BagOfWordsOptions
-    importance_name = "Weight"
 
     def make_features(self) -> Featuriser:
         from ehrkit.plugins.models.baselines.words import BagOfWords
@@ -124,9 +187,17 @@ class BagOfWordsSvm(Baseline):
     def make_learner(self) -> Learner:
         return learners.LinearSvm(self.options)
 
+    @property
+    def score_name(self) -> str:
+        return super().score_name if self.targets.kind == "regression" else "weight"
+
+    def method(self) -> Method:
+        model = "a linear support vector machine on the TF-IDF of the notes' words"
+        return self.described(model, _PENALTY, references.SVM)
+
 
 class Mlp(NetworkModel):
-    """Two tanh layers on the window's multi-hot features."""
+    """Two tanh layers on the window's flat features."""
 
     name = "mlp"
     options: MlpOptions
@@ -153,6 +224,10 @@ class Mlp(NetworkModel):
         schedule = super().schedule(max(examples, 20 * self.options.batch_size))
         return replace(schedule, weight_decay=self.chosen["Weight decay"])
 
+    def method(self) -> Method:
+        units = self.options.hidden
+        return self.described(f"a multilayer perceptron with two tanh layers of {units} units")
+
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         return [learners.settings_section({"all": self.chosen}), *super().sections(train, test)]
 
@@ -161,4 +236,4 @@ class Mlp(NetworkModel):
         return {"hidden": 16, "epochs": 10, "learning_rate": 0.03, "tune": False}
 
 
-BASELINES = Lasso, Svm, Mlp, RandomForest, VaeForest, LightGbm, BagOfWordsSvm
+BASELINES = Lasso, Cox, Svm, Mlp, RandomForest, VaeForest, LightGbm, BagOfWordsSvm

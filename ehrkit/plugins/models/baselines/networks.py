@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ehrkit import Examples, FitContext, Flat, Network, NetworkModel, Target, Targets
-from ehrkit.learners import Candidate, Problem, best_of
+from ehrkit.learners import CLASS_KINDS, Candidate, NumberProblem, Problem, best_of
 from ehrkit.nn import FastLinear, Labelled, as_tensors, fit_network
 
 _DECAY_FACTORS = (1, 0.3, 0.1, 0.01)
@@ -41,9 +41,13 @@ def choose_weight_decay(
     model: NetworkModel, train: Examples, inputs: Flat, context: FitContext
 ) -> dict[str, Any]:
     """Train copies of the model's untrained network on four fifths, and judge on the rest."""
-    first_target = model.targets.outcomes(train.labels)[:, 0] == 1
     patients = train.table["patient"].to_numpy()
-    folds = Problem(inputs.matrix, first_target, patients, train.weights, context.seed).folds(5)
+    rest = patients, train.weights, context.seed
+    if model.targets.kind in CLASS_KINDS:
+        first = Problem(inputs.matrix, model.targets.outcomes(train.labels)[:, 0] == 1, *rest)
+    else:
+        first = NumberProblem(inputs.matrix, np.zeros(len(train)), *rest)
+    folds = first.folds(5)
     if not folds:
         return {}
     everyone = Labelled(inputs, train.labels, train.weights)

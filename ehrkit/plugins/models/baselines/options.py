@@ -2,13 +2,17 @@
 
 from pydantic import Field
 
-from ehrkit import FeatureOptions, Modalities, TrainingOptions
-from ehrkit.features import PAPER_MODALITIES
+from ehrkit import FeatureOptions, TrainingOptions
 from ehrkit.learners import TuningOptions
 
 
 class LassoOptions(TuningOptions, FeatureOptions):
     pass
+
+
+class CoxOptions(TuningOptions, FeatureOptions):
+    penalty: float | None = Field(None, ge=0, le=1e9)
+    """The ridge penalty, which is otherwise tuned. 0 gives ordinary Cox regression."""
 
 
 class SvmOptions(TuningOptions, FeatureOptions):
@@ -37,8 +41,6 @@ class VaeForestOptions(ForestOptions):
 
 
 class BoostingOptions(TuningOptions, FeatureOptions):
-    modalities: Modalities = (*PAPER_MODALITIES, "labs")
-    """Inputs: any of diagnoses, procedures, medications, demographics, topics, labs and other."""
     folds: int = Field(3, ge=2, le=20)
     """The folds of the cross-validation that chooses the numbers of leaves and trees."""
     learning_rate: float = Field(0.1, gt=0, le=1)

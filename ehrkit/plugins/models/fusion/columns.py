@@ -24,6 +24,7 @@ from ehrkit.features import (
     decayed,
     learn_half_life,
 )
+from ehrkit.learners import inputs_of
 from ehrkit.plugins.models.fusion.timeline import Timeline
 from ehrkit.text import Corpus
 
@@ -48,6 +49,14 @@ class FusionMatrix(FeatureMatrix):
             LabTrends(half_life),
             _Notes(self),
         ]
+
+    @property
+    def input_kinds(self) -> list[str]:
+        """As `Model.inputs`."""
+        modalities = self.timeline.modalities
+        if self.columns["name"].str.contains(r"^number of \w+ visits$").any():
+            modalities.append("visits")
+        return inputs_of([*modalities, *([NOTES] if self.encoder else [])])
 
     def fit(self, train: Examples) -> Self:
         self._compose(learn_half_life(self.timeline, train))

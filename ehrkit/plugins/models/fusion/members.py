@@ -91,7 +91,7 @@ class RecordStack(learners.Stack):
 
     @property
     def importance(self) -> np.ndarray:
-        """What one standard deviation of each column adds to the log-odds, the trees aside."""
+        """What one standard deviation of each column adds to the score, the trees aside."""
         effects, typical = np.zeros(len(self.table)), self.table["typical_scale"].to_numpy()
         for member, weight in zip(self.members.values(), self.weights, strict=True):
             if not isinstance(member.learner, learners.Boosting):

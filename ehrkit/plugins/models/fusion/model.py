@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ehrkit import EhrkitError, FitContext, NetworkModel
+from ehrkit.learners import Method, references
 from ehrkit.plugins.models.fusion.options import FusionOptions
 
 if TYPE_CHECKING:
@@ -80,6 +81,19 @@ class Fusion(NetworkModel):
     def predict(self, examples: Examples) -> np.ndarray:
         scores = self.stack.predict(examples)
         return scores + self.share * (super().predict(examples) - scores)
+
+    def inputs(self) -> list[str]:
+        return self.stack.features.input_kinds
+
+    def method(self) -> Method:
+        network = self.described("an attention network over visits")
+        members = "an average of" if self.stack.shares_setting else "a stack of ridge regressions,"
+        text = (
+            f"an ensemble of two parts, weighted on the validation patients: {members} a lasso and "
+            f"gradient-boosted trees (LightGBM), tuned on the training patients; and {network.text}"
+        )
+        cited = [references.STACKING, references.LASSO, references.LIGHTGBM]
+        return Method(text=text, references=[*cited, *network.references])
 
     def embed(self, examples: Examples) -> np.ndarray:
         """The network's vector, followed by the stack's scores."""

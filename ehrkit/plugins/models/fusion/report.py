@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ehrkit import Bars, Section, Visits, map_batches
+from ehrkit.learners import listed
 from ehrkit.plugins.models.fusion.columns import ENCODER
 from ehrkit.plugins.models.fusion.network import TimelineNetwork
 from ehrkit.plugins.models.fusion.stack import TabularStack
@@ -27,17 +28,19 @@ def top_features(stack: TabularStack) -> Section:
 
 
 def members(stack: TabularStack, share: float) -> Section:
+    weighed = "averaged" if stack.shares_setting else "weighed on held-out training patients"
     text = (
         f"The validation patients gave the network {share:.0%} of the score. The linear models "
-        "and trees have the rest, and were weighed on held-out training patients."
+        f"and trees have the rest, and were {weighed}."
     )
     if stack.unlearned:
-        text += f" They had too few patients to learn from for {', '.join(stack.unlearned)}."
+        text += f" They had too few patients to learn from for {listed(stack.unlearned)}."
+    score = "standardised prediction" if stack.targets.kind == "regression" else stack.score_name
     weights = pl.DataFrame([each.chosen for each in stack.learners.values()]).mean()
     bars = Bars(
         labels=weights.columns,
         series={"Weight": [column.item() for column in weights]},
-        axis="Standard deviation of the log-odds added",
+        axis=f"Standard deviation of the {score} added",
     )
     return Section(title="Parts of the model", text=text, blocks=[bars] if stack.learners else [])
 

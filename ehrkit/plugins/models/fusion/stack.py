@@ -20,18 +20,27 @@ _CASES_FOR_HALF = 15
 
 class TabularStack(ColumnwiseModel):
     name = "the stack"
-    importance_name = "Log-odds per standard deviation"
 
     def __init__(self, matrix: FusionMatrix, targets: Targets, max_entries: int) -> None:
         self.features, self.targets, self.max_entries = matrix, targets, max_entries
+
+    @property
+    def importance_name(self) -> str:  # type: ignore[override]
+        return f"{self.score_name.capitalize()} per standard deviation"
+
+    def importances(self) -> dict[int, np.ndarray]:
+        return self.effects()
 
     def make_features(self) -> Any:
         return self.features
 
     def make_learner(self) -> members.RecordStack:
         table = self.features.columns
-        chosen = members.ridges(table) | members.lasso_and_trees(table) if len(table) else {}
-        return members.RecordStack(chosen, table)
+        if table.is_empty():
+            return members.RecordStack({}, table)
+        # A ridge's scores have no scale until they are weighed, which many targets forgo.
+        ridges = {} if self.shares_setting else members.ridges(table)
+        return members.RecordStack(ridges | members.lasso_and_trees(table), table)
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         self.features.fit(self._sample(train, _EXAMPLES_FOR_SCALES, context.seed))
@@ -86,5 +95,9 @@ def network_share(
 
     outcomes = targets.outcomes(validation.labels)
     cases = min((outcomes == 0).sum(), (outcomes == 1).sum())
+    if targets.kind == "regression":
+        cases = targets.known(validation.labels).sum() // 2
+    elif targets.kind == "survival":
+        cases = min(outcomes.sum(), len(outcomes) // 2)
     best = optimize.minimize_scalar(loss, bounds=(0, 1)).x
     return round(float(best * cases / (cases + _CASES_FOR_HALF)), 2)

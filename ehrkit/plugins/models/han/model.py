@@ -7,6 +7,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ehrkit import FitContext, NetworkModel, Section
+from ehrkit.learners import Method, references
 from ehrkit.plugins.models.han.options import (
     Han2Options,
     HanOptions,
@@ -27,6 +28,7 @@ class HierarchicalModel(NetworkModel):
     reads = "notes"
     options: HierarchyOptions
     levels: ClassVar[int]
+    title: ClassVar[str]
 
     @abstractmethod
     def make_encoders(self) -> list[Encoder]:
@@ -63,6 +65,10 @@ class HierarchicalModel(NetworkModel):
 
         return self.options.step_tokens or token_budget(current_device())
 
+    def method(self) -> Method:
+        over = "words and sentences" if self.levels == 2 else "words, sentences and groups of notes"
+        return self.described(f"{self.title} over {over}", references.HAN)
+
     def steps_between_checks(self, examples: int) -> int:
         """These networks peak within a few epochs, and a large cohort's epoch takes hours."""
         epoch = super().steps_between_checks(examples)
@@ -75,6 +81,7 @@ class HierarchicalModel(NetworkModel):
 
 class _Attentive(HierarchicalModel):
     options: Han2Options
+    title = "a hierarchical attention network"
 
     def make_encoders(self) -> list[Encoder]:
         from ehrkit.plugins.models.han.network import attention_encoders
@@ -97,6 +104,8 @@ class _Attentive(HierarchicalModel):
 
 
 class _Convolutional(HierarchicalModel):
+    title = "a hierarchical convolutional network"
+
     def make_encoders(self) -> list[Encoder]:
         from ehrkit.plugins.models.han.network import convolution_encoders
 

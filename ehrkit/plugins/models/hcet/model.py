@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ehrkit import Modalities, NetworkModel, TrainingOptions
 from ehrkit.features import PAPER_MODALITIES, VisitOptions
+from ehrkit.learners import Method, references
 
 if TYPE_CHECKING:
     from ehrkit import Examples, Section, Trial, VisitFeatures
@@ -50,6 +51,7 @@ class HCET(NetworkModel):
     """Codes, note topics and demographics of each visit, read in order by a GRU."""
 
     name = "hcet"
+    title = "HCET"
     options: HCETOptions
 
     def make_features(self) -> VisitFeatures:
@@ -82,6 +84,11 @@ class HCET(NetworkModel):
     def steps_between_checks(self, examples: int) -> int:
         return _scaled(PAPER_CHECK_EVERY, examples)
 
+    def method(self) -> Method:
+        attention = "with" if self.options.attention else "without"
+        network = f"{self.title}, a recurrent network on embedded visits, {attention} attention"
+        return self.described(f"{network} to each kind of input", references.HCET)
+
     def sections(self, train: Examples, test: Examples) -> list[Section]:
         from ehrkit.plugins.models.hcet.report import modality_section
 
@@ -101,5 +108,6 @@ class MiME(HCET):
     """The HCET paper's MiME*: diagnoses, procedures and medications, without attention."""
 
     name = "mime"
+    title = "MiME*"
     reads = "codes"
     options: MiMEOptions

@@ -1,13 +1,14 @@
-"""Each modality's attention weight, beside the AUROC that is lost without it (ablation)."""
+"""Each modality's attention weight, beside the accuracy that is lost without it (ablation)."""
 
 from ehrkit import Bars, Examples, NetworkModel, Section, Table
 from ehrkit.metrics import Estimate, mean_auroc
 from ehrkit.nn import predict
 
 _DROP = (
-    "The drop is the AUROC that this model loses on held-out patients when one modality is set to "
+    "The drop is the {} that this model loses on held-out patients when one modality is set to "
     "zero. A model trained without that modality may lose less."
 )
+_METRICS = {"auroc": "AUROC", "r2": "R²", "c_index": "C-index"}
 _ATTENTION = (
     "The attention weights sum to one. A modality's embeddings can grow to make up for a low "
     "weight, so a weight alone does not show importance."
@@ -15,38 +16,38 @@ _ATTENTION = (
 
 
 def modality_section(model: NetworkModel, test: Examples) -> Section:
-    network = model.network
-    drops = [drop.interval() for drop in _auroc_drops(model, test)]
+    network, metric = model.network, _METRICS[model.targets.ranking_metric]
+    drops = [drop.interval() for drop in _drops(model, test)]
     labels = network.modalities
     bars = Bars(
         labels=labels,
-        series={"AUROC drop": [drop["value"] for drop in drops]},
-        axis="AUROC lost without the modality",
+        series={f"{metric} drop": [drop["value"] for drop in drops]},
+        axis=f"{metric} lost without the modality",
     )
     table = Table(
-        columns=["Modality", "AUROC drop", "95% low", "95% high"],
+        columns=["Modality", f"{metric} drop", "95% low", "95% high"],
         rows=[[name, *drop.values()] for name, drop in zip(labels, drops, strict=True)],
     )
     if network.logits is None:
-        return Section(title="Modalities", text=_DROP, blocks=[bars, table])
+        return Section(title="Modalities", text=_DROP.format(metric), blocks=[bars, table])
     attention = Bars(
         labels=labels,
         series={"attention": network.modality_weights().tolist()},
         axis="Attention weight",
         reference=1 / len(labels),
     )
-    text = f"{_ATTENTION} {_DROP}"
+    text = f"{_ATTENTION} {_DROP.format(metric)}"
     return Section(title="Modality attention", text=text, blocks=[attention, bars, table])
 
 
-def _auroc_drops(model: NetworkModel, test: Examples) -> list[Estimate]:
+def _drops(model: NetworkModel, test: Examples) -> list[Estimate]:
     network, visits = model.network, model.features.transform(test)
 
-    def auroc() -> Estimate:
+    def accuracy() -> Estimate:
         return mean_auroc(predict(network, visits, model.budget), test, model.targets)
 
-    whole, drops = auroc(), []
+    whole, drops = accuracy(), []
     for modality in network.modalities:
         with network.without(modality):
-            drops.append(whole - auroc())
+            drops.append(whole - accuracy())
     return drops

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+from pydantic import TypeAdapter
 
 import ehrkit
 from ehrkit import (
@@ -21,6 +22,7 @@ from ehrkit import (
     nn,
 )
 from ehrkit.features import redact
+from ehrkit.tasks import AnyTarget
 
 _LOW_COVERAGE = 0.8
 """Where the encoder knows a smaller share of the tokens, the user is told."""
@@ -93,6 +95,6 @@ class RunVectors:
     def load(self, folder: Path) -> None:
         saved = json.loads((folder / "encoder.json").read_text())
         self.encoder = cast(NetworkModel, ehrkit.model(saved["model"], **saved["options"]))
-        targets = (ehrkit.Target(each["name"], tuple(each["classes"])) for each in saved["targets"])
-        self.encoder.targets = ehrkit.Targets(tuple(targets))
+        targets = TypeAdapter(tuple[AnyTarget, ...]).validate_python(saved["targets"])
+        self.encoder.targets = ehrkit.Targets(targets)
         self.encoder.load(folder / "encoder")

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from ehrkit import FitContext, learners
 from ehrkit.features import TextOptions
-from ehrkit.learners import ColumnwiseModel, TuningOptions
+from ehrkit.learners import ALL_KINDS, ColumnwiseModel, Method, TuningOptions, references
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,10 +40,11 @@ class TransferOptions(TuningOptions):
 
 
 class Transfer(ColumnwiseModel):
-    """Linear SVMs on the patient vectors of a pre-trained note encoder."""
+    """Linear SVMs, or Cox regression, on the patient vectors of a pre-trained note encoder."""
 
     name = "transfer"
     reads = "notes"
+    handles = ALL_KINDS
     options: TransferOptions
 
     def make_features(self) -> Featuriser:
@@ -54,7 +55,17 @@ class Transfer(ColumnwiseModel):
         return RunVectors(run) if run else PretrainedVectors(str(pretrained))
 
     def make_learner(self) -> learners.Learner:
-        return learners.LinearSvm(self.options)
+        return (learners.Cox if self.targets.kind == "survival" else learners.LinearSvm)(
+            self.options
+        )
+
+    def method(self) -> Method:
+        model, cited = "a linear support vector machine", references.SVM
+        if self.targets.kind == "survival":
+            model, cited = "Cox regression with a ridge penalty", references.RIDGE_COX
+        state = "fine-tuned" if self.options.finetune else "frozen"
+        model += f" on the patient vectors of a pre-trained, {state} encoder of notes"
+        return self.described(model, "the penalty's strength", cited, references.HAN)
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         self.features = self.make_features()
