@@ -35,5 +35,6 @@ if TYPE_CHECKING:
     from ehrkit.core.models.description import inputs_of as inputs_of
     from ehrkit.core.models.model import ALL_KINDS as ALL_KINDS
     from ehrkit.core.models.model import CLASS_KINDS as CLASS_KINDS
+    from ehrkit.core.targets import AnyTarget as AnyTarget
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

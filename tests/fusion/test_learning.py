@@ -29,11 +29,13 @@ def test_noise_earns_no_confidence(tmp_path):
     assert model.predict(test).std() < 0.4
 
 
-@pytest.mark.parametrize("sign", [denial, *SIGNS[:3:2]])
-def test_one_modality_is_enough(tmp_path, sign):
-    model, test, remarks = fitted(tmp_path, planted(tmp_path, sign, 100, noise=False))
+@pytest.mark.parametrize(
+    ("sign", "read"), [(denial, "notes"), (SIGNS[0], "medications"), (SIGNS[2], "labs")]
+)
+def test_one_modality_is_enough(tmp_path, sign, read):
+    model, test, _ = fitted(tmp_path, planted(tmp_path, sign, 100, noise=False))
     assert auroc(model, test) > 0.95
-    assert any("no diagnoses" in remark for remark in remarks)
+    assert {*model.inputs()} - {"demographics"} == {read}
 
 
 def test_identical_records_get_the_prevalence(tmp_path):

@@ -44,7 +44,7 @@ class FusionMatrix(FeatureMatrix):
     def _compose(self, half_life: float) -> None:
         self.half_life = half_life
         self.groups = [
-            Utilisation(visits="visits" in self.timeline.inputs),
+            Utilisation(visits=self.timeline.wants_visits),
             RecentCodes(half_life),
             LabTrends(half_life),
             _Notes(self),

@@ -13,8 +13,7 @@ class Timeline(VisitFeatures):
 
     def __init__(self, inputs: Sequence[Any], targets: Targets, **settings: Any) -> None:
         super().__init__(**settings)
-        self.inputs, self.targets = inputs, targets
-        # Visits have no features of their own to learn: `FusionMatrix` counts and times them.
+        self.targets, self.wants_visits = targets, "visits" in inputs
         self.wanted = [modality for modality in inputs if modality != "visits"]
 
     @property
