@@ -1,9 +1,14 @@
 """The labels and splits of an export."""
 
 import re
+from typing import TYPE_CHECKING
 
 from ehrkit import Export, Target
 from ehrkit.sql import literal
+from ehrkit.tasks import AnyTarget, RegressionTarget, SurvivalTarget
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _SPLIT_NAMES = "MAP {'train': 'train', 'validation': 'tuning', 'test': 'held_out'}"
 
@@ -28,23 +33,21 @@ def assign_splits(export: Export) -> None:
 
 
 def label_queries(export: Export) -> dict[str, str]:
-    """By file name, a query for each target's labels, since a MEDS label has a single value."""
+    """By file name, a query for each target's labels, since a MEDS file holds one target."""
     if export.cohort is None:
         return {}
-    classes = "label" if export.cohort["label"].dtype.is_nested() else "[label]"
+    labels = "label" if export.cohort["label"].dtype.is_nested() else "[label]"
     queries: dict[str, str] = {}
-    for position, target in enumerate(_targets(export, classes), 1):
-        index = f"({classes})[{position}]"
-        value = f"{index} = 1 AS boolean_value"
-        if not target.is_binary:
-            value = f"[{', '.join(map(literal, target.classes))}][{index} + 1] AS categorical_value"
+    for position, target in enumerate(_targets(export, export.cohort, labels), 1):
+        index = f"({labels})[{position}]"
+        value = _values(target, index)
         name = re.sub(r"[^\w-]+", "_", target.name)[:100]
         if name.lower() in map(str.lower, queries):
             name = f"{name}_{position}"
         # An example without a cutoff is about the whole record.
         queries[name] = f"""
             SELECT subject_id, coalesce(cutoff, latest)::TIMESTAMP AS prediction_time, {value}
-            FROM (SELECT patient_id, cutoff, label FROM exported_cohort)
+            FROM (SELECT {", ".join(("patient_id, cutoff, label", *target.further_columns))} FROM exported_cohort)
             JOIN subjects USING (patient_id)
             LEFT JOIN (
                 SELECT patient_id, max(time) AS latest FROM timeline
@@ -55,10 +58,30 @@ def label_queries(export: Export) -> dict[str, str]:
     return queries
 
 
-def _targets(export: Export, classes: str) -> list[Target]:
+def _values(target: AnyTarget, label: str) -> str:
+    """A label in the columns of the MEDS label schema."""
+    if isinstance(target, RegressionTarget):
+        return f"{label}::FLOAT AS float_value"
+    if isinstance(target, SurvivalTarget):
+        return (
+            f"{label} = 1 AS boolean_value, duration::FLOAT AS float_value, "
+            f"if({label} = 1, 'event', if(competing, 'death', 'censored')) AS categorical_value"
+        )
+    if target.is_binary:
+        return f"{label} = 1 AS boolean_value"
+    return f"[{', '.join(map(literal, target.classes))}][{label} + 1] AS categorical_value"
+
+
+def _targets(export: Export, cohort: "pl.DataFrame", classes: str) -> list[AnyTarget]:
     """A saved cohort does not keep the names of its targets and classes, so they are numbered."""
     if export.run:
         return list(export.run.targets)
+    if {"duration", "competing"} <= set(cohort.columns):
+        return [SurvivalTarget("label")]
+    labels = cohort["label"]
+    if (labels.explode() if labels.dtype.is_nested() else labels).dtype.is_float():
+        numbers = range(1, len(labels[0]) + 1) if labels.dtype.is_nested() else ()
+        return [RegressionTarget(f"label_{n}") for n in numbers] or [RegressionTarget("label")]
     widths = export.source.db.execute(
         f"""SELECT max(class) + 1 FROM (
                SELECT unnest(classes) AS class, generate_subscripts(classes, 1) AS position

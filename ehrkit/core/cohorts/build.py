@@ -135,7 +135,7 @@ def _apply_design(
         attrition.apply(Exclusion("no label", targets.missing_sql()))
         check_examples(db, targets)
     if survival:
-        check_durations(source)
+        attrition.apply(check_durations(source))
     if selection.test_after:
         attrition.apply(split_by_date(source, selection.test_after, whole_window=not survival))
         if survival:

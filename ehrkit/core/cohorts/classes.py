@@ -39,7 +39,7 @@ def target_with(name: str, values: Iterable[str]) -> Target:
     if len(classes) > MOST_CLASSES:
         raise EhrkitError(
             f"The label {name} takes {len(classes):,} values, and the limit is {MOST_CLASSES}. "
-            "ehrkit predicts classes: group the values first."
+            "Group the values first or, to predict a number, use custom --target regression."
         )
     return Target(name, classes)
 

@@ -71,7 +71,7 @@ class Cohort:
     positives: int
     """With several targets: the examples with a class other than the first in any of them."""
     label_summary: dict[str, Any]
-    """For a number or a time: what `summary` says of the labels."""
+    """Unless they are yes or no: what `summary` says of the labels."""
     description: list[str]
     timeline: dict[str, Any]
     hindsight: bool
@@ -104,6 +104,12 @@ class Cohort:
     def labels(self) -> np.ndarray:
         """As `Examples.labels`."""
         return self.targets.labels_of(self.table)
+
+    @property
+    def size(self) -> str:
+        """The examples and, where there is such a thing, the positives, for messages."""
+        has_positives = self.targets.kind not in ("regression", "multi-class")
+        return f"{self.examples:,} examples" + has_positives * f", {self.positives:,} positive"
 
     def summary(self) -> dict[str, Any]:
         """Counts alone, as `--json` prints them."""

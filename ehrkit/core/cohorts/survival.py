@@ -6,7 +6,7 @@ from datetime import date
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import literal, load_sql
-from ehrkit.core.cohorts.task import Design, Source
+from ehrkit.core.cohorts.task import Design, Exclusion, Source
 from ehrkit.core.cohorts.timeline import LIVES, timestamp
 from ehrkit.core.targets import SurvivalTarget
 
@@ -17,10 +17,11 @@ STILL_FOLLOWED = 0.1
 
 def add_durations(source: Source, design: Design, given: list[str]) -> None:
     """Give the candidates `duration` and `competing`. Lost follow-up becomes part of the label."""
-    follow_up, end = design.follow_up, "NULL::TIMESTAMP"
+    follow_up, durations = design.follow_up, ["duration::DOUBLE"] if "duration" in given else []
     if follow_up and follow_up.outcome_time != "NULL":
         end = f"if(label > 0, {follow_up.outcome_time}, window_end)::TIMESTAMP"
-    elif "duration" not in given:
+        durations.append(f"days_to(cutoff, {end})")
+    if not durations:
         raise EhrkitError(
             "A survival target needs each example's time: return duration, in days, or window_end "
             "and the time of the outcome."
@@ -28,7 +29,7 @@ def add_durations(source: Source, design: Design, given: list[str]) -> None:
     replaced = [name for name in ("duration", "competing") if name in given]
     source.db.execute(
         load_sql(__package__, "survival").format(
-            duration="duration::DOUBLE" if "duration" in given else f"days_to(cutoff, {end})",
+            duration=f"coalesce({', '.join(durations)})",
             competing="coalesce(competing::BOOLEAN, false)" if "competing" in given else "NULL",
             slack=1 if "duration" in given else 1e-6,
             data_until=timestamp(source.data_until if follow_up else None),
@@ -38,7 +39,16 @@ def add_durations(source: Source, design: Design, given: list[str]) -> None:
     )
 
 
-def check_durations(source: Source) -> None:
+def check_durations(source: Source) -> Exclusion:
+    """Refuse times that cannot be right. The rule is for the few that are merely missing."""
+    [(share,)] = source.db.execute(
+        "SELECT avg((duration IS NULL)::INTEGER) FROM candidates WHERE label = 0"
+    ).fetchall()
+    if (share or 0) > 0.5:
+        raise EhrkitError(
+            "Most examples without the event have no duration, and leaving them out would inflate "
+            "every risk. Give them the days from the cutoff to the end of their follow-up."
+        )
     wrong = source.db.execute(
         "SELECT patients.source_id, duration FROM candidates JOIN patients USING (patient_id) "
         f"WHERE duration NOT BETWEEN 0 AND {LONGEST_DAYS} ORDER BY 1 LIMIT 1"
@@ -48,6 +58,7 @@ def check_durations(source: Source) -> None:
             f"Patient {wrong[0]} has a duration of {wrong[1]:g}. It must be the days from the "
             f"cutoff to the event or to the end of follow-up, from 0 to {LONGEST_DAYS:,}."
         )
+    return Exclusion("no duration", "duration IS NULL")
 
 
 def censor_training_after(source: Source, day: date) -> None:

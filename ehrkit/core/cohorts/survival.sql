@@ -18,13 +18,13 @@ WITH stated AS (
             if(censored, days_to(cutoff, end_of_day(cutoff::DATE + followed_days::INTEGER)), NULL),
             days_to(cutoff, {data_until})
         ) AS _followed,
-        coalesce(censored OR _followed < _ended, false) AS _lost
+        _ended IS NOT NULL AND coalesce(censored OR _followed < _ended, false) AS _lost
     FROM candidates
     JOIN (SELECT patient_id, died_by AS _died_by FROM ({lives})) USING (patient_id)
 )
 SELECT
     * EXCLUDE (_stated, _death, _competing, _ended, _followed, _lost {replaced}) REPLACE (
-        CASE WHEN _stated IS NULL THEN NULL WHEN _lost THEN label * 0 ELSE label END AS label,
+        if(_lost AND label = 1, 0, label) AS label,
         false AS censored
     ),
     if(_lost, least(_followed, _ended), _ended) AS duration,

@@ -1,13 +1,14 @@
 """From a model's scores to the predictions that users see, learned on validation patients."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from ehrkit.core.targets import Targets
+from ehrkit.core.targets import SurvivalTarget, Targets
 
 FILE_NAME = "calibration.json"
 
@@ -48,6 +49,11 @@ class Calibration:
         """Probabilities or numbers in the shape of `scores`, or risks at a target's `times`."""
         each = zip(self.targets, self.curves, self.targets.columns, strict=True)
         return np.hstack([target.calibrate(curves, scores[:, at]) for target, curves, at in each])
+
+    def risks_by(self, days: Sequence[float], scores: np.ndarray) -> np.ndarray:
+        """Of a survival target: a column of risks for each of `days`."""
+        [target] = self.targets
+        return cast(SurvivalTarget, target).calibrate(self.curves[0], scores, days)
 
     def redacted(self) -> Self:
         """For a shared copy: without what it says of single patients."""

@@ -20,20 +20,20 @@ _MOST_NAMED = 3
 
 def find_leaks(examples: Examples, targets: Targets, reads: str, seed: int) -> list[str]:
     """A sentence on each such input, among those of a model that `reads` codes, notes or either."""
-    labelled = examples.take(np.flatnonzero(targets.known(examples.labels).all(axis=1)))
+    labelled = examples.take(np.flatnonzero(targets.known(examples.labels).any(axis=1)))
     if len(labelled) < 2 * MIN_PATIENTS:
         return []
     sample = _one_per_patient(labelled, targets, seed)
     inputs = _inputs(sample, reads)
     names, ranks = _centred_ranks(inputs, len(sample))
-    prevalences = targets.outcomes(labelled.labels).mean(axis=0)
-    found = []
-    columns = zip(targets.column_names, targets.outcomes(sample.labels).T, prevalences, strict=True)
-    for target, outcome, prevalence in columns:
-        if min(outcome.sum(), (1 - outcome).sum()) >= MIN_PATIENTS:
-            found.append(
-                _judge(names, ranks, outcome, prevalence).with_columns(target=pl.lit(target))
-            )
+    squares, rows, found = ranks.power(2), np.searchsorted(labelled.ids, sample.ids), []
+    for target, labels in targets.each(labelled.labels):
+        known = target.known(labels)
+        for question, outcome in target.dichotomies(labels).items():
+            yes, no = outcome[rows], (known & ~outcome)[rows]
+            if min(yes.sum(), no.sum()) >= MIN_PATIENTS:
+                deciding = _judge(names, ranks, squares, yes, no, outcome[known].mean())
+                found.append(deciding.with_columns(target=pl.lit(question)))
     if not found:
         return []
     strongest = pl.concat(found).sort("auroc", "name", descending=[True, False])
@@ -129,18 +129,22 @@ def _centred_ranks(inputs: pl.DataFrame, rows: int) -> tuple[pl.DataFrame, spars
 
 
 def _judge(
-    names: pl.DataFrame, ranks: sparse.csr_array, outcome: np.ndarray, prevalence: float
+    names: pl.DataFrame,
+    ranks: sparse.csr_array,
+    squares: sparse.csr_array,
+    yes: np.ndarray,
+    no: np.ndarray,
+    prevalence: float,
 ) -> pl.DataFrame:
     """The inputs that decide this outcome, with their AUROC by the Mann-Whitney statistic."""
-    size, positives = len(outcome), outcome.sum()
-    having, totals = ranks @ outcome, ranks.sum(axis=1)
-    sensitivity, false_positive_rate = having / positives, (totals - having) / (size - positives)
-    is_value = names["is_value"].to_numpy()
-    lead = np.where(
-        is_value, having / (positives * (size - positives)), (sensitivity - false_positive_rate) / 2
-    )
-    variance = (ranks.power(2).sum(axis=1) - totals**2 / size) * outcome.var()
-    beyond_chance = (having - totals * outcome.mean()) ** 2 > _LEAST_Z**2 * variance.clip(min=1e-9)
+    positives, negatives, having, lacking = yes.sum(), no.sum(), ranks @ yes, ranks @ no
+    sensitivity, false_positive_rate = having / positives, lacking / negatives
+    is_value, size = names["is_value"].to_numpy(), positives + negatives
+    # For a value, those two rates are the mean ranks of either side.
+    lead = (sensitivity - false_positive_rate) / np.where(is_value, len(yes), 2)
+    totals, share = having + lacking, positives / size
+    variance = (squares @ (yes | no) - totals**2 / size) * share * (1 - share)
+    beyond_chance = (having - totals * share) ** 2 > _LEAST_Z**2 * variance.clip(min=1e-9)
     true, false = sensitivity * prevalence, false_positive_rate * (1 - prevalence)
     precise = ~is_value & (sensitivity >= DECIDING_SENSITIVITY) & (prevalence < 0.5)
     precise &= true >= DECIDING_PRECISION * (true + false)

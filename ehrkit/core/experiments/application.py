@@ -18,7 +18,7 @@ from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.experiments.histories import shortfall
-from ehrkit.core.experiments.predictions import prediction_rows
+from ehrkit.core.experiments.predictions import Times, asked_days, prediction_rows, with_risks_by
 from ehrkit.core.experiments.preparation import Prepared, prepare, require_inputs
 from ehrkit.core.experiments.workers import run_all
 from ehrkit.core.models.scoring import checked_scores
@@ -32,12 +32,21 @@ _EXAMPLES_PER_WORKER_BATCH = 10_000
 
 
 def predict(
-    run: SavedRun, store: Path, selection: Selection, at: datetime | None, allow_short: bool
+    run: SavedRun,
+    store: Path,
+    selection: Selection,
+    at: datetime | None,
+    allow_short: bool,
+    within: Times | None = None,
 ) -> pl.DataFrame:
+    days = asked_days(run.targets, within)
     with _eligible(run, store, selection, at, allow_short) as prepared:
         scores = score(run, prepared.examples)
-    probabilities = run.calibration.apply(scores)
-    rows = prediction_rows(prepared.cohort.table, run.targets, scores, probabilities)
+    rows = prediction_rows(
+        prepared.cohort.table, run.targets, scores, run.calibration.apply(scores)
+    )
+    if days:
+        rows = with_risks_by(rows, days, run.calibration.risks_by(days, scores))
     seen = run.seen_patients.among(prepared.identities)
     if len(seen):
         log.info(f"The model has learned from {len(seen):,} of these patients (`trained_on`).")

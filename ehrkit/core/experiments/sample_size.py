@@ -17,19 +17,21 @@ FEWEST_EVENTS = 2
 def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:
     """A sentence on the events. It stops if there are test patients who cannot be scored."""
     tested = np.any([split.parts == TEST for split in splits], axis=0)
-    training, test = (_rarer_patients(cohort, rows) for rows in (splits[0].parts == TRAIN, tested))
+    training, test = (_scarce_patients(cohort, rows) for rows in (splits[0].parts == TRAIN, tested))
+    scarce = cohort.targets.items[0].scarce_patients
+    outcome = scarce if len(test) == 1 else scarce.replace("rarer", "rarest")
     if not tested.any():
-        return f"Training has {counted(training.min(), 'patient')} with the rarest outcome."
-    outcome = "the rarer outcome" if cohort.targets.width == 1 else "the rarest outcome"
-    scorable = any(_rarer_patients(cohort, split.parts == TEST).any() for split in splits)
+        return f"Training has {counted(training.min(), 'patient')} with {outcome}."
+    scorable = any(_scarce_patients(cohort, split.parts == TEST).any() for split in splits)
     if test.max() < FEWEST_EVENTS or not scorable:
-        everyone = _rarer_patients(cohort, np.ones(cohort.examples, bool)).max()
+        everyone = _scarce_patients(cohort, np.ones(cohort.examples, bool)).max()
         can_fold = everyone >= 5 and cohort.table["split"].is_null().all()
         folds = " With --folds 5, every patient is tested once." if can_fold else ""
+        few, wider = ("events", ", or a commoner outcome") if cohort.positives else ("labels", "")
         raise EhrkitError(
-            f"The {cohort.task} cohort has too few events to score a model: "
-            f"{counted(everyone, 'patient')} with the rarer outcome, and {test.max()} among the "
-            f"test patients. Use more patients, or a commoner outcome.{folds} "
+            f"The {cohort.task} cohort has too few {few} to score a model: "
+            f"{counted(everyone, 'patient')} with {scarce}, and {test.max()} among the "
+            f"test patients. Use more patients{wider}.{folds} "
             f"`ehrkit cohort {cohort.task}` shows who is left out."
         )
     verdict = (
@@ -41,12 +43,13 @@ def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:
     return f"Patients with {outcome}: {counts}. {verdict}."
 
 
-def _rarer_patients(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
-    """For each score column, the patients among these examples with it or without, if fewer."""
+def _scarce_patients(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
+    """For each outcome, the patients among these examples on whom its score rests."""
     patients = cohort.table["source_id"].rle_id().to_numpy()[rows]
     return np.array(
         [
-            min(len(np.unique(patients[outcome == side])) for side in (0, 1))
-            for outcome in cohort.targets.outcomes(cohort.labels[rows]).T
+            min(np.count_nonzero(np.bincount(patients[side])) for side in sides)
+            for target, labels in cohort.targets.each(cohort.labels[rows])
+            for sides in target.scarce(labels)
         ]
     )

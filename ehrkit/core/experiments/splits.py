@@ -46,7 +46,7 @@ def external_split(cohort: Cohort, snapshot: Snapshot) -> Split:
 
 def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> list[Split]:
     """The splits depend on the cohort and the seed alone, so every model gets the same ones."""
-    _require_two_classes(cohort)
+    _require_variety(cohort)
     rows = pl.concat([cohort.table, cohort.censored])
     # Patients who have only censored examples come last, so they move nobody else's place.
     first_row = rows.select(pl.col("example_id").min().over("source_id")).to_series()
@@ -113,18 +113,18 @@ def _given_parts(rows: pl.DataFrame, patient: np.ndarray) -> np.ndarray | None:
     return parts if parts.any() else None
 
 
-def _require_two_classes(cohort: Cohort) -> None:
+def _require_variety(cohort: Cohort) -> None:
     if not cohort.targets.varies(cohort.labels):
         raise EhrkitError(
-            f"The {cohort.task} cohort has only one class ({cohort.positives:,} of its "
-            f"{cohort.examples:,} examples are positive), so there is nothing to learn. "
+            f"The {cohort.task} cohort has {cohort.targets.items[0].sameness} "
+            f"({cohort.size}), so there is nothing to learn. "
             f"Try another window or population; `ehrkit cohort {cohort.task}` shows why."
         )
 
 
 def _require_enough(cohort: Cohort, parts: np.ndarray, needs_test: bool) -> None:
     if not cohort.targets.varies(cohort.labels[parts == TRAIN]):
-        lacking = "training patients of both classes"
+        lacking = cohort.targets.items[0].variety
     elif VALIDATION not in parts:
         lacking = "validation patients"
     elif needs_test and TEST not in parts:
@@ -133,6 +133,6 @@ def _require_enough(cohort: Cohort, parts: np.ndarray, needs_test: bool) -> None
         return
     raise EhrkitError(
         f"Splitting the {cohort.task} cohort ({cohort.patients:,} patients, "
-        f"{cohort.positives:,} positive examples) leaves no {lacking}. "
+        f"{cohort.size}) leaves no {lacking}. "
         "Use more patients or, if the split is your own, change it."
     )

@@ -78,9 +78,7 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
     return publish(
         runs_folder(store),
         record,
-        cohort=cohort.table.with_columns(
-            split=pl.lit("test"), label=_as_column(run.targets, labels)
-        ),
+        cohort=_relabelled(cohort, run.targets, labels).with_columns(split=pl.lit("test")),
         predictions=with_outcomes(rows, run.targets, labels, split),
         model_folder=run.folder / "model",
         task_files=provenance.option_files(run.task),
@@ -108,7 +106,7 @@ def unseen_patients(run: SavedRun, selection: Selection) -> CohortRequest:
 
 def _labels_as(targets: Targets, cohort: Cohort) -> np.ndarray:
     """The cohort's labels in the model's numbering: another source may lack a target or class."""
-    theirs = {target.name: (cohort.labels[:, i], target) for i, target in enumerate(cohort.targets)}
+    theirs = {target.name: (own, target) for target, own in cohort.targets.each(cohort.labels)}
     labels = np.column_stack(
         [
             target.translate(*theirs[target.name])
@@ -131,9 +129,12 @@ def _foreign_labels(targets: Targets, cohort: Cohort, kept: np.ndarray) -> int:
     return int(cohort.targets.known(cohort.labels)[:, shared].sum() - targets.known(kept).sum())
 
 
-def _as_column(targets: Targets, labels: np.ndarray) -> pl.Expr:
+def _relabelled(cohort: Cohort, targets: Targets, labels: np.ndarray) -> pl.DataFrame:
+    """The cohort's table, with its column `label` in the model's numbering."""
+    if targets.items[0].further_columns:
+        return cohort.table
     columns = [
         pl.when(pl.Series(known)).then(pl.Series(column))
         for column, known in zip(labels.T, targets.known(labels).T, strict=True)
     ]
-    return pl.concat_list(columns) if len(columns) > 1 else columns[0]
+    return cohort.table.with_columns(label=pl.concat_list(columns) if columns[1:] else columns[0])

@@ -1,9 +1,9 @@
-"""The page of `ehrkit explain`: one patient's risk, and the record behind it."""
+"""The page of `ehrkit explain`: one patient's prediction, and the record behind it."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ehrkit.core.reports.explanation_notes import shaded_notes
 from ehrkit.core.reports.explanation_timeline import Timeline
 from ehrkit.core.reports.page import render
 from ehrkit.core.reports.wording import percent
-from ehrkit.core.targets import Targets
+from ehrkit.core.targets import AnyTarget, RegressionTarget, SurvivalTarget, Targets
 
 if TYPE_CHECKING:
     from ehrkit.core.runs.saved import SavedRun
@@ -31,14 +31,15 @@ class Mover(NamedTuple):
     detail: str
     change: float
     """The score with this part, less the score without it."""
-    risk_without: float
+    without: str
+    """The prediction without this part."""
 
 
 class Finding(NamedTuple):
-    """One score column, explained."""
+    """One outcome, explained."""
 
     name: str
-    risk: float
+    prediction: str
     movers: dict[str, list[Mover]]
     """For each kind of part that was tried, those that moved the score most."""
 
@@ -51,23 +52,28 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
     parts = parts_of(record, run.model.reads)
     # The variants are patient data, so they go where the snapshot is: beside the store.
     without = scores_without(parts, record, score, examples.snapshot.folder)
-    scores = np.vstack([score(examples), *without])
-    risks = run.calibration.apply(scores)
-    findings = [
-        Finding(
-            name, risks[0, column], _movers(parts, scores[:, column], risks[:, column], timeline)
-        )
-        for name, column in _likeliest(run.targets, risks[0])
-    ]
-    binary = run.targets.kind == "binary"
+    targets, raw = run.targets, np.vstack([score(examples), *without])
+    calibrated = run.calibration.apply(raw)
+    columns = targets.items[0].prediction_columns(raw, calibrated)
+    scores, predicted = (
+        columns[name].reshape(len(raw), -1) for name in ("score", targets.predicted)
+    )
+    findings = []
+    for name, column, target in _likeliest(targets, predicted[0]):
+        shown = [_written(target, value) for value in predicted[:, column]]
+        findings.append(Finding(name, shown[0], _movers(parts, scores[:, column], shown, timeline)))
+    single, cohort = predicted.shape[1] == 1, run.record.cohort
     return render(
         "explanation.html",
         title=f"Patient {source_id}",
         synthetic=run.record.synthetic,
         run=run.record,
         person=record.person.row(0, named=True),
-        binary=binary,
-        risks=None if binary else _risk_table(run.targets, risks[0]),
+        noun="prediction" if targets.kind == "regression" else "risk",
+        usual=_usual(targets.items[0], cohort) if single else None,
+        horizon=getattr(targets.items[0], "horizon", None),
+        risks=_table(targets, calibrated[0]),
+        single=single,
         findings=findings,
         untried=_untried(parts, record),
         timeline=timeline,
@@ -75,28 +81,42 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
     )
 
 
-def _likeliest(targets: Targets, risks: np.ndarray) -> list[tuple[str, int]]:
-    """Names and score columns. Of several targets, only the last, positive class is a finding."""
+def _written(target: AnyTarget, value: float) -> str:
+    if isinstance(target, RegressionTarget):
+        return f"{float(f'{value:.3g}'):,.10g} {target.unit}".strip()
+    return percent(value)
+
+
+def _usual(target: AnyTarget, cohort: dict[str, Any]) -> str | None:
+    """The cohort's risk or mean label, if the run holds it."""
+    usual = (cohort.get("label") or {}).get("mean", cohort.get("prevalence"))
+    if usual is None and cohort.get("positives"):  # Format 1 has no prevalence.
+        usual = cohort["positives"] / cohort["examples"]
+    return None if usual is None else _written(target, usual)
+
+
+def _likeliest(targets: Targets, risks: np.ndarray) -> list[tuple[str, int, AnyTarget]]:
+    """Names, columns and targets. Of several targets, only the last, positive class is a finding."""
+    outcomes = [(target, name) for target in targets for name in target.outcome_names]
     named = [
-        (f"{target.name}: {name}".removesuffix(": 1"), column)
-        for target, columns in zip(targets, targets.columns, strict=True)
-        for column, name in enumerate(target.score_names, columns.start)
-        if len(targets) == 1 or column == columns.stop - 1
+        (target.name if name in ("1", "value") else f"{target.name}: {name}", column, target)
+        for column, (target, name) in enumerate(outcomes)
+        if len(targets) == 1 or name == target.outcome_names[-1]
     ]
-    return sorted(named, key=lambda pair: -risks[pair[1]])[:MOST_FINDINGS]
+    return sorted(named, key=lambda each: -risks[each[1]])[:MOST_FINDINGS]
 
 
 def _movers(
-    parts: list[Part], scores: np.ndarray, risks: np.ndarray, timeline: Timeline
+    parts: list[Part], scores: np.ndarray, shown: list[str], timeline: Timeline
 ) -> dict[str, list[Mover]]:
-    """`scores` and `risks` are the whole record's, followed by those without each part."""
+    """`scores` and `shown` are the whole record's, followed by those without each part."""
     changes = scores[0] - scores[1:]
     noise = ROUNDING_NOISE * np.abs(scores).max()
     movers: dict[str, list[Mover]] = {part.kind: [] for part in parts}
     for index in np.argsort(-np.abs(changes), kind="stable"):
         found = movers[parts[index].kind]
         if abs(changes[index]) > noise and len(found) < MOST_MOVERS:
-            found.append(Mover(*timeline.describe(parts[index]), changes[index], risks[1 + index]))
+            found.append(Mover(*timeline.describe(parts[index]), changes[index], shown[1 + index]))
     return movers
 
 
@@ -112,7 +132,17 @@ def _untried(parts: list[Part], record: Record) -> list[str]:
     return sentences
 
 
-def _risk_table(targets: Targets, risks: np.ndarray) -> Table:
+def _table(targets: Targets, risks: np.ndarray) -> Table | None:
+    """All that is predicted of the patient, where that is more than one number."""
+    if len(risks) == 1:
+        return None
+    if isinstance(first := targets.items[0], SurvivalTarget):
+        days, risks = first.times[3::4], risks[3::4]
+        columns = [f"By day {day:,.{0 if days[0] >= 10 else 2}f}" for day in days]
+        return Table(columns=["", *columns], rows=[["Risk", *map(percent, risks)]])
+    if isinstance(first, RegressionTarget):
+        rows = [[one.name, _written(one, value)] for one, value in zip(targets, risks, strict=True)]
+        return Table(columns=["Target", "Prediction"], rows=[*rows])
     each = [
         dict(zip(target.score_names, map(percent, risks[columns]), strict=True))
         for target, columns in zip(targets, targets.columns, strict=True)

@@ -35,6 +35,11 @@ class BaseTarget(ABC):
     """The headline that says how well patients are told apart. Higher is better."""
     remedy: ClassVar[str] = ""
     """What to do about an invalid label."""
+    sameness: ClassVar[str] = "the same label throughout"
+    variety: ClassVar[str] = "training patients whose labels differ"
+    """For messages: what labels have if they do not vary, and what it takes that they do."""
+    scarce_patients: ClassVar[str]
+    """For messages: what the patients whom `scarce` counts have."""
     further_columns: ClassVar[tuple[str, ...]] = ()
     """The columns of a cohort that belong to the label, besides `label`."""
     predicted: ClassVar[str] = "probability"
@@ -59,6 +64,13 @@ class BaseTarget(ABC):
     def stratum_names(self) -> tuple[str, ...]:
         """What each number of `strata` stands for, if they are worth counting."""
         return ()
+
+    @property
+    def column_names(self) -> list[str]:
+        """A name for each score column, such as `death` or `smoking = former`."""
+        return [
+            self.name if self.width == 1 else f"{self.name} = {one}" for one in self.score_names
+        ]
 
     @property
     def width(self) -> int:
@@ -111,6 +123,14 @@ class BaseTarget(ABC):
     def varies(self, labels: ndarray) -> bool:
         """Whether these known labels leave anything to learn."""
         return bool((labels != labels[:1]).any())
+
+    @abstractmethod
+    def scarce(self, labels: ndarray) -> list[list[ndarray]]:
+        """For each outcome, masks of examples, of which the smallest limits a score's precision."""
+
+    @abstractmethod
+    def dichotomies(self, labels: ndarray) -> dict[str, ndarray]:
+        """Yes-or-no questions about the labels, by name, that no single input should settle."""
 
     def translate(self, labels: ndarray, theirs: Self) -> ndarray:
         """Labels of the same target in another cohort, as this one would hold them."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from ehrkit.core.base.sql import literal
 from ehrkit.core.targets.base import BaseTarget
 
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ class Target(BaseTarget):
     missing: ClassVar[float] = MISSING
     headlines: ClassVar[tuple[str, ...]] = ("auroc", "auprc", "brier")
     ranking_metric: ClassVar[str] = "auroc"
+    sameness: ClassVar[str] = "only one class"
+    variety: ClassVar[str] = "training patients of both classes"
+    scarce_patients: ClassVar[str] = "the rarer outcome"
     remedy: ClassVar[str] = (
         "Return true or false, or text that names a class. For a number, use --target regression."
     )
@@ -67,6 +71,14 @@ class Target(BaseTarget):
     def positive(self, labels: ndarray) -> ndarray:
         return labels > 0
 
+    def summary_sql(self, table: str) -> str | None:
+        if self.is_binary:
+            return None
+        names = ", ".join(map(literal, self.classes))
+        counts = ", ".join(f"count(*) FILTER (label = {n})" for n in range(len(self.classes)))
+        classes = f"map([{names}], [{counts}])"
+        return f"SELECT {{positives: NULL, prevalence: NULL, classes: {classes}}} FROM {table}"
+
     def known(self, labels: ndarray) -> ndarray:
         return labels != MISSING
 
@@ -78,6 +90,12 @@ class Target(BaseTarget):
 
     def strata(self, labels: ndarray) -> ndarray:
         return labels.clip(0).astype(int)
+
+    def scarce(self, labels: ndarray) -> list[list[ndarray]]:
+        return [[having, self.known(labels) & ~having] for having in self.outcomes(labels).T]
+
+    def dichotomies(self, labels: ndarray) -> dict[str, ndarray]:
+        return dict(zip(self.column_names, self.outcomes(labels).T, strict=True))
 
     def translate(self, labels: ndarray, theirs: Self) -> ndarray:
         """A class that this target lacks becomes `MISSING`."""

@@ -74,11 +74,7 @@ class Targets:
     @property
     def column_names(self) -> list[str]:
         """A name for each score column, such as `death` or `smoking = former`."""
-        return [
-            target.name if target.width == 1 else f"{target.name} = {name}"
-            for target in self
-            for name in target.score_names
-        ]
+        return [name for target in self for name in target.column_names]
 
     @property
     def sql_type(self) -> str:
@@ -128,7 +124,7 @@ class Targets:
         return np.hstack(
             [
                 np.where(target.known(column)[:, None], target.outcomes(column), np.nan)
-                for target, column in self._each(labels)
+                for target, column in self.each(labels)
             ]
         )
 
@@ -188,20 +184,21 @@ class Targets:
 
     def labelled(self, scores: ndarray, labels: ndarray, *others: ndarray) -> Iterator[Any]:
         """Each target, then its scores, its labels and any other arrays where it has a label."""
-        for (target, column), columns in zip(self._each(labels), self.columns, strict=True):
+        for (target, column), columns in zip(self.each(labels), self.columns, strict=True):
             known = target.known(column)
             yield target, scores[known, columns], column[known], *(rows[known] for rows in others)
 
     def present(self, labels: ndarray, *others: ndarray) -> Iterator[Any]:
         """As `labelled`, without scores."""
-        for target, column in self._each(labels):
+        for target, column in self.each(labels):
             known = target.known(column)
             yield target, column[known], *(rows[known] for rows in others)
 
-    def _each(self, labels: ndarray) -> Iterator[tuple[AnyTarget, ndarray]]:
+    def each(self, labels: ndarray) -> Iterator[tuple[AnyTarget, ndarray]]:
+        """Each target with its own labels."""
         return zip(self, [labels] if self.kind == "survival" else labels.T, strict=True)
 
     def _strata(self, labels: ndarray) -> ndarray:
         import numpy as np
 
-        return np.column_stack([target.strata(column) for target, column in self._each(labels)])
+        return np.column_stack([target.strata(column) for target, column in self.each(labels)])

@@ -31,6 +31,7 @@ class RegressionTarget(BaseTarget):
     missing: ClassVar[float] = float("nan")
     headlines: ClassVar[tuple[str, ...]] = ("mae", "rmse", "r2")
     ranking_metric: ClassVar[str] = "r2"
+    scarce_patients: ClassVar[str] = "a label"
     remedy: ClassVar[str] = "Return NULL where the number is missing."
     predicted: ClassVar[str] = "prediction"
 
@@ -82,6 +83,12 @@ class RegressionTarget(BaseTarget):
         known = labels[self.known(labels)]
         quartiles = np.quantile(known, [0.25, 0.5, 0.75]) if len(known) else []
         return (labels[:, None] > quartiles).sum(axis=1)
+
+    def scarce(self, labels: ndarray) -> list[list[ndarray]]:
+        return [[self.known(labels)]]
+
+    def dichotomies(self, labels: ndarray) -> dict[str, ndarray]:
+        return {f"whether {self.name} is above its median": self.strata(labels) > 1}
 
     def prior(self, labels: ndarray, weights: ndarray) -> ndarray:
         import numpy as np

@@ -45,6 +45,9 @@ class SurvivalTarget(BaseTarget):
     missing: ClassVar[float] = float("nan")
     headlines: ClassVar[tuple[str, ...]] = ("c_index", "integrated_brier", "auroc_at_horizon")
     ranking_metric: ClassVar[str] = "c_index"
+    sameness: ClassVar[str] = "no event by the horizon that others outlast"
+    variety: ClassVar[str] = "training patients with the event"
+    scarce_patients: ClassVar[str] = "the event"
     remedy: ClassVar[str] = "Return whether the event happened, and mark a competing death apart."
     further_columns: ClassVar[tuple[str, ...]] = ("duration", "competing")
 
@@ -129,6 +132,16 @@ class SurvivalTarget(BaseTarget):
 
     def varies(self, labels: ndarray) -> bool:
         return bool((self.times_and_causes(labels)[1] == EVENT).any()) and super().varies(labels)
+
+    def scarce(self, labels: ndarray) -> list[list[ndarray]]:
+        return [[self.positive(labels)]]
+
+    def dichotomies(self, labels: ndarray) -> dict[str, ndarray]:
+        import numpy as np
+
+        events, days = self.positive(labels), labels[:, 0]
+        early = events & (days <= (np.median(days[events]) if events.any() else 0))
+        return {"whether the event happens": events, "whether the event comes early": early}
 
     def times_and_causes(self, labels: ndarray) -> tuple[ndarray, ndarray]:
         """The two columns, as they stood at the horizon."""

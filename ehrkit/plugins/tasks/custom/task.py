@@ -3,15 +3,16 @@
 import hashlib
 import re
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import PlainSerializer, PlainValidator, model_validator
 
 from ehrkit import (
     CommaSeparated,
     Design,
+    Duration,
     EhrkitError,
     Exclusion,
     FollowUp,
@@ -19,10 +20,16 @@ from ehrkit import (
     Target,
     Task,
     TaskOptions,
+    parse_duration,
+    spell_duration,
 )
 from ehrkit.plugins.tasks.custom.format1 import rules_from_query
+from ehrkit.plugins.tasks.custom.numbers import MISSING_WORDS, as_number
 from ehrkit.sql import identifier, literal
 from ehrkit.tasks import (
+    AnyTarget,
+    RegressionTarget,
+    SurvivalTarget,
     add_timeline_views,
     checked_query,
     frozen_classes,
@@ -40,10 +47,10 @@ _TIMES = ("cutoff", "start", "window_end", "outcome_time")
 _STORE_ID = "Return your own ids as source_id, or the store's patient_id"
 
 # Letter case and spaces make no class of their own, and a word for a missing value is no negative.
-_TIDY_LABELS = """
+_TIDY_LABELS = f"""
     CREATE OR REPLACE TEMP TABLE custom_rows AS
     SELECT * EXCLUDE (_word) REPLACE (
-        if(_word IN ('', 'na', 'n/a', 'nan', 'null'), NULL,
+        if(_word IN {MISSING_WORDS}, NULL,
             min(trim(label::VARCHAR)) OVER (PARTITION BY _word)) AS label
     )
     FROM (SELECT *, lower(trim(label::VARCHAR)) AS _word FROM custom_rows)"""
@@ -103,6 +110,29 @@ class CustomOptions(TaskOptions):
     """SQL, or its file, returning source_id or patient_id, cutoff, label, and maybe more."""
     positive: Annotated[tuple[str, ...], CommaSeparated] = ()
     """The labels that are the outcome, as in died. All others are then negative."""
+    target: Literal["classification", "regression", "survival"] = "classification"
+    """regression takes a number as label; survival takes yes or no, and duration in days."""
+    horizon: Duration | None = None
+    """For survival: how far ahead to predict. By default, while a tenth are still followed."""
+    unit: str = ""
+    """For regression: the label's unit, for the report."""
+
+    @model_validator(mode="after")
+    def _fit_the_target(self) -> Self:
+        for name, target in (("horizon", "survival"), ("unit", "regression")):
+            if getattr(self, name) and self.target != target:
+                raise ValueError(f"--{name} goes with --target {target}")
+        if self.positive and self.target == "regression":
+            raise ValueError("--positive names a class, and --target regression has none")
+        return self
+
+
+class _Label(NamedTuple):
+    target: AnyTarget
+    question: str
+    columns: str
+    """The candidates' `label`, and any columns that go with it."""
+    frozen: dict[str, Any]
 
 
 class Custom(Task):
@@ -114,29 +144,27 @@ class Custom(Task):
     def design(self, source: Source) -> Design:
         types = self._run_query(source)
         add_timeline_views(source.db)
-        target, label = Target("label"), "label"
-        if self.options.positive or types["label"].startswith(("VARCHAR", "ENUM")):
-            target, label = self._named_classes(source)
-        question = "What is the label that your query gives?"
-        if label != "label" and target.is_binary:
-            question = f"Is the label that your query gives {target.classes[1]!r}?"
+        read = {"regression": self._number, "survival": self._time}.get(self.options.target)
+        label = (read or self._class)(source, types)
         kept = [identifier(name) for name in (*_TIMES, "groups", "split") if name in types]
         outcome_time = "outcome_time::TIMESTAMP" if "outcome_time" in types else "NULL"
+        if self.options.target == "survival" and "duration" in types:
+            outcome_time = "cutoff + to_seconds(if(isfinite(duration), duration * 86400, NULL))"
         return Design(
-            question=question,
+            question=label.question,
             candidates=f"""
-                SELECT patient_id, {", ".join(kept)}, {label} AS label,
+                SELECT patient_id, {", ".join(kept)}, {label.columns},
                     lives.died_by, lives.birth_date
                 FROM custom_rows JOIN lives USING (patient_id)""",
             entry=Exclusion("not returned by the query", remedy="try the query with `ehrkit sql`"),
             exclusions=(Exclusion("start after the cutoff", "start > cutoff"),),
             follow_up=FollowUp(outcome_time) if "window_end" in types else None,
-            targets=(target,),
+            targets=(label.target,),
             tallies={
                 "cutoff at or after death": "died_by <= cutoff",
                 "cutoff before birth": "cutoff < birth_date",
             },
-            frozen=frozen_classes([target]),
+            frozen=label.frozen,
         )
 
     def design_unlabelled(self, source: Source, at: datetime | None) -> Design:
@@ -174,6 +202,42 @@ class Custom(Task):
         if unknown := db.execute(f"SELECT count(*) {strangers}").fetchall()[0][0]:
             raise EhrkitError(f"--query returns {unknown:,} rows of no known patient. {_STORE_ID}.")
         return types
+
+    def _class(self, source: Source, types: dict[str, str]) -> _Label:
+        target, label = Target("label"), "label"
+        if self.options.positive or types["label"].startswith(("VARCHAR", "ENUM")):
+            target, label = self._named_classes(source)
+        question = "What is the label that your query gives?"
+        if label != "label" and target.is_binary:
+            question = f"Is the label that your query gives {target.classes[1]!r}?"
+        return _Label(target, question, f"{label} AS label", frozen_classes([target]))
+
+    def _number(self, source: Source, types: dict[str, str]) -> _Label:
+        unit = self.options.unit or ("days" if types["label"] == "INTERVAL" else "")
+        question = f"What is the number that your query gives{f', in {unit}' if unit else ''}?"
+        columns = f"{as_number(source, 'label', types)} AS label"
+        return _Label(RegressionTarget("label", unit), question, columns, {})
+
+    def _time(self, source: Source, types: dict[str, str]) -> _Label:
+        if "duration" not in types and not {"window_end", "outcome_time"} <= types.keys():
+            raise EhrkitError(
+                "With --target survival, --query must also return duration: the days from the "
+                f"cutoff to the event or to the end of follow-up. It returns {', '.join(types)}."
+            )
+        event, horizon = self._class(source, types), self.options.horizon
+        if event.target.kind != "binary":
+            raise EhrkitError(
+                "With --target survival, the label says whether the event happened, but it takes "
+                "more than two values. Name the event with --positive, and mark a death that "
+                "came first in a column competing."
+            )
+        columns = [event.columns, *({"competing"} & types.keys())]
+        if "duration" in types:
+            columns.append(f"{as_number(source, 'duration', types)} AS duration")
+        days = parse_duration(horizon) / timedelta(days=1) if horizon else None
+        within = f", within {spell_duration(horizon)}" if horizon else ""
+        question = f"When will the event that your query gives happen{within}?"
+        return _Label(SurvivalTarget("label", days), question, ", ".join(columns), event.frozen)
 
     def _named_classes(self, source: Source) -> tuple[Target, str]:
         """The target of text labels, and the expression for a label's class."""
