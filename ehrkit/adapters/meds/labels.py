@@ -33,43 +33,45 @@ def assign_splits(export: Export) -> None:
 
 
 def label_queries(export: Export) -> dict[str, str]:
-    """By file name, a query for each target's labels, since a MEDS file holds one target."""
+    """By file name, a query for each part of a label, since a MEDS label has a single value."""
     if export.cohort is None:
         return {}
     labels = "label" if export.cohort["label"].dtype.is_nested() else "[label]"
     queries: dict[str, str] = {}
     for position, target in enumerate(_targets(export, export.cohort, labels), 1):
-        index = f"({labels})[{position}]"
-        value = _values(target, index)
+        label = f"({labels})[{position}]"
         name = re.sub(r"[^\w-]+", "_", target.name)[:100]
         if name.lower() in map(str.lower, queries):
             name = f"{name}_{position}"
+        columns = ", ".join(["patient_id", "cutoff", "label", *target.further_columns])
         # An example without a cutoff is about the whole record.
-        queries[name] = f"""
-            SELECT subject_id, coalesce(cutoff, latest)::TIMESTAMP AS prediction_time, {value}
-            FROM (SELECT {", ".join(("patient_id, cutoff, label", *target.further_columns))} FROM exported_cohort)
-            JOIN subjects USING (patient_id)
-            LEFT JOIN (
-                SELECT patient_id, max(time) AS latest FROM timeline
-                WHERE {export.cohort["cutoff"].has_nulls()} GROUP BY patient_id
-            ) USING (patient_id)
-            WHERE {index} IS NOT NULL AND prediction_time IS NOT NULL
-            ORDER BY ALL"""
+        for suffix, value in _values(target, label).items():
+            queries[name + suffix] = f"""
+                SELECT subject_id, coalesce(cutoff, latest)::TIMESTAMP AS prediction_time, {value}
+                FROM (SELECT {columns} FROM exported_cohort)
+                JOIN subjects USING (patient_id)
+                LEFT JOIN (
+                    SELECT patient_id, max(time) AS latest FROM timeline
+                    WHERE {export.cohort["cutoff"].has_nulls()} GROUP BY patient_id
+                ) USING (patient_id)
+                WHERE {label} IS NOT NULL AND prediction_time IS NOT NULL
+                ORDER BY ALL"""
     return queries
 
 
-def _values(target: AnyTarget, label: str) -> str:
-    """A label in the columns of the MEDS label schema."""
+def _values(target: AnyTarget, label: str) -> dict[str, str]:
+    """By the ending of its file's name, each part of a label as a column of the MEDS schema."""
     if isinstance(target, RegressionTarget):
-        return f"{label}::FLOAT AS float_value"
+        return {"": f"{label}::FLOAT AS float_value"}
     if isinstance(target, SurvivalTarget):
-        return (
-            f"{label} = 1 AS boolean_value, duration::FLOAT AS float_value, "
-            f"if({label} = 1, 'event', if(competing, 'death', 'censored')) AS categorical_value"
-        )
+        return {
+            "_event": f"{label} = 1 AS boolean_value",
+            "_duration": "duration::FLOAT AS float_value",
+            "_competing": "competing AS boolean_value",
+        }
     if target.is_binary:
-        return f"{label} = 1 AS boolean_value"
-    return f"[{', '.join(map(literal, target.classes))}][{label} + 1] AS categorical_value"
+        return {"": f"{label} = 1 AS boolean_value"}
+    return {"": f"[{', '.join(map(literal, target.classes))}][{label} + 1] AS categorical_value"}
 
 
 def _targets(export: Export, cohort: "pl.DataFrame", classes: str) -> list[AnyTarget]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.cohorts.task import Design, Exclusion, FollowUp, Source
-from ehrkit.core.cohorts.timeline import LIVES, timestamp
+from ehrkit.core.cohorts.timeline import ENROLMENT, LIVES, timestamp
 
 CENSORED = Exclusion(
     "censored: follow-up ends inside the window", "censored", "Try a shorter --window."
@@ -28,6 +28,7 @@ def with_follow_up(source: Source, candidates: str, follow_up: FollowUp) -> str:
     ).fetchall()
     return load_sql(__package__, "follow_up").format(
         candidates=candidates,
+        enrolment=ENROLMENT,
         lives=LIVES,
         until=follow_up.until,
         outcome_time=follow_up.outcome_time,

@@ -96,7 +96,7 @@ def _usual(target: AnyTarget, cohort: dict[str, Any]) -> str | None:
 
 
 def _likeliest(targets: Targets, risks: np.ndarray) -> list[tuple[str, int, AnyTarget]]:
-    """Names, columns and targets. Of several targets, only the last, positive class is a finding."""
+    """Names, columns and targets. Of several targets, only the positive class is a finding."""
     outcomes = [(target, name) for target in targets for name in target.outcome_names]
     named = [
         (target.name if name in ("1", "value") else f"{target.name}: {name}", column, target)

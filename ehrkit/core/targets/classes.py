@@ -77,7 +77,7 @@ class Target(BaseTarget):
         names = ", ".join(map(literal, self.classes))
         counts = ", ".join(f"count(*) FILTER (label = {n})" for n in range(len(self.classes)))
         classes = f"map([{names}], [{counts}])"
-        return f"SELECT {{positives: NULL, prevalence: NULL, classes: {classes}}} FROM {table}"
+        return f"SELECT {{classes: {classes}}} FROM {table}"
 
     def known(self, labels: ndarray) -> ndarray:
         return labels != MISSING
