@@ -16,6 +16,7 @@ from ehrkit.core.contracts.registry import registry
 from ehrkit.core.runs.folder import SECTIONS, WEIGHTS, check_intact, damaged, list_runs, read_record
 from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.targets import Targets
+from ehrkit.core.taskfiles.choosing import restore_task
 
 if TYPE_CHECKING:
     import polars as pl
@@ -113,7 +114,7 @@ class SavedRun:
         """The task, reading any code list or query from the run's own copy."""
         copies = [name for name in self.record.checksums if name.startswith("task/")]
         files = {name.split("/")[1]: self._model_folder.parent / name for name in copies}
-        return registry().find("task", self.record.task)(**self.record.task_options | files)
+        return restore_task(self.record.task, self.record.task_options | files)
 
     @cached_property
     def frozen(self) -> dict[str, Any]:
