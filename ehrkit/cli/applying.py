@@ -23,13 +23,22 @@ def predict(
     ctx: typer.Context,
     run: flags.RunArgument,
     at: flags.At = None,
+    within: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION,...",
+            help="For a survival run: the risk within these times. By default, its horizon.",
+        ),
+    ] = None,
     format: flags.RowFormat = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
     """Score the store's eligible patients with a run's model."""
     store, destination = store_of(ctx), Destination.of(format, out, as_json)
-    destination.emit([store.load_run(run).predict(store, at=at, **selection_of(ctx))])
+    destination.emit(
+        [store.load_run(run).predict(store, at=at, within=within, **selection_of(ctx))]
+    )
 
 
 @app.command(cls=command_with(flags.subgroups, *_PATIENTS, flags.labelling, flags.workers))

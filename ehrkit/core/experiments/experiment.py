@@ -141,8 +141,7 @@ class _Work:
             log.info("Resuming from where the same work was interrupted.")
         log.info(
             f"Fitting {', '.join(model.name for model in models.values())} on "
-            f"{self.cohort.examples:,} examples ({self.cohort.positives:,} positive) "
-            f"of {self.cohort.patients:,} patients."
+            f"{self.cohort.patients:,} patients ({self.cohort.size})."
         )
         # Model by model: workers start on different splits, so none waits for shared features.
         fits = [

@@ -19,6 +19,7 @@ from ehrkit.core.runs.saved import SavedRun
 if TYPE_CHECKING:
     import polars as pl
 
+    from ehrkit.core.experiments.predictions import Times
     from ehrkit.core.store.file import StoreFile
 
 
@@ -40,14 +41,18 @@ class Run(SavedRun):
         source: str | None = None,
         population: str | None = None,
         allow_short_histories: bool = False,
+        within: Times | None = None,
     ) -> pl.DataFrame:
-        """Score a store's eligible patients, as of `at` or of each one's latest record."""
+        """Score a store's eligible patients, as of `at` or of each one's latest record.
+
+        A survival run gives the risk `within` each of these times, or within its horizon.
+        """
         from ehrkit.core.experiments.application import predict
 
         with using(store.resources):
             selection = self._selection(source, population)
             return predict(
-                self, store.path, selection, parse_moment(at, "--at"), allow_short_histories
+                self, store.path, selection, parse_moment(at, "--at"), allow_short_histories, within
             )
 
     def embed(
