@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from itertools import product
@@ -46,15 +46,15 @@ def _lexicon() -> tuple[Phrases, dict[str, list[int]]]:
     roles: dict[str, list[int]] = {role: [] for role in listed()}
     spelled = spell(pl.Series([phrase for _, phrase in written]))
     for (role, _), words in zip(written, spelled, strict=True):
-        roles[role].append(numbers.setdefault(words, len(numbers)))
+        roles[role].append(numbers.setdefault(words, len(numbers) + 1))
     return Phrases(list(numbers)), roles
 
 
 @cache
 def _has_role(*names: str) -> np.ndarray:
-    """By a cue's number. The last entry, -1, is for a word that is no cue."""
+    """By a cue's number. The first entry is for a word that is no cue."""
     roles = _lexicon()[1]
-    table = np.zeros(max(map(max, roles.values())) + 2, bool)
+    table = np.zeros(max(map(max, roles.values())) + 1, bool)
     for name in names:
         table[roles[name]] = True
     return table
@@ -72,20 +72,26 @@ class Units:
     mark: np.ndarray
     number: np.ndarray
     capital: np.ndarray
+    treatment: np.ndarray
+    """Whether it looks like the name of a drug or a procedure."""
+    _asked: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict)
 
     def __call__(self, *roles: str) -> np.ndarray:
         """Which units have any of these roles."""
-        return _has_role(*roles).take(self.cue)
+        if roles not in self._asked:
+            self._asked[roles] = _has_role(*roles).take(self.cue, mode="clip")
+            self._asked[roles].flags.writeable = False
+        return self._asked[roles]
 
-    def take(self, kept: np.ndarray) -> "Units":
-        return Units(*(held[kept] for held in vars(self).values()))
+    def take(self, kept: np.ndarray | slice) -> "Units":
+        return Units(*(held[kept] for name, held in vars(self).items() if name != "_asked"))
 
 
 def read_units(words: Words, ends_line: np.ndarray, stop: np.ndarray) -> tuple[Units, np.ndarray]:
     """The units, and the first word of each. The earliest cue wins, and then the longest."""
     found = _lexicon()[0].find(words, ends_line)
-    cue, last = np.full(len(words), -1), np.arange(len(words))
-    cue[found.first], last[found.first] = found.phrase, found.last
+    cue, last = np.zeros(len(words), np.intp), np.arange(len(words))
+    cue[found.first], last[found.first] = found.phrase + 1, found.last
     long = np.flatnonzero(last > np.arange(len(words)))
     begins = np.ones(len(words), bool)
     if len(long):
@@ -98,4 +104,7 @@ def read_units(words: Words, ends_line: np.ndarray, stop: np.ndarray) -> tuple[U
     mark = words.matching(r"\W")[first] & (first == last)
     number = words.matching(r"\d+")[first]
     gap, capital = words.gap[last], words.capital[first]
-    return Units(cue[first], gap, ends_line[last], stop[last] & mark, mark, number, capital), first
+    names, endings = ("|".join(listed()[role]) for role in ("treatment", "treatment_ending"))
+    treatment = words.matching(f"{names}|.*(?:{endings})")[first]
+    ends = ends_line[last], stop[last] & mark
+    return Units(cue[first], gap, *ends, mark, number, capital, treatment), first

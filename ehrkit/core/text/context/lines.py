@@ -18,9 +18,12 @@ def sentence_stops(words: Words) -> np.ndarray:
     initial = words.matching(r"\pL") & (previous(words.gap) != Gap.HYPHEN)
     shortened = previous(initial | words.among(listed()["abbreviation"]))
     goes_on = ~following(words.capital) | (glued & previous(initial) & following(initial))
+    leader = following(dot) | previous(dot)
     titled = previous(words.among(listed()["title"]))
     example = near(words.among("ei") & following(dot & glued), 3) & previous(words.among("ge"))
-    return words.among(";!?。|") | (dot & ~(decimal | titled | example | (shortened & goes_on)))
+    return words.among(";!?。") | (
+        dot & ~(leader | decimal | titled | example | (shortened & goes_on))
+    )
 
 
 def line_ends(words: Words, stop: np.ndarray) -> np.ndarray:
@@ -50,7 +53,7 @@ def line_ends(words: Words, stop: np.ndarray) -> np.ndarray:
     lower = (letters & ~words.capital)[first]
     prose = holds(stop)
 
-    answer = words.among(listed()["no"]) & previous(colon | words.among("-?="))
+    answer = words.among(listed()["no"]) & previous(colon | words.among("-?=.|"))
     dangling = (words.among(listed()["dangling"]) & ~answer)[last]
     continuing = words.among(listed()["continuing"])[first] & (lower | ~letters[first])
     wrapped = full & (length >= _TOO_LONG_FOR_AN_ITEM) & following((prose | full) & ~label)

@@ -12,7 +12,7 @@ from ehrkit.core.text.context.cues import read_units
 from ehrkit.core.text.context.lines import line_ends, sentence_stops
 from ehrkit.core.text.context.masks import anywhere, following, previous
 from ehrkit.core.text.context.phrases import Phrases
-from ehrkit.core.text.context.scopes import Scopes
+from ehrkit.core.text.context.scopes import Scopes, may_change_status
 from ehrkit.core.text.context.sections import section_statuses
 from ehrkit.core.text.context.statements import read_statements
 from ehrkit.core.text.context.status import Status
@@ -59,10 +59,19 @@ def statuses(words: Words, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     unit_of = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(words)))
     first, last = unit_of[first], unit_of[last]
     statements = read_statements(units)
-    section = section_statuses(units, statements)[first]
-    # `? gout` is one thought, though its mark ends a sentence elsewhere.
-    kept, first, last = _runs_with(first, last, statements.begins & ~previous(units("question")))
-    return Scopes(units.take(kept), statements.take(kept)).statuses(first, last, section)
+    status = section_statuses(units, statements)[first]
+
+    # Scopes cost most, so they are worked out only where a mention and a cue share a statement.
+    # `? gout` is one, though its mark ends a sentence elsewhere.
+    begins = statements.begins & ~previous(units("question") & ~units.ends_line)
+    begins &= ~statements.sequel
+    cued = anywhere(may_change_status(units, statements), begins)
+    doubtful = np.flatnonzero(cued[first] | cued[last])
+    if len(doubtful):
+        kept, first, last = _runs_with(first[doubtful], last[doubtful], begins)
+        scopes = Scopes(units.take(kept), statements.take(kept))
+        status[doubtful] = scopes.statuses(first, last, status[doubtful])
+    return status
 
 
 def _runs_with(

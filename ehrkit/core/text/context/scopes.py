@@ -15,6 +15,22 @@ from ehrkit.core.text.context.words import Gap
 _LONGEST_ITEM = 12
 """In units. A cue reaches any number of items, but no further than this into one."""
 
+_FORWARD = (
+    *("denial", "not", "doubt", "differential", "condition", "warning", "proposal"),
+    *("allergy", "family"),
+)
+_BACKWARD = ("denial_after", "doubt_after", "refusal")
+_OTHER = (
+    *("non", "free", "plus", "unticked", "versus", "question", "proposal_after", "topic"),
+    *("allergy_after", "reaction", "reaction_after", "relative", "family_after", "nothing"),
+    *("confirmed", "modal", "should"),
+)
+
+
+def may_change_status(units: Units, statements: Statements) -> np.ndarray:
+    """In a statement without such a unit, every mention has the status of its section."""
+    return units(*_FORWARD, *_BACKWARD, *_OTHER) | statements.answer
+
 
 class Scopes:
     def __init__(self, units: Units, statements: Statements) -> None:
@@ -28,14 +44,13 @@ class Scopes:
         # A cue such as `denied` looks back if nothing follows it, and otherwise ahead.
         self.final = self.ends | following(units.mark & ~units("colon", "quote"))
         self.closed = self.final | following(units("turn", "closing", "and"))
-        self.backward = units("denial_after", "doubt_after", "refusal") & self.closed
+        self.backward = units(*_BACKWARD) & self.closed
         # `Not seen on CT` may look back, while `not started on Paxil` looks ahead.
         self.backward &= self.final | ~units("needs_ending") | units("negative")
         self.backward |= statements.answer | statements.box_after
-        self.cue = ~self.backward & units(
-            *("denial", "not", "doubt", "differential", "condition", "warning", "proposal"),
-            *("allergy", "family"),
-        )
+        self.cue = ~self.backward & units(*_FORWARD)
+        # `Cannot sleep without trazodone` is two negatives.
+        self.cue &= ~(units("exception") & since(units("unable"), begins | self.comma))
         # In `never been treated with`, the small words belong to the cue and end nothing.
         self.attached = self.onward(self.cue, ~units("light", "colon"))
         self.clause = self._clause_starts()
@@ -52,11 +67,13 @@ class Scopes:
         in_list = until(self.either, self.ends | self.cue | units("turn", "he", "she", "patient"))
         verb = units("verb", "using", "starting", "keeping", "he", "she", "patient")
         # `Denies smoking or taking warfarin` is one clause.
-        verb &= ~since(self.either & following(verb), ~units("light")) | self.begins
+        verb = verb & (~since(self.either & following(verb), ~units("light")) | self.begins)
         starts = units("turn") | (verb | units("outcome")) & free
         starts |= opens_item & ~in_list & units("preposition", "finding")
         # An item with a dose or a verb of its own is no part of a list: `no pain, gout stable`.
-        told = units("dose", "predicate") | units("copula") & free
+        shared = units("plural") & until(self.backward, ~units("copula", "filler"))
+        told = units("dose", "predicate") | units("copula") & free & ~shared
+        told |= units.treatment & following(units.number | units("lapse"))
         stated = following(until(told, self.item | self.ends | self.cue | units("preposition")))
         starts |= (self.separator | units("dash")) & stated & ~in_list
         starts |= units("colon") & free & ~previous(units("light"))
@@ -82,6 +99,8 @@ class Scopes:
     def behind(self, cues: np.ndarray) -> np.ndarray:
         """The item before each cue, or the whole list in `gout, asthma and OSA were excluded`."""
         units = self.units
+        if not cues.any():
+            return cues
         # `Gout, resolved.` is about the gout, but `Paxil, not taken with food` is no denial.
         mark = units.mark & ~(self.comma & following(units("needs_ending") & ~self.final))
         linking = until(cues, ~(units("copula", "filler", "relative_pronoun") | mark))
@@ -110,13 +129,12 @@ class Scopes:
         question &= ~self.ends[last] & following(near(answer, -_LONGEST_ITEM))[last]
         confirmed = after(units("confirmed") & self.closed | answer & units("yes"))
         denied = self._denied()[first] & ~owned & ~after(units("lapse") & self._not_taken())
-        proposed = self.ahead(units("proposal") & cue)[first] & ~owned
-        # `Possibly adding sertraline` is a plan, and no doubt about the present.
-        doubted = self._doubted()[first] & ~owned
-        starting = self.onward(units("starting") & ~units("past") & self.attached, self.clause)
-        proposed, doubted = proposed | doubted & starting[first], doubted & ~starting[first]
-        refused = until(units("refusal") & self.backward, self.ends)[last]
-        accepted = until(units("accepted"), self.ends | units("denial", "not"))[last]
+        doubted, proposed = self._unsettled(first, last, owned)
+        ends = self.ends & ~following(self.statements.sequel)
+        refused = following(until(units("refusal") & self.backward, ends | units.treatment))[last]
+        refused &= (units.treatment[first] | proposed) & subject & ~owned
+        refused &= ~self.onward(units("keeping", "using") & ~self.attached, self.clause)[first]
+        accepted = until(units("accepted"), ends | units("denial", "not"))[last]
         foreseen = self.ahead(units("warning") & cue)[first] | following(units("topic"))[last]
         rules = [
             (Status.FAMILY, (section == Status.FAMILY) | self._of_relative()[first]),
@@ -125,18 +143,53 @@ class Scopes:
             (Status.NEGATED, self.ahead(box & ~box_after)[first]),
             (Status.NEGATED, units("nothing")[first] & (section == Status.ALLERGY)),
             (Status.ALLERGY, (section == Status.ALLERGY) & ~denied),
+            (Status.ALLERGY, after(units("reaction_after"))),
             (Status.HYPOTHETICAL, self._conditional()[first] & ~owned & ~confirmed),
             (Status.UNCERTAIN, looking_back("doubt_after") & ~denied),
-            (Status.NEGATED, denied | looking_back("denial_after") | proposed & refused),
+            (Status.NEGATED, denied | looking_back("denial_after") | refused),
             (Status.NEGATED, following(units("free") & ~self.begins)[last]),
             (Status.ALLERGY, self._allergic(first, last)),
             (Status.AFFIRMED, confirmed),
             (Status.UNCERTAIN, doubted | after(units("versus") | units("question") & self.ends)),
-            (Status.HYPOTHETICAL, (proposed | looking_back("proposal_after")) & ~accepted),
+            (Status.HYPOTHETICAL, proposed & ~accepted),
             (Status.HYPOTHETICAL, foreseen & ~owned),
         ]
         statuses, tests = zip(*rules, strict=True)
         return np.select(tests, statuses, section).astype(np.uint8)
+
+    def _unsettled(
+        self, first: np.ndarray, last: np.ndarray, owned: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What is in doubt, and what is only proposed. That depends on whether it is a treatment."""
+        units = self.units
+        treatment = units.treatment[first] | units.treatment[last]
+        # A capital in the middle of a sentence suggests a brand.
+        brand = (units.capital & ~previous(units.capital | units.mark) & ~self.begins)[first]
+        subject = ~self.sheltered[first] & ~owned
+
+        def around(role: str) -> np.ndarray:
+            cues = units(role)
+            return self.ahead(cues & self.cue)[first] | self.behind(cues & self.closed)[last]
+
+        proposed = self.ahead(units("proposal") & self.cue)[first]
+        proposed |= self.behind(units("proposal_after") & (self.closed | ~self.cue))[last]
+        in_general = following(until(units("modal"), ~units("copula", "kin") | self.ends))[last]
+        in_general &= ~self.onward(units("keeping", "using", "starting"), self.comma)[first]
+        in_general &= ~following(units("modal") & following(units("keeping", "copula")))[last]
+        proposed |= treatment & in_general
+
+        doubted = self._doubted()[first]
+        in_use = following(until(units("effect"), ~units("copula", "filler") | self.ends))[last]
+        doubted &= ~(treatment & in_use)
+        # `Possibly adding sertraline` is a plan, and no doubt about the present.
+        planned = self.onward(units("starting") & ~units("past") & self.attached, self.clause)[
+            first
+        ]
+        proposed, doubted = proposed | doubted & planned, doubted & ~planned
+        disease = ~treatment & ~brand & ~planned
+        doubted |= disease & around("thought")
+        proposed &= ~(disease & around("talk"))
+        return doubted & ~owned, proposed & subject
 
     def _is_final(self) -> np.ndarray:
         """`HIV negative` and `gout was not seen` say it all; `not given with food` does not."""
@@ -180,6 +233,8 @@ class Scopes:
         """Both halves of `if she worsens, start sertraline`, in either order."""
         units = self.units
         condition = units("condition") & self.cue
+        inverted = units("should") & ~previous(units("he", "she", "patient"))
+        condition |= inverted & near(units("occur"), -4) & ~following(units("occur") | self.ends)
         facts = units("contrast", "keeping", "closing_bracket", "cause")
         # In `Tylenol if needed, sertraline daily`, the condition ends with its item.
         leading = condition & (self.begins | previous(units.mark | units("contrast", "and")))
@@ -200,7 +255,7 @@ class Scopes:
         units = self.units
         introduced = units("dash", "colon", "opening_bracket") & following(units("reaction"))
         named = following(units("allergy_after") & ~self.begins & ~self.cue)
-        reacted = self.behind(introduced | units("reaction_after"))
+        reacted = self.behind(introduced)
         return self.ahead(units("allergy") & self.cue)[first] | (named | reacted)[last]
 
     def _of_relative(self) -> np.ndarray:

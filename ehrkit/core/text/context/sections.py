@@ -40,7 +40,7 @@ def _ends(
     """Where a section ends without a known heading to say so."""
     begins, colon = statements.begins, units("colon")
     new_line = previous(units.ends_line, True)
-    content = ~units.mark & ~opens
+    content = ~units.mark & ~units.number & ~opens
     begun = previous(since(content, opens))
     first = content & ~begun
     family = status == Status.FAMILY

@@ -19,8 +19,10 @@ class Statements(NamedTuple):
     """A `yes` or `no` that fills in a form, and so is about what stands before it."""
     box_after: np.ndarray
     """A tick box that follows its item."""
+    sequel: np.ndarray
+    """The start of a statement about the last treatment named, such as `She never took it`."""
 
-    def take(self, kept: np.ndarray) -> "Statements":
+    def take(self, kept: np.ndarray | slice) -> "Statements":
         return Statements(*(held[kept] for held in self))
 
 
@@ -40,6 +42,9 @@ def read_statements(units: Units) -> Statements:
     leading = ~previous(since(~units.mark & ~units.number, begins)) | begins
     set_apart = leading | previous(spaced)
     alone = (units.gap >= Gap.LINE) & (new_line | previous(units.mark) | units.ends_line)
+    # Where line breaks were lost, wide gaps still set a heading apart.
+    alone |= spaced & previous(spaced) & units.capital
+    alone |= new_line & following(units.number) & units("allergy_heading")
     introduces = following(colon) | alone | following(units("dash", "emphasis"))
     heading = units("heading", "family_heading", "allergy_heading", "list_heading") & (
         (set_apart & introduces) | (following(colon) & ~previous(units("light", "denial")))
@@ -61,13 +66,16 @@ def read_statements(units: Units) -> Statements:
     begins &= ~(answer | following(answer) & units("patient", "he", "she")) | previous(
         units.gap == Gap.END, True
     )
-    return Statements(begins, heading, answer, box_after)
+    sequel = begins & anywhere(units("refusal", "accepted"), begins)
+    sequel &= ~anywhere(units.treatment, begins) & previous(units.gap < Gap.PARAGRAPH)
+    return Statements(begins, heading, answer, box_after, sequel)
 
 
 def _answers(units: Units) -> np.ndarray:
     """`Gout: no` is an answer, and `Gout: no flares` is not."""
     said, colon = units("yes", "no"), units("colon")
     asked = previous(units("colon", "dash", "question") & (units.gap < Gap.PARAGRAPH))
+    asked |= previous(units.mark & previous(units("dash")) & ~units.ends_line)
     asked |= previous(asked & units("patient", "he", "she"))
     asked |= previous(units.gap == Gap.HYPHEN) | units("boxed_answer")
     asked |= previous((units.gap == Gap.WIDE) & ~units.stop) & units.ends_line

@@ -70,12 +70,14 @@ class Words:
         return len(self.ids)
 
     def matching(self, pattern: str) -> np.ndarray:
-        return self.spellings.str.contains(f"^(?:{pattern})$").to_numpy().take(self.ids)
+        found = self.spellings.str.contains(f"^(?:{pattern})$")
+        return found.to_numpy().take(self.ids, mode="clip")
 
     def among(self, spellings: Collection[str]) -> np.ndarray:
-        return self.spellings.is_in(list(spellings)).to_numpy().take(self.ids)
+        found = self.spellings.is_in(pl.Series(list(spellings)).implode())
+        return found.to_numpy().take(self.ids, mode="clip")
 
-    def take(self, kept: np.ndarray) -> Self:
+    def take(self, kept: np.ndarray | slice) -> Self:
         arrays = {name: held[kept] for name, held in vars(self).items() if name != "spellings"}
         return replace(self, **arrays)
 
@@ -110,7 +112,15 @@ def read_words(texts: pl.Series, whole: Collection[str] | None = None) -> Words:
     spellings, ids, lengths, gaps = _read_pieces(distinct)
     start, gap = places - offsets[text], gaps.take(pieces)
     gap[np.diff(text, append=-1) != 0] = Gap.END
-    return Words(spellings, ids.take(pieces), text, start, start + lengths[pieces], gap, capital)
+    return Words(
+        spellings,
+        ids.astype(np.intp).take(pieces),
+        text,
+        start,
+        start + lengths[pieces],
+        gap,
+        capital,
+    )
 
 
 def _byte_kinds(content: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

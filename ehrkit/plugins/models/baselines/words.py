@@ -20,7 +20,10 @@ class BagOfWords:
 
     @property
     def columns(self) -> pl.DataFrame:
-        return self.vocabulary.table.select("patients", name="word", description=pl.lit(""))
+        unit = pl.lit("TF-IDF, in a row of length 1")
+        return self.vocabulary.table.select(
+            "patients", name="word", description=pl.lit(""), unit=unit
+        )
 
     def fit(self, train: Examples, context: FitContext) -> None:
         table = WordVocabulary.learn(train, context, size=self.size).table
