@@ -7,7 +7,7 @@ its clause, or the item that stands before it. Roles in quotes are those of `cue
 import numpy as np
 
 from ehrkit.core.text.context.cues import Units
-from ehrkit.core.text.context.masks import following, latest, near, previous, since, until
+from ehrkit.core.text.context.masks import anywhere, following, latest, near, previous, since, until
 from ehrkit.core.text.context.statements import Statements
 from ehrkit.core.text.context.status import Status
 from ehrkit.core.text.context.words import Gap
@@ -23,7 +23,7 @@ _BACKWARD = ("denial_after", "doubt_after", "refusal")
 _OTHER = (
     *("non", "free", "plus", "unticked", "versus", "question", "proposal_after", "topic"),
     *("allergy_after", "reaction", "reaction_after", "relative", "family_after", "nothing"),
-    *("confirmed", "modal", "should"),
+    *("confirmed", "modal", "should", "advice"),
 )
 
 
@@ -46,11 +46,14 @@ class Scopes:
         self.closed = self.final | following(units("turn", "closing", "and"))
         self.backward = units(*_BACKWARD) & self.closed
         # `Not seen on CT` may look back, while `not started on Paxil` looks ahead.
-        self.backward &= self.final | ~units("needs_ending") | units("negative")
+        self.backward &= (
+            ~(units("needs_ending") & following(units("light"))) | self.final | units("negative")
+        )
         self.backward |= statements.answer | statements.box_after
         self.cue = ~self.backward & units(*_FORWARD)
         # `Cannot sleep without trazodone` is two negatives.
         self.cue &= ~(units("exception") & since(units("unable"), begins | self.comma))
+        self.cue &= ~(units("may") & following(units.number))
         # In `never been treated with`, the small words belong to the cue and end nothing.
         self.attached = self.onward(self.cue, ~units("light", "colon"))
         self.clause = self._clause_starts()
@@ -116,6 +119,8 @@ class Scopes:
         units, cue, answer = self.units, self.cue, self.statements.answer
         owned = near(units("possessive"), 2) & self.onward(units("possessive"), units("light"))
         owned = (previous(units("possessive")) | owned & ~near(self.item, 1))[first]
+        kept = previous(since(units("keeping"), ~units("kin"))) & ~self.begins
+        owned |= (kept & units.treatment)[first]
         subject = ~self.sheltered[first]
 
         def after(cues: np.ndarray) -> np.ndarray:
@@ -136,6 +141,8 @@ class Scopes:
         refused &= ~self.onward(units("keeping", "using") & ~self.attached, self.clause)[first]
         accepted = until(units("accepted"), ends | units("denial", "not"))[last]
         foreseen = self.ahead(units("warning") & cue)[first] | following(units("topic"))[last]
+        foreseen |= self._advised()[first]
+        fruitless = after(units("fruitless") & self.closed) & (doubted | foreseen)
         rules = [
             (Status.FAMILY, (section == Status.FAMILY) | self._of_relative()[first]),
             (Status.FAMILY, after(self._relative_named_after())),
@@ -146,7 +153,7 @@ class Scopes:
             (Status.ALLERGY, after(units("reaction_after"))),
             (Status.HYPOTHETICAL, self._conditional()[first] & ~owned & ~confirmed),
             (Status.UNCERTAIN, looking_back("doubt_after") & ~denied),
-            (Status.NEGATED, denied | looking_back("denial_after") | refused),
+            (Status.NEGATED, denied | looking_back("denial_after") | refused | fruitless),
             (Status.NEGATED, following(units("free") & ~self.begins)[last]),
             (Status.ALLERGY, self._allergic(first, last)),
             (Status.AFFIRMED, confirmed),
@@ -160,7 +167,7 @@ class Scopes:
     def _unsettled(
         self, first: np.ndarray, last: np.ndarray, owned: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """What is in doubt, and what is only proposed. That depends on whether it is a treatment."""
+        """What is in doubt, and what is only proposed. Treatments and diseases differ here."""
         units = self.units
         treatment = units.treatment[first] | units.treatment[last]
         # A capital in the middle of a sentence suggests a brand.
@@ -180,7 +187,7 @@ class Scopes:
 
         doubted = self._doubted()[first]
         in_use = following(until(units("effect"), ~units("copula", "filler") | self.ends))[last]
-        doubted &= ~(treatment & in_use)
+        doubted &= ~(treatment & (in_use | in_general))
         # `Possibly adding sertraline` is a plan, and no doubt about the present.
         planned = self.onward(units("starting") & ~units("past") & self.attached, self.clause)[
             first
@@ -251,6 +258,13 @@ class Scopes:
             | planned & ~self.sheltered
         )
 
+    def _advised(self) -> np.ndarray:
+        """`Come back sooner for any fever`."""
+        units = self.units
+        urged = self.begins | previous(units("urging", "comma", "colon", "dash", "emphasis"))
+        advice = units("advice") & urged & ~anywhere(units("appointment"), self.begins)
+        return self.onward(advice, units("contrast", "cause", "keeping"))
+
     def _allergic(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         units = self.units
         introduced = units("dash", "colon", "opening_bracket") & following(units("reaction"))
@@ -265,7 +279,7 @@ class Scopes:
         naming = relative | units("possessive", "kin")
         lead = latest(~naming)
         outside = since(naming & self.begins, ~naming)
-        companion = units("preposition", "companion")[lead] & ~outside
+        companion = units("preposition", "companion", "keeping")[lead] & ~outside
         aside = units("subordinate")[lead] & ~outside
         small = units("copula", "filler", "kin", "and", "comma") | naming
         reports = following(until(units("reporting"), ~small | self.ends))
