@@ -74,9 +74,7 @@ def ridge(inputs: np.ndarray, labels: np.ndarray, train: np.ndarray) -> np.ndarr
     return np.linalg.solve(kept @ inputs[:, None] + penalty, kept @ labels[:, None])[..., 0]
 
 
-def trial(
-    population: Population, everyone: np.ndarray, design: str, random: np.random.Generator
-) -> Trial:
+def trial(population: Population, design: str, random: np.random.Generator) -> Trial:
     drawn, patient = population.draw(random)
     inputs, labels = measured(population.inputs[drawn], random), population.labels[drawn]
     train, test = split(np.bincount(patient, labels) > 0, *DESIGNS[design], random)[:, :, patient]
@@ -93,28 +91,29 @@ def trial(
         runs[0], SplitSizes(population.cohort_size, training), seed=int(random.integers(2**32))
     )
     found = (resampling.measure(run, headlines_only=True)[0] for run in runs)
-    return Trial(*found, truth(population, everyone[::2] @ coefficients[::2, 0, :, None]))
+    truths = [truth(population, coefficients[model, 0], ERRORS[model], random) for model in (0, 2)]
+    return Trial(*found, np.array(truths))
 
 
-def truth(population: Population, scores: np.ndarray) -> np.ndarray:
-    """The metrics over a whole population, without ehrkit's code. Scores have no ties."""
-    found = []
-    for score in scores[..., 0]:
-        ranked = np.sort(-score).searchsorted(np.sort(-score[population.labels])) + 1.0
-        true = np.arange(1.0, len(ranked) + 1)
-        auroc = 1 - (ranked - true).mean() / (len(score) - len(ranked))
-        brier = ((score.clip(0, 1) - population.labels) ** 2).mean()
-        found.append([auroc, (true / ranked).mean(), brier])
-    return np.array(found)
+def truth(
+    population: Population, coefficients: np.ndarray, error: float, random: np.random.Generator
+) -> list[float]:
+    """A fitted model's metrics over a whole population, without ehrkit's code."""
+    slopes, labels = coefficients[:-1], population.labels
+    noise = random.normal(0, error * np.linalg.norm(slopes), len(labels))
+    score = population.inputs @ slopes + coefficients[-1] + noise
+    ranks = np.sort(-score).searchsorted(np.sort(-score[labels])) + 1.0
+    found = np.arange(1.0, len(ranks) + 1)
+    auroc = 1 - (ranks - found).mean() / (len(score) - len(ranks))
+    return [auroc, (found / ranks).mean(), ((score.clip(0, 1) - labels) ** 2).mean()]
 
 
 def study(
     population: Population, design: str, trials: int, seed: int = 0
 ) -> dict[str, list[float]]:
     """For each metric, the shares of trials with each event."""
-    random = np.random.default_rng(seed)
-    everyone = measured(population.inputs, random)
-    done = [trial(population, everyone, design, random) for _ in range(trials)]
+    random = np.random.default_rng([seed, 1])  # Not the stream that made the population.
+    done = [trial(population, design, random) for _ in range(trials)]
     truths = np.array([each.truth for each in done])
     if DESIGNS[design] != (1, 0):  # Several splits judge the method: the mean of all its fits.
         truths[:] = truths.mean(axis=0)

@@ -1,6 +1,7 @@
 """Both studies from synthetic files to their tables, with every model as small as it can be."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import ehrkit
+from ehrkit.features import PAPER_MODALITIES
 from ehrkit.plugins.studies.hcet import design
 
 TINY_HCET = {
@@ -92,15 +94,32 @@ def test_a_users_option_overrides_the_quick_ones(hcet):
     assert {run.record.model_options["steps"] for run in networks} == {2}
 
 
-def test_the_figures_count_every_patient_once_and_weights_sum_to_one(hcet, store):
+def test_attention_weights_sum_to_one(hcet):
     study, _ = hcet
-    cohort = store.cohort("depression", window="2w", protocol="paper").table
-    counts = table(study.folder, "figure-3").filter(matrix="Lasso, breast cancer")
-    members = cohort.filter(pl.col("groups").list.contains("breast_cancer"))
-    assert counts["count"].cast(int).sum() == members.height
-    assert counts.filter(actual="depressed")["count"].cast(int).sum() == members["label"].sum()
     assert table(study.folder, "figure-4")["1y"].cast(float).sum() == pytest.approx(1)
     assert "ynthetic" in (study.folder / "report.html").read_text()
+
+
+def test_no_model_reads_labs_which_the_paper_lacked(hcet):
+    for run in hcet[0].runs:
+        assert {*run.model.options.modalities} <= {*PAPER_MODALITIES}, run.record.model
+
+
+def test_no_file_holds_a_small_count(hcet):
+    study, _ = hcet
+    counts = [*table(study.folder, "table-1")["Your data"][:4]]
+    for file in study.folder.glob("figure-3*.csv"):
+        counts.extend(table(study.folder, file.stem).get_column("count", default=[]))
+    assert not {int(n) for cell in counts for n in re.findall(r"\d+", cell or "")} & {*range(1, 11)}
+
+
+def test_a_refusal_offers_only_what_the_command_takes(cli, shared_data, tmp_path):
+    store = ehrkit.open(tmp_path / "ehrkit.duckdb")
+    store.ingest("mimic", shared_data / "mimic3-demo")
+    message = cli.refusal("reproduce", "hcet", "--quick", "--db", store.path)
+    offered = re.findall(r"--[a-z-]+", re.sub("`.*?`", "", message))
+    usage = cli("reproduce", "hcet", "--help").stdout
+    assert offered and all(flag in usage for flag in offered)
 
 
 def test_a_study_reuses_only_whole_runs_of_the_very_same_work(hcet, store, tmp_path):

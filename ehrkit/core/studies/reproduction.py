@@ -69,6 +69,8 @@ def reproduce(study: Study, bench: Workbench, out: Path | None) -> Reproduction:
         findings = study.conduct(bench)
     except EhrkitError as error:
         raise EhrkitError(_with_its_own_remedies(str(error), study)) from None
+    followable = [_with_its_own_remedies(text, study) for text in findings.introduction]
+    findings = replace(findings, introduction=followable)
     if flagged := sum(bool(run.results["flags"]) for run in bench.runs):
         caution = (
             f"{flagged} of the {len(bench.runs)} runs carry a warning in their own reports, "

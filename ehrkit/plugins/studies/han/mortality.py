@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from ehrkit import Bars, Lines, Run, Section, Table, Workbench
-from ehrkit.metrics import scores_by_split
+from ehrkit.metrics import WITHHELD, WITHHELD_MEANS, is_small, pooled_steps, scores_by_split
 from ehrkit.plugins.studies.han import design
 from ehrkit.plugins.studies.han.notes import with_notes
 from ehrkit.plugins.studies.han.options import HanStudyOptions
@@ -34,23 +37,25 @@ class MortalityPart:
 
     def _describe(self, patients: int, notes: int, protocol: str) -> Section:
         rows: list[list[Any]] = [
-            ["Patients", f"{patients:,}", "31,259"],
+            ["Patients", WITHHELD if is_small(patients) else f"{patients:,}", "31,259"],
             ["Notes", f"{notes:,}", "943,416"],
         ]
-        cohorts = {window: self.bench.cohort(task) for window, task in self.tasks.items()}
-        died_in_hospital = cohorts["hospital"].table.filter(label=1)
+        cohorts = {window: self.bench.cohort(task).table for window, task in self.tasks.items()}
+        died_in_hospital = cohorts["hospital"].filter(label=1)
+        shown = _shown_horizons(cohorts)
         for window, name in design.HORIZONS.items():
-            cohort, published = cohorts[window], design.PUBLISHED_DEATHS[window]
-            deaths = cohort.table.filter(label=1)
+            table, published = cohorts[window], design.PUBLISHED_DEATHS[window]
+            deaths = table.filter(label=1)
             if window != "hospital":
                 if protocol == "paper":
-                    share = deaths.height / cohort.examples
-                    rows.append([f"{name}: all deaths, the label", f"{share:.2%}", ""])
+                    share = _share(deaths, table, window in shown)
+                    rows.append([f"{name}: all deaths, the label", share, ""])
                 deaths = deaths.join(died_in_hospital, on="source_id", how="anti")
                 name += ", after discharge"
-            rows.append([f"{name}: deaths", f"{deaths.height / cohort.examples:.2%}", published])
-        table = Table(columns=["", "Your data", "Published"], rows=rows)
-        return Section(title="The mortality cohort", blocks=[table])
+            share = _share(deaths, table, {"hospital", window} <= shown)
+            rows.append([f"{name}: deaths", share, published])
+        counts = Table(columns=["", "Your data", "Published"], rows=rows)
+        return Section(title="The mortality cohort", text=WITHHELD_MEANS, blocks=[counts])
 
     def conduct(self) -> dict[str, Section]:
         runs = {
@@ -97,6 +102,25 @@ class MortalityPart:
             "the test curve would flatter the model.",
             blocks=figures,
         )
+
+
+def _shown_horizons(cohorts: Mapping[str, pl.DataFrame]) -> set[str]:
+    """One horizon's deaths less another's are the deaths between them, which must not be few."""
+    dead = pl.concat(
+        table.filter(label=1).select("source_id", step=step)
+        for step, table in enumerate(cohorts.values())
+    ).unique("source_id", keep="first")
+    everyone = pl.concat(table["source_id"] for table in cohorts.values()).n_unique()
+    steps = [*np.bincount(dead["step"], minlength=len(cohorts)), everyone - dead.height]
+    ends = pooled_steps(steps)
+    return {window for end, window in enumerate(cohorts, start=1) if end in ends}
+
+
+def _share(deaths: pl.DataFrame, cohort: pl.DataFrame, shown: bool) -> str:
+    dead, everyone = (table["source_id"].n_unique() for table in (deaths, cohort))
+    if not shown or is_small([dead, everyone - dead]).any():
+        return WITHHELD
+    return f"{deaths.height / cohort.height:.2%}"
 
 
 def _best_span(scores: Mapping[str, float | None]) -> str:

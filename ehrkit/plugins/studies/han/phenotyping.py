@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ehrkit import Run, Section, Selection, Table, Workbench
+from ehrkit.metrics import WITHHELD, WITHHELD_MEANS, is_small
 from ehrkit.plugins.studies.han import design
 from ehrkit.plugins.studies.han.notes import with_notes
 from ehrkit.plugins.studies.han.options import HanStudyOptions
@@ -24,18 +25,20 @@ class PhenotypingPart:
         self.origin = replace(bench.selection, source=origin.cohort.source)
         self.target = Selection(target.cohort.source)
         self.characters_per_fit = [origin.characters] * len(variants) + [0] * (len(variants) + 1)
-        positive = origin.cohort.positives / origin.cohort.examples
+        patients, records = origin.cohort.patients, target.cohort.examples
+        having = int(origin.cohort.targets.positive(origin.cohort.labels).sum())
         rows: list[list[Any]] = [
-            [
-                f"Pre-training patients, {self.origin.source}",
-                f"{origin.cohort.patients:,}",
-                "31,259",
-            ],
-            ["With any of the 15 code groups", f"{positive:.2%}", "66.31%"],
-            [f"Records to phenotype, {self.target.source}", f"{target.cohort.examples:,}", "1,237"],
+            [f"Pre-training patients, {self.origin.source}", f"{patients:,}", "31,259"],
+            ["With any of the 15 code groups", f"{having / origin.cohort.examples:.2%}", "66.31%"],
+            [f"Records to phenotype, {self.target.source}", f"{records:,}", "1,237"],
         ]
+        parts = [patients], [having, origin.cohort.examples - having], [target.cohort.patients]
+        for row, counts in zip(rows, parts, strict=True):
+            row[1] = WITHHELD if is_small(counts).any() else row[1]
         table = Table(columns=["", "Your data", "Published"], rows=rows)
-        self.cohort_section = Section(title="The phenotyping cohorts", blocks=[table])
+        self.cohort_section = Section(
+            title="The phenotyping cohorts", text=WITHHELD_MEANS, blocks=[table]
+        )
 
     def conduct(self) -> dict[str, Section]:
         bench = self.bench
@@ -61,9 +64,10 @@ def _score_table(runs: Mapping[str, Run]) -> Section:
         row(target.name, "macro_f1", target.name, design.PUBLISHED_PHENOTYPES.get(target.name))
         for target in runs[design.BAG_OF_WORDS].targets
     ]
+    mean, pooled = ("mean_macro_f1", "pooled_macro_f1") if len(rows) > 1 else ("macro_f1",) * 2
     rows += [
-        row("Overall: mean over diseases", "macro_f1", None, design.PUBLISHED_OVERALL),
-        row("Overall: diseases pooled by class", "pooled_macro_f1", None, None),
+        row("Overall: mean over diseases", mean, None, design.PUBLISHED_OVERALL),
+        row("Overall: diseases pooled by class", pooled, None, None),
     ]
     headings = [f"{label}{origin}" for label in runs for origin in ("", " (published)")]
     return Section(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ehrkit import Cohort, Examples, Run, Section, Table
-from ehrkit.text import Ragged
+from ehrkit.metrics import WITHHELD, WITHHELD_MEANS, is_small, withheld_rows
 
 _COLUMNS = ["", "Your data", "Published"]
 _PUBLISHED_PATIENTS = "10,148 (3,747 depressed)"
@@ -15,50 +15,67 @@ _PUBLISHED_GROUPS = {
     "breast_cancer": "5,568 (1,960 depressed)",
     "cirrhosis": "2,218 (772 depressed)",
 }
-# The number of distinct features, and the most and the mean in a visit.
+# The number of distinct features, and their mean in a visit. The paper's maxima are left out,
+# since a maximum is one patient's figure.
 _PUBLISHED_MODALITIES = {
-    "diagnoses": ("1,391", "69 / 1.74"),
-    "procedures": ("6,927", "106 / 3.23"),
-    "medications": ("4,181", "14 / 0.09"),
-    "topics": ("100", "30 / 1.87"),
+    "diagnoses": ("1,391", "1.74"),
+    "procedures": ("6,927", "3.23"),
+    "medications": ("4,181", "0.09"),
+    "topics": ("100", "1.87"),
 }
 
 
 def patients(cohort: Cohort) -> Section:
-    table = cohort.table
-    people = table.unique("source_id", keep="first", maintain_order=True)
-    groups = dict.fromkeys(
-        [*_PUBLISHED_GROUPS, *table["groups"].explode().drop_nulls().unique().sort()]
-    )
+    table, hidden = cohort.table, withheld_groups(cohort.table)
     rows: list[list[Any]] = [["Patients", _with_cases(table), _PUBLISHED_PATIENTS]]
-    for group in groups:
-        members = table.filter(pl.col("groups").list.contains(group))
-        count = _with_cases(members) if table["groups"].list.len().sum() else "not grouped"
-        rows.append([f"With {group.replace('_', ' ')}", count, _PUBLISHED_GROUPS.get(group, "")])
-    for sex, name, published in (("M", "Male", "27.46%"), ("F", "Female", "72.54%")):
-        rows.append([name, f"{(people['sex'] == sex).sum() / people.height:.2%}", published])
+    for group in dict.fromkeys([*_PUBLISHED_GROUPS, *hidden]):
+        count = WITHHELD if hidden.get(group) else _with_cases(members(table, group))
+        published = _PUBLISHED_GROUPS.get(group, "")
+        rows.append(
+            [f"With {group.replace('_', ' ')}", count if hidden else "not grouped", published]
+        )
+
+    people = table.unique("source_id", keep="first", maintain_order=True)
+    male, female = (people.filter(sex=sex).height for sex in "MF")
+    men_hidden, women_hidden, _ = withheld_rows([male, female, people.height - male - female])
     ages = people["age"].drop_nulls().to_numpy()
-    known = len(ages) > 1
+    age = f"{ages.mean():.2f} ± {ages.std(ddof=1):.2f}" if len(ages) > 1 else None
     rows += [
-        [
-            "Age, mean ± SD",
-            f"{ages.mean():.2f} ± {ages.std(ddof=1):.2f}" if known else None,
-            "68.78 ± 15.46",
-        ],
-        ["Age, range", f"{int(ages.min())} to {int(ages.max())}" if known else None, "18 to 98"],
+        ["Male", WITHHELD if men_hidden else f"{male / people.height:.2%}", "27.46%"],
+        ["Female", WITHHELD if women_hidden else f"{female / people.height:.2%}", "72.54%"],
+        ["Age, mean ± SD", WITHHELD if is_small(len(ages)) else age, "68.78 ± 15.46"],
     ]
     return Section(
         title="Table I. The cohort",
-        text="At the two-week window. Groups overlap, and ages over 89 count as 90.",
+        text="At the two-week window. Groups overlap, and ages over 89 count as 90. "
+        + WITHHELD_MEANS,
         blocks=[Table(columns=_COLUMNS, rows=rows)],
     )
+
+
+def members(examples: pl.DataFrame, group: str) -> pl.DataFrame:
+    return examples.filter(pl.col("groups").list.contains(group))
+
+
+def withheld_groups(examples: pl.DataFrame) -> dict[str, bool]:
+    """For each group, whether no table or figure may describe it."""
+    groups = examples["groups"].explode().drop_nulls().unique().sort().to_list()
+    if not groups:
+        return {}
+    everyone = _cases_and_others(examples)
+    inside = np.array([_cases_and_others(members(examples, group)) for group in groups])
+    few_outside = is_small(everyone - inside).any(axis=1).tolist()
+    # The groups' sum less the total would count the patients who have several diagnoses.
+    overlap = abs(inside.sum(axis=0) - everyone)
+    hidden = [*few_outside, bool(is_small(overlap).any())]
+    *found, _ = withheld_rows([*inside, overlap * is_small(overlap)], hidden, overlapping=True)
+    return dict(zip(groups, found, strict=True))
 
 
 def inputs(cohort: Cohort, examples: Examples, run: Run) -> Section:
     features = run.model.features  # type: ignore[attr-defined]
     visits = features.transform(examples)
     count = len(visits.days_before)
-    owners = Ragged(visits.features, visits.feature_offsets).owners
     modalities = np.array(features.modalities)[visits.feature_modality][visits.features]
     rows: list[list[Any]] = [
         ["Patients", _with_cases(cohort.table), _PUBLISHED_PATIENTS],
@@ -67,14 +84,10 @@ def inputs(cohort: Cohort, examples: Examples, run: Run) -> Section:
         ["Demographics per visit", "2" if "demographics" in features.modalities else "0", "2"],
     ]
     for modality, (distinct, per_visit) in _PUBLISHED_MODALITIES.items():
-        sizes = np.bincount(owners[modalities == modality], minlength=count)
+        mean = (modalities == modality).sum() / count
         rows += [
             [f"Distinct {modality}", f"{features.sizes.get(modality, 0):,}", distinct],
-            [
-                f"{modality.title()} per visit, most / mean",
-                f"{sizes.max()} / {sizes.mean():.2f}",
-                per_visit,
-            ],
+            [f"{modality.title()} per visit, mean", f"{mean:.2f}", per_visit],
         ]
     return Section(
         title="Table III. The inputs of HCET",
@@ -85,5 +98,13 @@ def inputs(cohort: Cohort, examples: Examples, run: Run) -> Section:
 
 
 def _with_cases(examples: pl.DataFrame) -> str:
+    cases, others = _cases_and_others(examples)
+    if is_small(cases + others):
+        return WITHHELD
+    depressed = WITHHELD if withheld_rows([[cases, others]])[0] else f"{cases:,} depressed"
+    return f"{cases + others:,} ({depressed})"
+
+
+def _cases_and_others(examples: pl.DataFrame) -> np.ndarray:
     cases = examples.filter(label=1)["source_id"].n_unique()
-    return f"{examples['source_id'].n_unique():,} ({cases:,} depressed)"
+    return np.array([cases, examples["source_id"].n_unique() - cases])

@@ -5,46 +5,67 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.isotonic import IsotonicRegression
 
 from ehrkit import Bars, Confusions, Run, Section, Table
+from ehrkit.metrics import WITHHELD, WITHHELD_MEANS, is_small
 from ehrkit.plugins.studies.hcet import design
+from ehrkit.plugins.studies.hcet.cohort_tables import members, withheld_groups
 from ehrkit.plugins.studies.hcet.score_tables import Runs
 
 
 def confusions(runs: Mapping[str, Run]) -> Section:
-    by_model = {label: _matrices(run) for label, run in runs.items()}
-    groups = list(by_model[design.ATTENTION])
+    hidden = withheld_groups(runs[design.ATTENTION].cohort)
+    groups = [group for group in hidden if not hidden[group]] if hidden else [None]
+    matrices: dict[str, dict[str, list[list[int]]]] = {}
+    rows: list[list[Any]] = []
+    for label, run in runs.items():
+        decided = _decided(run)
+        parts = [members(decided, group) if group else decided for group in groups]
+        counts = np.array([_cells(part, pl.sum("weight")) for part in parts]).round().astype(int)
+        small = [is_small(_cells(part, pl.n_unique("source_id"))) for part in parts]
+        for group, matrix, few in zip(groups, counts, small, strict=True):
+            # The page withholds small cells itself, but it counts examples, not patients.
+            if (few == is_small(matrix)).all():
+                name = (group or "all patients").replace("_", " ")
+                matrices.setdefault(name, {})[f"{label}, {name}"] = matrix.tolist()
+        means = [WITHHELD] * 2 if np.any(small) or not groups else _precision_and_recall(counts)
+        rows.append([label, "your data", *means])
     blocks: list[Any] = [
-        Confusions(
-            classes=["not depressed", "depressed"],
-            matrices={f"{label}, {group}": by_group[group] for label, by_group in by_model.items()},
-            caption=group.capitalize(),
-        )
-        for group in groups
-    ]
-    rows: list[list[Any]] = [
-        [label, "your data", *_precision_and_recall(np.array(list(by_group.values())))]
-        for label, by_group in by_model.items()
+        Confusions(classes=["not depressed", "depressed"], matrices=each, caption=name.capitalize())
+        for name, each in matrices.items()
     ]
     rows.append([design.ATTENTION, "published", 0.88, 0.76])
     summary = Table(
         columns=["Model", "Figures", "Precision", "Recall"],
         rows=rows,
-        caption="Mean over the groups",
+        caption="Mean over the groups that are shown",
     )
     return Section(
         title="Figure 3. Confusion matrices at two weeks",
         text=f"Pooled over {runs[design.ATTENTION].record.folds} folds, so that each patient is "
-        "tested once. A calibrated probability of 0.5 or more predicts depression.",
+        "tested once. A probability of 0.5 or more predicts depression, after isotonic regression "
+        f"on each fold's validation patients. {WITHHELD_MEANS} Such a group is left out.",
         blocks=[*blocks, summary],
     )
 
 
-def _matrices(run: Run) -> dict[str, list[list[int]]]:
-    groups = [group for group in run.results["subgroups"] if group["by"] == "group"]
-    [overall] = run.results["details"].values()
-    found = {group["name"].replace("_", " "): group["confusion"] for group in groups}
-    return found or {"all patients": overall["confusion"]}
+def _decided(run: Run) -> pl.DataFrame:
+    """The test rows with their `groups`, and the paper's decision: `yes`, 1 or 0."""
+    folds = []
+    for rows in run.predictions.partition_by("fold"):
+        validation, test = (rows.filter(split=split) for split in ("validation", "test"))
+        curve = IsotonicRegression(out_of_bounds="clip")
+        curve.fit(*validation.select("score", "label", "weight").to_numpy().T)
+        folds.append(test.with_columns(yes=(curve.predict(test["score"].to_numpy()) >= 0.5) * 1))
+    return pl.concat(folds).join(run.cohort.select("example_id", "groups"), on="example_id")
+
+
+def _cells(rows: pl.DataFrame, count: pl.Expr) -> list[list[float]]:
+    return [
+        [rows.filter(label=label, yes=yes).select(count).item() for yes in (0, 1)]
+        for label in (0, 1)
+    ]
 
 
 def _precision_and_recall(matrices: np.ndarray) -> list[float | None]:

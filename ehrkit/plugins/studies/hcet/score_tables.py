@@ -12,6 +12,7 @@ import polars as pl
 from ehrkit import Run, Section, Table, compare
 from ehrkit.metrics import scores_by_split
 from ehrkit.plugins.studies.hcet import design
+from ehrkit.plugins.studies.hcet.cohort_tables import members, withheld_groups
 
 Runs = Mapping[str, Mapping[str, Run]]
 """By window, then by the model's label."""
@@ -47,19 +48,20 @@ def by_window(scores: Scores) -> Section:
     return Section(
         title="Table IV. Scores at each window",
         text="Mean (SD) over the splits. † is better than MiME*, and ** better than HCET without "
-        "attention, at p < 0.05; for your data, by a paired bootstrap over patients.",
+        "attention, at p < 0.05; for your data, by Nadeau and Bengio's corrected resampled t-test "
+        "(Mach Learn 2003;52:239-281).",
         blocks=[_table(scores, list(design.MODELS), [(window, None) for window in design.WINDOWS])],
     )
 
 
 def group_scores(runs: Runs) -> Scores:
-    cohort = runs[design.SHORTEST][design.ATTENTION].cohort
-    groups = cohort["groups"].explode().drop_nulls().unique().sort().to_list()
+    hidden = withheld_groups(runs[design.SHORTEST][design.ATTENTION].cohort)
+    groups = [group for group in hidden if not hidden[group]]
     scores: Scores = {}
     for window, label, group in product(design.GROUP_WINDOWS, design.GROUP_MODELS, groups):
         run = runs[window][label]
-        members = run.cohort.filter(pl.col("groups").list.contains(group))
-        rows = run.predictions.filter(split="test").join(members, on="example_id", how="semi")
+        inside = members(run.cohort, group)
+        rows = run.predictions.filter(split="test").join(inside, on="example_id", how="semi")
         for metric, values in scores_by_split(rows).items():
             sd = stdev(values) if len(values) > 1 else None
             scores[label, window, group, metric] = _Score(fmean(values) if values else None, sd)
@@ -70,10 +72,14 @@ def by_group(scores: Scores) -> Section:
     title = "Table V. Scores by primary diagnosis"
     groups = dict.fromkeys(group for _, _, group, _ in scores)
     if not groups:
-        return Section(title=title, text="This cohort has no groups: the paper protocol has them.")
+        return Section(
+            title=title,
+            text="No group can be shown. Only the paper protocol has groups.",
+        )
     return Section(
         title=title,
-        text="Mean (SD) over the splits whose test patients of that group had both outcomes.",
+        text="Mean (SD) over the splits whose test patients of that group had both outcomes. "
+        "A group that Table I withholds is left out.",
         blocks=[
             _table(scores, design.GROUP_MODELS, [(window, group) for group in groups])
             for window in design.GROUP_WINDOWS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -25,6 +25,8 @@ class HcetStudyOptions(StudyOptions):
     """Folds pooled in Figure 3: ten, or two with --quick."""
     conditions: Annotated[tuple[str, ...], CommaSeparated] = ()
     """The primary diagnoses, as for the depression task; by default the paper's three."""
+    require_windows: Literal["all", "this"] = "all"
+    """all keeps patients with data at all four windows, as published; this, at the one in hand."""
 
 
 class HcetStudy(Study):
@@ -96,6 +98,7 @@ class HcetStudy(Study):
 
     def _task(self, bench: Workbench, window: str) -> Task:
         chosen: dict[str, Any] = {"window": window, "protocol": self.options.protocol}
-        if self.options.conditions:
-            chosen["conditions"] = self.options.conditions
+        chosen |= self.options.model_dump(
+            include={"conditions", "require_windows"}, exclude_defaults=True
+        )
         return bench.task("depression", **chosen)
