@@ -9,7 +9,7 @@ from pathlib import Path
 
 import ehrkit
 from ehrkit.core.store.connection import writing
-from ehrkit.core.text.negation import DENIED, OTHERS, sql_without
+from ehrkit.text import mentions
 
 PATIENTS = 1_000_000
 NOTES = 100_000
@@ -83,9 +83,8 @@ def main():
         statements = RECORDS.format(patients=1000) + TEXTS.format(notes=NOTES)
         written = store_with(Path(folder, "notes.duckdb"), statements)
         ours = seconds(written.cohort, "depression")
-        read = sql_without("lower(text)", OTHERS, DENIED)
-        tenth = f"SELECT max(strlen({read})) FROM notes WHERE patient_id % 10 = 0"
-        plain = 10 * seconds(written.sql, tenth)
+        tenth = written.sql("SELECT text FROM notes WHERE patient_id % 10 = 0")["text"]
+        plain = 10 * seconds(mentions, tenth, ["sertraline", "fever"])
         print(f"{NOTES:,} notes: {ours:.1f} s, {plain / ours:.0f}x as fast as reading them all")
 
 
