@@ -1,0 +1,123 @@
+"""The `outcome` task: a column that a mapping has marked as an outcome."""
+
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from ehrkit import CommaSeparated, Design, Duration, EhrkitError, NoData, Source, Task, TaskOptions
+from ehrkit.plugins.tasks.custom.task import Custom
+from ehrkit.sql import literal
+
+if TYPE_CHECKING:
+    from ehrkit import Trial
+
+# What is known at a bare date is known by the end of that day.
+_AT_START = "if({0}::TIME = '00:00', end_of_day({0}), {0})"
+_STAYS = "SELECT patient_id, start_time, end_time FROM visits WHERE parent_id IS NULL"
+
+
+class OutcomeOptions(TaskOptions):
+    protocol: Literal["prospective"] = "prospective"
+    """Inputs are cut as in any prospective task."""
+    column: str | None = None
+    """The heading of the outcome, if the mapping lists several."""
+    moment: Literal["start", "end"] | None = None
+    """Predict at the start of each stay, or at its end."""
+    positive: Annotated[tuple[str, ...], CommaSeparated] = ()
+    """The values that are the outcome, as in died. All others are then negative."""
+    target: Literal["classification", "regression"] = "classification"
+    """regression predicts a number."""
+    duration: str | None = None
+    """For survival: the heading of the days until the event, or until follow-up ended."""
+    horizon: Duration | None = None
+    """For survival: how far ahead to predict."""
+    split: str | None = None
+    """The heading of a column that says train, validation or test."""
+
+
+class Outcome(Task):
+    """An outcome that is a column of your own wide table."""
+
+    name = "outcome"
+    options: OutcomeOptions
+
+    def design(self, source: Source) -> Design:
+        moment = (source.frozen or {}).get("moment") or self._moment(source)
+        cutoff = {"start": _AT_START.format("start_time"), "end": "end_time"}.get(moment)
+        moments = cutoff and f"SELECT patient_id, {cutoff} AS cutoff FROM ({_STAYS})"
+        if not source.labelled:
+            return Design(self.name, "", moments=moments)
+        options = self.options
+        given = {"duration": options.duration, "split": options.split}
+        named = {role: _heading(source, name, role) for role, name in given.items() if name}
+        named["label"] = label = _heading(source, options.column, "column", list(named.values()))
+        values = (f"max(value) FILTER (name = {literal(v)}) AS {k}" for k, v in named.items())
+        rows = f"""SELECT patient_id, time AS start_time, {", ".join(values)}
+                   FROM labels WHERE label_set = 'outcomes' GROUP BY ALL"""
+        stays = f"JOIN ({_STAYS}) USING (patient_id, start_time)" if cutoff else ""
+        custom = Custom(
+            query=f"""SELECT patient_id, {cutoff or _AT_START.format("start_time")} AS cutoff,
+                      {", ".join(named)} FROM ({rows}) {stays}""",
+            positive=options.positive,
+            target="survival" if options.duration else options.target,
+            horizon=options.horizon,
+        )
+        try:
+            design = custom.design(source)
+        except EhrkitError as error:
+            message = re.sub(r"--query (gives|returns)", f"The column {label} has", str(error))
+            raise type(error)(message) from None
+        question = re.sub(r"the \w+ that your query gives", label, design.question)
+        return replace(
+            design,
+            question=f"Predicted at the {moment} of a stay. {question}" if cutoff else question,
+            entry=replace(design.entry, reason="no outcome", remedy=""),
+            moments=moments,
+            frozen={**design.frozen, "moment": moment},
+        )
+
+    def _moment(self, source: Source) -> str:
+        """`start`, `end`, or `row` where each dated row has an outcome of its own."""
+        [(of_stays, has_late_inputs)] = source.db.execute(
+            f"""SELECT
+                NOT EXISTS (
+                    FROM labels ANTI JOIN ({_STAYS}) AS stays
+                        ON stays.patient_id = labels.patient_id AND start_time = time
+                    WHERE label_set = 'outcomes' AND time IS NOT NULL
+                ),
+                EXISTS (
+                    FROM events JOIN visits USING (visit_id)
+                    WHERE known_at > {_AT_START.format("start_time")}
+                )"""
+        ).fetchall()
+        if not of_stays and self.options.moment:
+            raise EhrkitError("Each dated row has its own outcome here. Leave out --moment.")
+        if of_stays and has_late_inputs and not self.options.moment:
+            _heading(source, self.options.column, "column")
+            raise EhrkitError(
+                "Some inputs become known after a stay's start. Give --moment start to predict "
+                "without them, or --moment end if the outcome comes after the stay."
+            )
+        return (self.options.moment or "start") if of_stays else "row"
+
+    @classmethod
+    def check_options(cls, trial: "Trial") -> dict[str, Any]:
+        return {"moment": "start"}
+
+
+def _heading(source: Source, asked: str | None, flag: str, taken: list[str] | None = None) -> str:
+    found = "SELECT DISTINCT name FROM labels WHERE label_set = 'outcomes' ORDER BY 1"
+    names = [name for (name,) in source.db.execute(found).fetchall() if name not in (taken or ())]
+    if not names:
+        raise NoData(
+            f"Source {source.name} has no outcome columns. List them under `outcomes` in the "
+            "--mapping of `ehrkit ingest table`."
+        )
+    fitting = [name for name in names if asked is None or _plain(name) == _plain(asked)]
+    if len(fitting) != 1:
+        raise EhrkitError(f"Give --{flag} one of the outcome columns: {', '.join(names)}.")
+    return fitting[0]
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.lower())
