@@ -23,11 +23,18 @@ def runs(ctx: typer.Context, as_json: flags.Json = False) -> None:
 
 
 @app.command(cls=command_with(flags.store))
-def compare(ctx: typer.Context, names: _Runs, as_json: flags.Json = False) -> None:
+def compare(
+    ctx: typer.Context,
+    names: _Runs,
+    metrics: Annotated[
+        str, typer.Option(metavar="NAME,...", help="Any of the runs' metrics, such as f1.")
+    ] = "",
+    as_json: flags.Json = False,
+) -> None:
     """Test the differences between runs on the same patients."""
     chosen = [store_of(ctx).load_run(name) for name in names]
-    differences = ehrkit.compare(*chosen)
-    display = displays.differences_display(differences, chosen[0].record.protocol)
+    differences = ehrkit.compare(*chosen, metrics=metrics.replace(",", " ").split())
+    display = displays.differences_display(differences, chosen)
     show_result(as_json, differences, display)
 
 
@@ -39,10 +46,14 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="By default the run's report.html, or comparison.html."),
     ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Withhold nothing, on a page that is not for sharing.")
+    ] = False,
     as_json: flags.Json = False,
 ) -> None:
     """Write a run's report, or put several runs side by side."""
     chosen = [store_of(ctx).load_run(name) for name in names]
     default = chosen[0].folder / "report.html" if len(chosen) == 1 else Path("comparison.html")
-    page = ehrkit.report(*chosen, out=out or default)
+    default = default.with_stem(f"{default.stem}-exact") if exact else default
+    page = ehrkit.report(*chosen, out=out or default, **({"exact": True} if exact else {}))
     show_result(as_json, {"report": page}, displays.Display([f"Report: {page}"]))

@@ -9,7 +9,7 @@ import pytest
 
 import ehrkit
 from ehrkit import EhrkitError
-from ehrkit.core.experiments.share_population import is_plain
+from ehrkit.core.runs.population import is_common, is_plain
 from ehrkit.core.store.connection import reading
 from ehrkit.plugins.models.baselines.model import Lasso
 from tests.clinic import QUERY, clinic_tables, store_from, write_tables
@@ -71,7 +71,7 @@ def test_what_is_withheld_is_asked_for(cli, hospital, elsewhere):
 )
 def test_only_a_plain_population_is_shared(hospital, population, plain):
     with reading(hospital.path) as db:
-        assert is_plain(db, population, NAME) is plain
+        assert is_plain(population, lambda text: is_common(db, NAME, text)) is plain
 
 
 def test_a_model_built_on_a_copy_knows_that_its_patients_are_unlisted(clinic, elsewhere, tmp_path):

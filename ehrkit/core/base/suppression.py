@@ -26,6 +26,7 @@ _COUNTED = (
 _COUNT_IN_TEXT = re.compile(
     rf"(?<![\w.,:/-])(\d[\d,]*)(?: of (?:the |its )?[\d,]+)?"
     rf"(?= (?:(?!(?:hour|day|week|month|year|in|to|or|and)s?\b)[a-z-]+ ){{0,2}}(?:{_COUNTED}))"
+    r"|(?<=: )\d[\d,]*(?=\.(?: |$))"
 )
 
 
@@ -79,6 +80,12 @@ def pooled_steps(patients: ArrayLike) -> list[int]:
             ends.append(end)
             before = total
     return ends
+
+
+def at_least(patients: int) -> str:
+    """A count as a rough lower bound, from which nothing can be subtracted: 137 is `100+`."""
+    bounds = (step * 10**power for power in range(1, 10) for step in (1, 2, 5))
+    return f"{max(MIN_PATIENTS, *(bound for bound in bounds if bound <= max(patients, 10))):,}+"
 
 
 def without_small_counts(sentence: str) -> str:

@@ -1,7 +1,8 @@
 """What a user is told of a shared copy."""
 
 from ehrkit.core.base.sections import MIN_PATIENTS, Rows
-from ehrkit.core.reports.displays import SYNTHETIC, Display, Grid
+from ehrkit.core.reports.displays import Display, Grid
+from ehrkit.core.reports.wording import SYNTHETIC
 from ehrkit.core.runs.saved import SavedRun
 
 _WITHHELD = {

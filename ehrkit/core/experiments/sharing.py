@@ -1,6 +1,7 @@
 """A copy of a run that predicts, and holds nothing that only a few patients have."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from ehrkit.core.evaluation.calibration import Calibration
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.experiments.application import LEAST_KNOWN_SHARE
 from ehrkit.core.experiments.share_examples import first_split, other_data, own_examples
-from ehrkit.core.experiments.share_population import is_plain
 from ehrkit.core.experiments.share_record import has_query, require_known_settings, shared_record
 from ehrkit.core.features.blurring import blurred
 from ehrkit.core.models.model import Model
@@ -22,6 +22,7 @@ from ehrkit.core.models.scoring import checked_scores
 from ehrkit.core.runs.folder import WEIGHTS, write_record
 from ehrkit.core.runs.identity import SeenPatients
 from ehrkit.core.runs.origin import ingest_times, is_current
+from ehrkit.core.runs.population import is_common, is_plain
 from ehrkit.core.runs.record import Sharing
 from ehrkit.core.runs.saved import SavedRun
 from ehrkit.core.store.connection import reading
@@ -42,7 +43,8 @@ def share(run: SavedRun, store: Path, folder: Path) -> Path:
         ingested = ingest_times(db)
         if record.source not in ingested:
             raise other_data(run, store)
-        hidden = record.population and not is_plain(db, record.population, record.source)
+        common = partial(is_common, db, record.source)
+        hidden = record.population and not is_plain(record.population, common)
     withheld = ["population"] * bool(hidden) + ["query"] * has_query(run)
 
     with own_examples(run, store) as prepared, new_folder(folder) as draft:

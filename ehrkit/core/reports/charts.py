@@ -12,6 +12,13 @@ LEFT, RIGHT, TOP, BOTTOM = 54, 386, 10, 258
 """The plotting area, inside a view box of 400 by 304."""
 MOST_TICKS = 6
 MOST_DOTS = 16
+_COLOURS = "#15629b #d55e00 #009e73 #b5569a #e0a100 #56b4e9 #332288 #882255 #6b7a1f"
+"""They stay apart under the common kinds of colour blindness."""
+
+
+def colour(series: int, guide: bool = False) -> str:
+    colours = _COLOURS.split()
+    return "#8894a3" if guide else colours[series % len(colours)]
 
 
 @dataclass(frozen=True)

@@ -4,77 +4,108 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from ehrkit.core.base.sections import Table
-from ehrkit.core.reports.figures import standard_plots
+from ehrkit.core.base.sections import Rows, Table
+from ehrkit.core.base.suppression import WITHHELD
+from ehrkit.core.reports.charts import Plot
+from ehrkit.core.reports.cohort_tables import footnoted
+from ehrkit.core.reports.figures import smooth_plots
+from ehrkit.core.reports.material import Material
 from ehrkit.core.reports.page import render
-from ehrkit.core.reports.run import leading_metrics, scored_prevalence
-from ehrkit.core.reports.wording import metric_name, with_interval
-from ehrkit.core.runs.record import RunRecord
-from ehrkit.core.targets import Targets
-
-Measured = tuple[RunRecord, Mapping[str, Any]]
+from ehrkit.core.reports.performance import plots_of
+from ehrkit.core.reports.run import RunReport
+from ehrkit.core.reports.wording import (
+    difference_note,
+    inputs_read,
+    p_value,
+    unequal_inputs,
+    with_interval,
+)
 
 
 def comparison_report(
-    runs: Mapping[str, Measured], differences: Sequence[Mapping[str, Any]], obstacle: str = ""
+    runs: Mapping[str, Material], differences: Sequence[Mapping[str, Any]], obstacle: str = ""
 ) -> str:
     """`differences` come from `paired_differences`. Where there are none, `obstacle` says why."""
-    records = [record for record, _ in runs.values()]
-    named = [(name, *run) for name, run in runs.items()]
-    curves = {
-        name: curve
-        for name, record, metrics in named
-        if Targets(record.targets).kind == "binary"
-        for curve in metrics["details"][record.targets[0].name]["curves"].values()
-    }
+    runs = {n: m if isinstance(m, Material) else Material(*m) for n, m in runs.items()}
+    reports = {name: RunReport(material) for name, material in runs.items()}
+    records, first = [run.record for run in runs.values()], next(iter(runs.values()))
+    caveats = (
+        run.screen.text(text) for run in runs.values() for text in run.record.cohort["caveats"]
+    )
     return render(
         "comparison.html",
         title=f"{len(runs)} runs side by side",
         synthetic=any(record.synthetic for record in records),
-        runs=named,
-        scored_prevalence=scored_prevalence,
-        questions=list(dict.fromkeys(record.question for record in records)),
-        caveats=list(
-            dict.fromkeys(text for record in records for text in record.cohort["caveats"])
+        exact=first.exact,
+        reports=reports,
+        records=records,
+        questions=list(
+            dict.fromkeys(run.screen.text(run.record.question) for run in runs.values())
         ),
-        scores=_score_table(runs),
-        differences=_difference_table(differences, len(records[0].targets)),
-        obstacle=obstacle,
-        plots=standard_plots(curves, same_outcome=bool(differences)),
+        caveats=list(dict.fromkeys(caveats)),
+        unequal=unequal_inputs(record.inputs for record in records),
+        scores=_score_table(reports),
+        differences=_difference_table(differences, reports),
+        obstacle=first.screen.text(obstacle),
+        plots=list(_plots(reports, same_outcome=bool(differences)).values()),
     )
 
 
-def _score_table(runs: Mapping[str, Measured]) -> Table:
-    scores = {name: results["metrics"] for name, (_, results) in runs.items()}
-    leading = (leading_metrics(record.targets, scores[name]) for name, (record, _) in runs.items())
-    shown = list(dict.fromkeys(chain.from_iterable(leading)))
-    targets = max(len(record.targets) for record, _ in runs.values())
+def _plots(reports: Mapping[str, RunReport], same_outcome: bool) -> dict[str, Plot]:
+    """Of the runs with one target of the first run's kind."""
+    first = next(iter(reports.values())).material
+    if len(first.targets) > 1 or first.kind == "multi-class":
+        return {}
+    target = first.record.targets[0]
+    scale = [getattr(target, name, None) for name in ("kind", "horizon", "unit")]
+    alike = {
+        name: report
+        for name, report in reports.items()
+        for own in report.material.record.targets
+        if len(report.material.targets) == 1
+        and [getattr(own, key, None) for key in ("kind", "horizon", "unit")] == scale
+    }
+    curves = {
+        name: bands
+        for name, report in alike.items()
+        for scored in report.material.scored
+        for bands in report.bands(*scored).values()
+    }
+    if first.kind == "binary" and not curves:
+        return smooth_plots({name: one.material.metrics["metrics"] for name, one in alike.items()})
+    return plots_of(target, curves, same_outcome=same_outcome)
+
+
+def _score_table(reports: Mapping[str, RunReport]) -> Table:
+    materials = [report.material for report in reports.values()]
+    shown = list(dict.fromkeys(chain.from_iterable(each.leading for each in materials)))
+    widest = max(materials, key=lambda each: len(each.targets))
+    rows: Rows = [
+        [name, inputs_read(report.material.record.inputs), *map(report.overall, shown)]
+        for name, report in reports.items()
+    ]
+    methods = dict.fromkeys(chain.from_iterable(each.interval_methods for each in reports.values()))
     return Table(
-        columns=["Run", *(metric_name(metric, targets) for metric in shown)],
-        rows=[
-            [name, *(with_interval(found[metric]) if metric in found else "" for metric in shown)]
-            for name, found in scores.items()
-        ],
-        caption="With 95% intervals from a bootstrap over patients.",
+        columns=["Run", "Inputs", *map(widest.title_of, shown)],
+        rows=rows,
+        caption=footnoted(f"With 95% intervals, from {' or '.join(methods)}.", rows),
     )
 
 
-def _difference_table(differences: Sequence[Mapping[str, Any]], targets: int) -> Table | None:
+def _difference_table(
+    differences: Sequence[Mapping[str, Any]], reports: Mapping[str, RunReport]
+) -> Table | None:
     if not differences:
         return None
     first = differences[0]["against"]
+    rows: Rows = []
+    for row in differences:
+        hidden = WITHHELD in (reports[name].overall(row["metric"]) for name in (first, row["run"]))
+        cells = [with_interval(row, "difference"), p_value(row["p_value"])]
+        title = reports[first].material.title_of(row["metric"])
+        rows.append([row["run"], title, *([WITHHELD, ""] if hidden else cells)])
     return Table(
         columns=["Run", "Metric", f"Difference from {first}", "p"],
-        rows=[
-            [
-                row["run"],
-                metric_name(row["metric"], targets),
-                with_interval(row, "difference"),
-                row["p_value"],
-            ]
-            for row in differences
-        ],
-        caption="A paired bootstrap over the same patients. A lower Brier score is better. The "
-        "p-values are two-sided, are not adjusted for the number of comparisons, and cannot fall "
-        "below 0.002.",
+        rows=rows,
+        caption=footnoted(difference_note(differences), rows),
     )

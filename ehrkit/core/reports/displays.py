@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from ehrkit.core.reports.wording import METRIC_NAMES, UNDEFINED, censoring_sentence, counted
+from ehrkit.core.reports import wording
+from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC, UNDEFINED, counted, metric_name
 
 if TYPE_CHECKING:
     from ehrkit.core.base.sections import Section
     from ehrkit.core.runs.saved import SavedRun
 
-SYNTHETIC = "Synthetic data: these figures say nothing about real patients."
-HINDSIGHT = "Hindsight: patients were chosen by what was recorded after their cutoffs."
+_MOST_TARGETS = 30
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,7 @@ def cohort_display(cohort: Mapping[str, Any]) -> Display:
     ]
     parts = [
         cohort["question"],
+        *cohort.get("description", []),
         Grid(["Step", "Left out", "Examples", "Patients"], steps),
         _cohort_sentence(cohort),
         *(
@@ -119,7 +120,8 @@ def cohort_display(cohort: Mapping[str, Any]) -> Display:
         *(f"Kept, {phrase}: {count:,}." for phrase, count in cohort["tallies"].items() if count),
         *cohort["caveats"],
     ]
-    return Display([*parts, SYNTHETIC] if cohort["synthetic"] else parts)
+    notices = [HINDSIGHT] * bool(cohort.get("hindsight")) + [SYNTHETIC] * cohort["synthetic"]
+    return Display([*parts, *notices])
 
 
 def by_model(runs: Sequence[SavedRun]) -> dict[str, SavedRun]:
@@ -134,32 +136,28 @@ def by_model(runs: Sequence[SavedRun]) -> dict[str, SavedRun]:
 
 def runs_display(runs: Sequence[SavedRun]) -> Display:
     """Runs of one cohort, as one table."""
-    first = runs[0]
-    shown = ["auroc", "auprc", "brier"]
-    if first.targets.kind != "binary":
-        shown = ["auroc", "auprc", "macro_f1", "pooled_macro_f1", "micro_f1"]
-    shown = [name for name in shown if name in first.metrics]
-    named = by_model(runs)
-    rows = [[model, *(_interval(named[model].metrics[name]) for name in shown)] for model in named]
+    first, named = runs[0], by_model(runs)
+    kind, targets = first.targets.kind, len(first.targets)
+    shown = wording.leading_metrics(kind, targets, first.metrics)
+    shown = [name for name in shown if not name.startswith("calibration")]
+    rows = [
+        [model, *(_interval(run.metrics[name]) for name in shown), _inputs(run)]
+        for model, run in named.items()
+    ]
     splits = len(first.results["splits"])
     scored = counted(first.results["counts"]["patients"], f"{first.results['scored_on']} patient")
-    parts: list[str | Grid] = [
-        first.record.question,
-        _cohort_sentence(first.record.cohort),
-        Grid(["Model", *(METRIC_NAMES[name] for name in shown)], rows),
+    parts: list[str | Grid] = [_heading(first), _cohort_sentence(first.record.cohort)]
+    if len(runs) == 1 and "targets" in first.results:
+        parts += _target_grid(first)
+    parts += [
+        Grid(["Model", *(metric_name(name, kind, targets) for name in shown), "Inputs"], rows),
         f"Scored on {scored}{f' in {splits} splits' if splits > 1 else ''}, with 95% intervals.",
+        *filter(None, [wording.unequal_inputs(run.record.inputs for run in runs)]),
     ]
     if censoring := first.results.get("censoring"):
-        parts.append(censoring_sentence(censoring))
-    if first.record.hindsight:
+        parts.append(wording.censoring_sentence(censoring))
+    if first.record.uses_hindsight:
         parts.append(HINDSIGHT)
-    if len(runs) == 1 and "targets" in first.results:
-        each = [name for name in shown if not name.startswith("pooled")]
-        rows = [
-            [target, *(_interval(metrics[name]) for name in each)]
-            for target, metrics in first.results["targets"].items()
-        ]
-        parts.insert(2, Grid(["Target", *(METRIC_NAMES[name] for name in each)], rows))
     for flag in dict.fromkeys(flag for run in runs for flag in run.results["flags"]):
         models = [model for model, run in named.items() if flag in run.results["flags"]]
         parts.append(flag if len(models) == len(named) else f"{', '.join(models)}: {flag}")
@@ -172,31 +170,42 @@ def listing_display(runs: Sequence[SavedRun]) -> Display:
     rows = [
         [
             run.folder.name,
-            ": ".join(filter(None, [run.record.name, run.record.question])),
-            run.record.protocol + (", hindsight" if run.record.hindsight else ""),
+            _heading(run),
+            run.record.protocol + (", hindsight" if run.record.uses_hindsight else ""),
             run.record.source
             + (" (synthetic)" if run.record.synthetic else "")
             + (f", validating {run.record.trained_in}" if run.record.trained_in else ""),
-            _interval(run.metrics["auroc"]),
+            _leading_score(run),
         ]
         for run in runs
     ]
-    table = Grid(["Run", "Question", "Protocol", "Source", "AUROC"], rows)
+    table = Grid(["Run", "Question", "Protocol", "Source", "Score"], rows)
     return Display([table if runs else "No runs yet. Make one with `ehrkit run`."])
 
 
-def differences_display(differences: Sequence[Mapping[str, Any]], protocol: str) -> Display:
+def differences_display(
+    differences: Sequence[Mapping[str, Any]], runs: Sequence[SavedRun]
+) -> Display:
+    first, named = runs[0], by_model(runs)
     rows = [
         [
             row["run"],
-            METRIC_NAMES[row["metric"]],
+            metric_name(row["metric"], first.targets.kind, len(first.targets)),
             _interval({**row, "value": row["difference"]}, "+.3f"),
-            row["p_value"],
+            wording.p_value(row["p_value"]),
         ]
         for row in differences
     ]
-    heading = f"Each run minus {differences[0]['against']} ({protocol} protocol), 95% intervals."
-    return Display([heading, Grid(["Run", "Metric", "Difference", "p"], rows)])
+    parts: list[str | Grid] = [
+        f"Each run minus {differences[0]['against']} ({first.record.protocol} protocol).",
+        Grid(["Run", "Metric", "Difference", "p"], rows),
+        wording.difference_note(differences),
+        Grid(["Run", "Inputs"], [[name, _inputs(run)] for name, run in named.items()]),
+        wording.unequal_inputs(run.record.inputs for run in runs),
+        HINDSIGHT * any(run.record.uses_hindsight for run in runs),
+        SYNTHETIC * any(run.record.synthetic for run in runs),
+    ]
+    return Display(list(filter(None, parts)))
 
 
 def section_display(section: Section) -> Display:
@@ -221,16 +230,60 @@ def figures_display(heading: str, figures: Mapping[str, Any]) -> Display:
     return Display([heading, Grid(["Figure", "Value"], flatten(figures, ""))])
 
 
+def _heading(run: SavedRun) -> str:
+    return ": ".join(filter(None, [run.record.name, run.record.question]))
+
+
+def _inputs(run: SavedRun) -> str:
+    return wording.inputs_read(run.record.inputs)
+
+
+def _leading_score(run: SavedRun) -> str:
+    metric = wording.ranking_metric(run.metrics)
+    return f"{metric_name(metric)} {_interval(run.metrics[metric])}"
+
+
+def _target_grid(run: SavedRun) -> list[str | Grid]:
+    each = run.results["targets"]
+    shown = wording.target_metrics(run.targets.kind, next(iter(each.values())))
+    rows = [[name, *(_interval(own[metric]) for metric in shown)] for name, own in each.items()]
+    grid = Grid(["Target", *map(metric_name, shown)], rows[:_MOST_TARGETS])
+    rest = f"And {len(rows) - _MOST_TARGETS:,} more targets: see the report, or --json."
+    return [grid, rest] if len(rows) > _MOST_TARGETS else [grid]
+
+
 def _cohort_sentence(cohort: Mapping[str, Any]) -> str:
-    share = cohort["positives"] / cohort["examples"]
-    risk = f" ({share:.1%})"
-    if cohort.get("prevalence", share) != share:
-        risk = f"; the risk is {cohort['prevalence']:.1%} with censoring accounted for"
     return (
         f"{cohort['task']}, {cohort['protocol']} protocol, source {cohort['source']}: "
-        f"{cohort['examples']:,} examples of {cohort['patients']:,} patients, "
-        f"{cohort['positives']:,} positive{risk}."
+        f"{cohort['examples']:,} examples of {cohort['patients']:,} patients{_outcomes(cohort)}."
     )
+
+
+def _outcomes(cohort: Mapping[str, Any]) -> str:
+    kind, positives, risk = (
+        cohort.get("kind", "binary"),
+        cohort["positives"],
+        cohort.get("prevalence"),
+    )
+    if label := cohort.get("label"):
+        spread = "; median {median:,.4g} (quartiles {q1:,.4g} to {q3:,.4g}) {unit}"
+        return spread.format(**label).rstrip()
+    if follow_up := cohort.get("follow_up"):
+        deaths = f", {follow_up['competing']:,} competing deaths" * bool(follow_up["competing"])
+        estimate = UNDEFINED if risk is None else f"{risk:.1%}"
+        return (
+            f", {counted(positives, 'event')}{deaths}, {follow_up['censored']:,} censored; "
+            f"the risk at {wording.spell_days(follow_up['horizon'])} is {estimate}"
+        )
+    if kind == "multi-label":
+        return f", {positives:,} with any of the labels"
+    if kind != "binary":
+        classes = [f"{name} {count:,}" for name, count in cohort.get("classes", {}).items()]
+        return f"; by class: {', '.join(classes[:_MOST_TARGETS])}" if classes else ""
+    share = positives / cohort["examples"]
+    if risk is None or risk == share:
+        return f", {positives:,} positive ({share:.1%})"
+    return f", {positives:,} positive; the risk is {risk:.1%} with censoring accounted for"
 
 
 def _tallied(counts: Mapping[str, int], most: int = 12) -> str:

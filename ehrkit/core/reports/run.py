@@ -1,164 +1,193 @@
-"""`report.html`: one run, as a reviewer would want to see it."""
+"""`report.html` and the folder `paper`: one run, as a reviewer would want to see it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from ehrkit.core.base.sections import Confusions, Rows, Section, Table
-from ehrkit.core.reports import cohort_tables
+from ehrkit.core.base.sections import Section
+from ehrkit.core.base.suppression import WITHHELD
+from ehrkit.core.cohorts.task import TASK_FILE
+from ehrkit.core.reports import cohort_tables, settings
 from ehrkit.core.reports.censoring import censoring_section
-from ehrkit.core.reports.charts import Plot
-from ehrkit.core.reports.figures import standard_plots
+from ehrkit.core.reports.coefficients import coefficient_table
+from ehrkit.core.reports.divisions import OUTCOME, SIZE
+from ehrkit.core.reports.drawings import timeline_drawing
+from ehrkit.core.reports.exports import Exhibits, section_exhibits, write_exhibits
+from ehrkit.core.reports.flow import Flow, flow_of
+from ehrkit.core.reports.material import Material
+from ehrkit.core.reports.methods import Methods, methods_of
 from ehrkit.core.reports.page import render
-from ehrkit.core.reports.wording import cell, metric_name, percent, with_interval
-from ehrkit.core.runs.record import RunRecord
-from ehrkit.core.targets import Target, Targets
+from ehrkit.core.reports.performance import Performance, TargetView
+from ehrkit.core.reports.subgroups import subgroup_tables
+from ehrkit.core.reports.tripod import tripod_table
+from ehrkit.core.reports.wording import counted, inputs_read, percent, spell_days
 
-_RATES = ("sensitivity", "specificity", "precision")
-_F1 = ("macro_precision", "macro_recall", "macro_f1", "micro_f1")
-
-
-class Headline(NamedTuple):
-    name: str
-    interval: Mapping[str, float | None]
-    hint: str
+_PROTOCOLS = {
+    "prospective": "The prospective protocol uses only what was known at each prediction time.",
+    "paper": "The paper protocol follows the published design. It can select patients and cutoffs "
+    "by what happened later, so its scores may overstate what a hospital would see.",
+}
 
 
-class TargetView(NamedTuple):
-    name: str
-    plots: list[Plot]
-    decisions: list[Table | Confusions]
-
-
-def run_report(record: RunRecord, metrics: Mapping[str, Any], sections: Sequence[Section]) -> str:
-    """`metrics` is the content of `metrics.json`; `sections` are the model's own."""
-    binary = Targets(record.targets).kind == "binary"
-    described = metrics["characteristics"]
-    return render(
-        "run.html",
-        title=f"{record.model} on {record.task}",
-        synthetic=record.synthetic,
-        record=record,
-        metrics=metrics,
-        binary=binary,
-        headlines=_headlines(record, metrics),
-        scores=[] if binary else _target_tables(record, metrics),
-        views=[
-            _view(target, record, metrics)
-            for target in record.targets
-            if metrics["details"][target.name]
-        ],
-        censoring=censoring_section(metrics, record.cohort["positives"]),
-        splits=_split_table(record, metrics),
-        subgroups=cohort_tables.subgroup_table(metrics),
-        characteristics=cohort_tables.characteristics_table(described),
-        counts_of_cohort=[
-            *([] if binary else [cohort_tables.prevalence_table(described)]),
-            *cohort_tables.breakdown_tables(record.cohort),
-        ],
-        sections=sections,
-    )
-
-
-def leading_metrics(targets: Sequence[Target], measured: Mapping[str, Any]) -> list[str]:
-    """Those of the `measured` metrics by which a task with these targets is judged first."""
-    headlines = targets[0].headlines
-    if Targets(tuple(targets)).kind == "binary":
-        return [*headlines, "calibration_slope", "calibration_intercept"]
-    overall = ["pooled_macro_f1", "pooled_micro_f1"] if len(targets) > 1 else ["micro_f1"]
-    return [name for name in ("macro_f1", *overall, *headlines[:2]) if name in measured]
-
-
-def scored_prevalence(metrics: Mapping[str, Any]) -> float | None:
-    """The weighted share of positives among the scored examples, for one binary target."""
-    counts = metrics["counts"]
-    if not counts.get("positives"):
-        return None
-    return counts.get("prevalence", counts["positives"] / counts["examples"])  # Format 1 has none.
-
-
-def _headlines(record: RunRecord, metrics: Mapping[str, Any]) -> list[Headline]:
-    hints = {
-        "auroc": "Chance gives 0.5",
-        "brier": "Lower is better",
-        "calibration_slope": "Ideally 1",
-        "calibration_intercept": "Ideally 0",
-    }
-    if prevalence := scored_prevalence(metrics):
-        hints["auprc"] = f"Chance gives {prevalence:.3f}"
-        hints["brier"] = f"A constant risk gives {prevalence * (1 - prevalence):.3f}"
-    return [
-        Headline(
-            metric_name(name, len(record.targets)), metrics["metrics"][name], hints.get(name, "")
+@dataclass(frozen=True, eq=False)
+class RunReport(Performance):
+    def html(self) -> str:
+        material, record = self.material, self.material.record
+        hindsight = record.uses_hindsight and record.protocol == "prospective"
+        notes = [] if hindsight else [_PROTOCOLS[record.protocol]]
+        return render(
+            "run.html",
+            title=record.name or f"{record.model} on {record.task}",
+            synthetic=record.synthetic,
+            exact=material.exact,
+            report=self,
+            record=record,
+            metrics=material.metrics,
+            text=material.screen.text,
+            notes=[*notes, *record.cohort["caveats"], *record.remarks],
+            coefficients=self._coefficients(whole=False),
         )
-        for name in leading_metrics(record.targets, metrics["metrics"])
-    ]
+
+    def write_paper(self, folder: Path) -> None:
+        """Into an empty folder."""
+        exhibits = self._exhibits | {"tripod-ai": ("TRIPOD+AI checklist", self.tripod)}
+        write_exhibits(folder, exhibits, self.material.notices)
+        text = "\n\n".join([*self.material.notices, self.methods.text()])
+        (folder / "methods.txt").write_text(text, encoding="utf-8")
+
+    @cached_property
+    def flow(self) -> Flow:
+        return flow_of(self.material)
+
+    @cached_property
+    def methods(self) -> Methods:
+        return methods_of(self)
+
+    @cached_property
+    def tripod(self) -> Any:
+        return tripod_table(self, self.methods, self._exhibits)
+
+    @cached_property
+    def target_views(self) -> list[TargetView]:
+        return self.views()
+
+    @cached_property
+    def timeline(self) -> Any:
+        timeline, text = self.material.record.cohort.get("timeline"), self.material.screen.text
+        return timeline and timeline_drawing(timeline | {"outcome": text(timeline["outcome"])})
+
+    @cached_property
+    def subgroups(self) -> dict[str, Any]:
+        return subgroup_tables(self.material, self.divisions) if self.divisions else {}
+
+    @cached_property
+    def censoring(self) -> Section | None:
+        return None if self._hides(OUTCOME) else censoring_section(self.material, self.flow)
+
+    @cached_property
+    def described(self) -> dict[str, Any]:
+        material, divisions = self.material, self.divisions
+        if divisions is None:
+            return {}
+        return {
+            "characteristics": cohort_tables.characteristics_table(material, divisions),
+            "outcome": cohort_tables.outcome_table(material, divisions),
+            **cohort_tables.breakdown_tables(material, divisions),
+        }
+
+    @cached_property
+    def missing(self) -> Any:
+        return self.divisions and cohort_tables.missing_table(self.material, self.divisions)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return list(map(self.material.screen.section, self.material.sections))
+
+    def facts(self) -> dict[str, Any]:
+        material, record, cohort = self.material, self.material.record, self.material.record.cohort
+        size = counted(cohort["patients"], "patient")
+        if cohort["examples"] != cohort["patients"]:
+            size += f", {counted(cohort['examples'], 'example')}"
+        facts = {
+            "Model": record.model,
+            "Inputs": None if record.inputs is None else inputs_read(record.inputs),
+            "Protocol": record.protocol,
+            "Source": record.source,
+            "Cohort": WITHHELD if material.screen.small(cohort["patients"]) else size,
+            "Targets": len(record.targets) if len(record.targets) > 1 else None,
+            "Trained in": record.trained_in,
+        }
+        if material.has_events:
+            name = "Estimated risk" if material.metrics.get("censoring") else "Prevalence"
+            if follow_up := cohort.get("follow_up"):
+                name = f"Risk at {spell_days(follow_up['horizon'])}"
+            risk = cohort.get("prevalence", cohort["positives"] / cohort["examples"])
+            facts[name] = WITHHELD if self._hides(OUTCOME) else risk and percent(risk)
+        return facts
+
+    def scored_on(self) -> str:
+        material, metrics = self.material, self.material.metrics
+        counts, splits = metrics["counts"], len(metrics["splits"])
+        others = material.record.cohort["patients"] - counts["patients"]
+        is_withheld = splits == 1 and self.flow.parts.get(metrics["scored_on"]) is None
+        if is_withheld or material.screen.small([counts["patients"], others]):
+            who = f"the {metrics['scored_on']} patients"
+        else:
+            who = counted(counts["patients"], f"{metrics['scored_on']} patient")
+            if counts["examples"] != counts["patients"]:
+                who = f"{counted(counts['examples'], 'example')} of {who}"
+            if "positives" in counts and not (self.hides_scored or material.is_resampled):
+                who += f", with {counted(counts['positives'], 'positive')}"
+        return who + (f", over {splits} splits" if splits > 1 else "")
+
+    def command(self) -> str:
+        command, material = self.material.record.command, self.material
+        return command if material.exact else settings.shown_command(command, material.private)
+
+    def options(self) -> dict[str, list[str]]:
+        material, record = self.material, self.material.record
+        # A task file's options are its text, and the design in words stands for that.
+        task = {} if record.task == TASK_FILE else record.task_options
+        population = record.population or ""
+        if population and not material.exact:
+            population = settings.shown_population(population)
+        return {
+            "Task options": settings.shown_options(task, material.private),
+            "Population": [population] * bool(population),
+            "Model options": settings.shown_options(record.model_options, material.private),
+            "Versions": settings.shown_options(record.versions, {}),
+        }
+
+    def _hides(self, level: int) -> bool:
+        return self.divisions is None or self.divisions.whole.hidden[level]
+
+    def _coefficients(self, whole: bool) -> Any:
+        # An intercept would tell how few had the outcome, and the other terms who they were.
+        level = OUTCOME if self.material.has_events else SIZE
+        return None if self._hides(level) else coefficient_table(self.material, whole)
+
+    @cached_property
+    def _exhibits(self) -> Exhibits:
+        titled: dict[str, tuple[str, Any]] = {
+            "scores": ("Scores", self.score_table()),
+            "targets": ("Each target", self.target_table()),
+            "splits": ("Each split", self.split_table()),
+            "timeline": ("The design", self.timeline),
+            "flow": ("Who was left out", self.flow),
+            "missing-data": ("Missing data", self.missing),
+            "coefficients": ("Coefficients", self._coefficients(whole=True)),
+        }
+        for view in self.target_views:
+            prefix = f"{view.name}-" if len(self.material.targets) > 1 else ""
+            for stem, exhibit in (view.curves | view.decisions).items():
+                titled[prefix + stem] = view.name if prefix else stem.capitalize(), exhibit
+        titled |= {stem: ("Subgroups", table) for stem, table in self.subgroups.items()}
+        titled |= {stem: ("The cohort", table) for stem, table in self.described.items()}
+        sections = {f"model-{section.title}": section for section in self.sections}
+        sections |= {"censoring": self.censoring} if self.censoring else {}
+        return {stem: each for stem, each in titled.items() if each[1]} | section_exhibits(sections)
 
 
-def _target_tables(record: RunRecord, metrics: Mapping[str, Any]) -> list[Table]:
-    each = dict(metrics.get("targets", {record.targets[0].name: metrics["metrics"]}))
-    shown = [
-        name for name in (*_F1, *record.targets[0].headlines[:2]) if name in metrics["metrics"]
-    ]
-    rows: Rows = [
-        [name, *(with_interval(scores[metric]) for metric in shown)]
-        for name, scores in each.items()
-    ]
-    if len(each) > 1:
-        overall = metrics["metrics"]
-        for name, prefix in (("mean of targets", ""), ("targets pooled by class", "pooled_")):
-            scores = (overall.get(prefix + metric) for metric in shown)
-            rows.append([f"Overall: {name}", *(with_interval(s) if s else "" for s in scores)])
-    return [
-        Table(
-            columns=["Target", *map(metric_name, shown)],
-            rows=rows,
-            caption="With 95% intervals. A macro score weighs classes equally, and leaves out one "
-            "that is neither true nor predicted for anyone.",
-        )
-    ]
-
-
-def _view(target: Target, record: RunRecord, metrics: Mapping[str, Any]) -> TargetView:
-    details = metrics["details"][target.name]
-    scores = metrics.get("targets", {}).get(target.name, metrics["metrics"])
-    curves = {
-        record.model if target.is_binary else f"class {name}": curve
-        for name, curve in details["curves"].items()
-    }
-    matrices = {
-        "Risk of 50% or more" if target.is_binary else "Likeliest class": details["confusion"]
-    }
-    if details["threshold"] is not None:
-        chosen = f"Risk of {percent(details['threshold'])} or more, chosen on validation"
-        matrices[chosen] = details["confusion_at_threshold"]
-    several = len(metrics["splits"]) > 1
-    caption = "Examples, summed over the splits; the threshold is their mean. " if several else ""
-    if metrics.get("censoring"):
-        caption += "The counts are weighted, so they include the examples lost to follow-up."
-    classes = ["no", "yes"] if target.classes == ("0", "1") else list(target.classes)
-    decisions: list[Table | Confusions] = [
-        Confusions(classes=classes, matrices=matrices, caption=caption.strip())
-    ]
-    if target.is_binary:
-        rows: Rows = [
-            [rule, *(with_interval(scores[rate + suffix]) for rate in _RATES)]
-            for rule, suffix in zip(matrices, ("", "_at_threshold"), strict=False)
-        ]
-        decisions.append(Table(columns=["Predict yes at", *map(str.title, _RATES)], rows=rows))
-    return TargetView(target.name, standard_plots(curves, same_outcome=target.is_binary), decisions)
-
-
-def _split_table(record: RunRecord, metrics: Mapping[str, Any]) -> Table | None:
-    if len(metrics["splits"]) < 2:
-        return None
-    names = leading_metrics(record.targets, metrics["metrics"])
-    rows: Rows = [
-        [f"Split {number}", *(split[name] for name in names)]
-        for number, split in enumerate(metrics["splits"], 1)
-    ]
-    rows.append(["Standard deviation", *(cell(metrics["metrics"][name]["sd"]) for name in names)])
-    return Table(
-        columns=["", *(metric_name(name, len(record.targets)) for name in names)],
-        rows=rows,
-        caption="The model was fitted afresh in each split.",
-    )
+def run_report(record: Any, metrics: Any, sections: Any) -> str:
+    return RunReport(Material(record, metrics, sections)).html()

@@ -8,7 +8,8 @@ import logging
 import os
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,8 @@ SECTIONS = TypeAdapter(list[list[Section]])
 """`sections.json`: the model's report sections, for each split that was described."""
 WEIGHTS = "weights"
 """The model's own folder, inside a run's `model/`."""
+PAPER = "paper"
+COEFFICIENTS = "coefficients.csv"
 
 
 def runs_folder(store: Path) -> Path:
@@ -50,7 +53,8 @@ def new_run_id(model: str, task: str) -> str:
     return f"{datetime.now():%Y%m%d-%H%M%S}-{model}-{task}-{secrets.token_hex(2)}"
 
 
-def write_run(
+@contextmanager
+def new_run(
     runs: Path,
     record: RunRecord,
     *,
@@ -58,25 +62,23 @@ def write_run(
     predictions: pl.DataFrame,
     model_folder: Path,
     task_files: Mapping[str, Path],
+    task_texts: Mapping[str, str],
     sections: Sequence[list[Section]],
     results: Mapping[str, Any],
-    report: str,
-) -> Path:
-    """The folder gets its name only once it is complete."""
+) -> Iterator[Path]:
+    """Yield the draft, for the pages. The folder gets its name only once it is complete."""
     with built_aside(runs / record.id) as draft:
         shutil.copytree(model_folder, draft / "model")
         for option, file in task_files.items():
             shutil.copyfile(file, private_folder(draft / "task" / option) / file.name)
         write_record(draft, record, results)
+        # For people to read and reuse. The run applies the copy in its options.
+        for name, text in task_texts.items():
+            (private_folder(draft / "task") / Path(name).name).write_text(text, encoding="utf-8")
         cohort.write_parquet(draft / "cohort.parquet")
         predictions.write_parquet(draft / "predictions.parquet")
-        texts = {
-            "sections.json": SECTIONS.dump_json(list(sections)).decode(),
-            "report.html": report,
-        }
-        for name, text in texts.items():
-            (draft / name).write_text(text, encoding="utf-8")
-    return runs / record.id
+        (draft / "sections.json").write_bytes(SECTIONS.dump_json(list(sections)))
+        yield draft
 
 
 def write_record(folder: Path, record: RunRecord, results: Mapping[str, Any]) -> None:

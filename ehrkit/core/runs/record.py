@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ehrkit.core.models.description import Method
 from ehrkit.core.targets import AnyTarget
 
 RUN_FORMAT = 2
@@ -35,6 +36,9 @@ class RunRecord(BaseModel):
     """The command line that repeats the run."""
     model: str
     model_options: dict[str, Any]
+    inputs: list[str] | None = None
+    """The kinds of input that the model read. None where it did not say, as in format 1."""
+    method: Method | None = None
     task: str
     task_options: dict[str, Any]
     protocol: str
@@ -78,3 +82,8 @@ class RunRecord(BaseModel):
     """Equal for two runs only if their data, options, seed and versions are."""
     checksums: dict[str, str] = {}
     """Of each file that `predict` relies on; for `run.json`, of the options and targets."""
+
+    @property
+    def uses_hindsight(self) -> bool:
+        """Whether patients were chosen by what was recorded after their cutoffs."""
+        return bool((self.hindsight and self.population) or self.cohort.get("hindsight"))

@@ -6,14 +6,22 @@ import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.format1 import frozen_rules
 from ehrkit.core.contracts.registry import registry
-from ehrkit.core.runs.folder import SECTIONS, WEIGHTS, check_intact, damaged, list_runs, read_record
+from ehrkit.core.runs.folder import (
+    COEFFICIENTS,
+    SECTIONS,
+    WEIGHTS,
+    check_intact,
+    damaged,
+    list_runs,
+    read_record,
+)
 from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.targets import Targets
 from ehrkit.core.taskfiles.choosing import restore_task
@@ -97,6 +105,20 @@ class SavedRun:
         return self._read_table("cohort.parquet")
 
     @cached_property
+    def coefficients(self) -> pl.DataFrame | None:
+        """Every term of a linear model, rare ones too; None for another kind of model."""
+        import polars as pl
+
+        if not (self.folder / COEFFICIENTS).exists():
+            return None
+        numbers = {"patients": pl.Int64, "coefficient": pl.Float64}
+        table = partial(pl.read_csv, infer_schema=False, schema_overrides=numbers, glob=False)
+        try:
+            return self._read(COEFFICIENTS, table)
+        except pl.exceptions.PolarsError:
+            raise damaged(self.folder / COEFFICIENTS, "cannot be read") from None
+
+    @cached_property
     def model(self) -> Model:
         """The fitted model of the first split."""
         return self.load_model()
@@ -153,8 +175,10 @@ class SavedRun:
             "name": record.name,
             "question": record.question,
             "model": record.model,
+            "inputs": record.inputs,
             "task": record.task,
             "protocol": record.protocol,
+            "hindsight": record.uses_hindsight,
             "source": record.source,
             "synthetic": record.synthetic,
             "cohort": record.cohort,

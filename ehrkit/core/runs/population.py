@@ -1,6 +1,7 @@
 """Whether a `--population` is so plain that it cannot name a patient."""
 
 import re
+from collections.abc import Callable
 
 from duckdb import DuckDBPyConnection
 
@@ -30,13 +31,15 @@ _HOLDERS = """
     WHERE text = $text OR (suffix($text, '%') AND prefix(text, $text[:-2]))"""
 
 
-def is_plain(db: DuckDBPyConnection, population: str, source: str) -> bool:
+def is_common(db: DuckDBPyConnection, source: str, text: str) -> bool:
+    [(holders,)] = db.execute(_HOLDERS, {"source": source, "text": text}).fetchall()
+    return holders >= MIN_PATIENTS
+
+
+def is_plain(population: str, is_common: Callable[[str], bool]) -> bool:
     """It may have only these few words, round numbers, and text that enough patients have."""
     for text, word in _TOKEN.findall(population):
-        if word or _PLAIN_TEXT.fullmatch(text):
-            continue
-        [(holders,)] = db.execute(_HOLDERS, {"source": source, "text": text}).fetchall()
-        if holders < MIN_PATIENTS:
+        if not (word or _PLAIN_TEXT.fullmatch(text) or is_common(text)):
             return False
     allowed = {*_WORDS.split(), *_SIGNS, ""}
     rest = _TOKEN.findall(_SUBQUERY.sub("", population.lower()))
