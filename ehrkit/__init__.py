@@ -58,8 +58,8 @@ if TYPE_CHECKING:
     from ehrkit.core.contracts.options import Options as Options
     from ehrkit.core.examples.examples import Examples as Examples
     from ehrkit.core.experiments.comparing import compare as compare
-    from ehrkit.core.experiments.comparing import report as report
     from ehrkit.core.experiments.model_options import model as model
+    from ehrkit.core.experiments.reporting import report as report
     from ehrkit.core.experiments.run import Run as Run
     from ehrkit.core.experiments.run import load_run as load_run
     from ehrkit.core.features.arrays import Visits as Visits

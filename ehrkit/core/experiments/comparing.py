@@ -1,16 +1,11 @@
 """Several runs side by side."""
 
-import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.base.files import require_replaceable, write_text
 from ehrkit.core.experiments.run import Run
 from ehrkit.core.reports.displays import by_model
-
-log = logging.getLogger(__name__)
 
 
 def compare(*runs: Run, metrics: Sequence[str] = ()) -> list[dict[str, Any]]:
@@ -35,28 +30,3 @@ def compare(*runs: Run, metrics: Sequence[str] = ()) -> list[dict[str, Any]]:
         metrics=[metrics] if isinstance(metrics, str) else metrics,
         thresholds=thresholds,
     )
-
-
-def report(*runs: Run, out: str | Path) -> Path:
-    """Write one run's report afresh, or a page that puts several side by side."""
-    from ehrkit.core.reports.comparison import comparison_report
-    from ehrkit.core.reports.run import run_report
-
-    file, named = require_replaceable(Path(out), "html"), by_model(runs)
-    if not named:
-        raise EhrkitError("A report takes at least one run.")
-    for run in runs:
-        run.require_original("report")
-    if len(named) == 1:
-        run = runs[0]
-        sections = run.sections[0] if run.sections else []
-        return write_text(file, run_report(run.record, run.results, sections))
-    differences, obstacle = [], ""
-    try:
-        differences = compare(*runs)
-    except EhrkitError as error:
-        # Runs on different patients can stand side by side, but cannot be subtracted.
-        obstacle = str(error)
-        log.warning(f"The page shows no differences. {obstacle}")
-    scored = {name: (run.record, run.results) for name, run in named.items()}
-    return write_text(file, comparison_report(scored, differences, obstacle))

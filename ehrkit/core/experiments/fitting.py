@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
 from ehrkit.core.base.files import build_once, private_folder
@@ -13,6 +14,7 @@ from ehrkit.core.base.sections import Section
 from ehrkit.core.evaluation.calibration import Calibration
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.experiments.splits import TEST, TRAIN, VALIDATION, Split
+from ehrkit.core.models.description import Method
 from ehrkit.core.models.model import FitContext, Model
 from ehrkit.core.models.scoring import checked_scores
 from ehrkit.core.runs.folder import WEIGHTS
@@ -24,6 +26,8 @@ class FitAccount(BaseModel):
     calibration: str
     remarks: list[str]
     sections: list[Section]
+    inputs: list[str] | None
+    method: Method
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Fitted:
 
     def account(self) -> FitAccount:
         return FitAccount.model_validate_json((self.folder / "account.json").read_bytes())
+
+    def coefficients(self) -> pl.DataFrame | None:
+        file = self.folder / "coefficients.parquet"
+        return pl.read_parquet(file, glob=False) if file.exists() else None
 
     def predictions(self) -> tuple[np.ndarray, np.ndarray]:
         """The model's scores and what calibration makes of them, for every example."""
@@ -96,11 +104,15 @@ class Fit:
         if self.keep_model:
             model.save(private_folder(Fitted(folder).model_folder / WEIGHTS))
             calibration.save(Fitted(folder).model_folder)
+            if (coefficients := model.coefficients()) is not None:
+                coefficients.write_parquet(folder / "coefficients.parquet")
         held_out = test if len(test) else validation
         account = FitAccount(
             seconds=seconds,
             calibration=calibration.method,
             remarks=self.context.remarks,
             sections=model.sections(train, held_out) if self.describe else [],
+            inputs=model.inputs(),
+            method=model.method(),
         )
         (folder / "account.json").write_text(account.model_dump_json(), encoding="utf-8")

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.build import CohortRequest, build_cohort
 from ehrkit.core.cohorts.cohort import Cohort
 from ehrkit.core.evaluation.leaks import find_leaks
+from ehrkit.core.evaluation.missing import missing_inputs
 from ehrkit.core.examples.cutoff import cut_examples, fingerprint
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.models.model import Model
@@ -30,6 +33,10 @@ class Prepared:
     ingested_at: datetime
     whole_record: bool
     _leaks: dict[str, list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def missing(self) -> list[dict[str, Any]]:
+        return missing_inputs(self.examples)
 
     def leaks(self, model: Model, seed: int) -> list[str]:
         """A task that reads the whole record predicts nothing: its inputs should show the label."""

@@ -50,6 +50,7 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
         scores = score(run, prepared.examples)
         split = external_split(cohort, prepared.examples.snapshot)
         leaks = [*doubts, *prepared.leaks(run.model, run.record.seed)]
+        missing = prepared.missing
     if run.record.synthetic and not cohort.synthetic:
         remarks.append("The model was trained on synthetic data.")
     rows = prediction_rows(cohort.table, run.targets, scores, run.calibration.apply(scores))
@@ -82,6 +83,9 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
         predictions=with_outcomes(rows, run.targets, labels, split),
         model_folder=run.folder / "model",
         task_files=provenance.option_files(run.task),
+        task_texts=run.task.files(),
+        missing=missing,
+        coefficients=run.coefficients,
         sections=[],
         censoring=split.censoring,
         leaks=leaks,

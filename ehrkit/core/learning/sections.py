@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ehrkit.core.base.sections import MIN_PATIENTS, Section, Table
+from ehrkit.core.base.suppression import at_least
 
 if TYPE_CHECKING:
     import numpy as np
@@ -37,7 +38,7 @@ def top_features(
             .head(_FEATURES_SHOWN_OF_SEVERAL if len(names) > 2 else _FEATURES_SHOWN)
         )
         for row in top.iter_rows(named=True):
-            feature = row["name"], row["description"], row["patients"]
+            feature = row["name"], row["description"], at_least(row["patients"])
             unit = [row["unit"]] if units else []
             rows.append([names[number], *feature, shown_as(row["importance"]), *unit])
     headings = ["Target", "Feature", "Description", "Training patients", heading]

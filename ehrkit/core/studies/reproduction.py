@@ -1,4 +1,4 @@
-"""A study's folder: one page, and each table and figure as CSV."""
+"""A study's folder: one page, and each table and figure as CSV and SVG."""
 
 import re
 from dataclasses import dataclass, replace
@@ -9,14 +9,17 @@ from typing import Any
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import new_folder, require_unused
 from ehrkit.core.base.resources import torchrun_place
-from ehrkit.core.base.sections import Bars, Confusions, Lines, Section, Table
+from ehrkit.core.base.sections import Section, Table
 from ehrkit.core.contracts.choosing import plugin_class
 from ehrkit.core.contracts.registry import CORE_FLAGS
 from ehrkit.core.experiments.model_options import require_takers
 from ehrkit.core.experiments.run import Run
-from ehrkit.core.reports.displays import SYNTHETIC, Display, Grid, section_display
+from ehrkit.core.reports.displays import Display, Grid, section_display
+from ehrkit.core.reports.exports import section_exhibits, write_exhibits
 from ehrkit.core.reports.page import page
-from ehrkit.core.reports.spreadsheets import write_csv
+from ehrkit.core.reports.screen import Screen
+from ehrkit.core.reports.settings import shown_command
+from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC
 from ehrkit.core.runs import provenance
 from ehrkit.core.studies.study import Findings, Study
 from ehrkit.core.studies.workbench import Workbench
@@ -84,13 +87,13 @@ def reproduce(study: Study, bench: Workbench, out: Path | None) -> Reproduction:
     command = provenance.command_line(
         ["reproduce", study.name], flags | {"seed": bench.seed}, bench.model_options, bench.store
     )
-    sections = {**findings.sections, "runs": _runs_section(bench, command)}
+    sections = {**findings.sections, "runs": _runs_section(bench, shown_command(command))}
     with new_folder(folder) as draft:
         html = page(
             findings.title, findings.introduction, [*sections.values()], synthetic=result.synthetic
         )
         (draft / "report.html").write_text(html, encoding="utf-8")
-        _write_tables(draft, sections, findings.numbers)
+        _write_files(draft, sections, result)
     return result
 
 
@@ -114,20 +117,16 @@ def _with_its_own_remedies(message: str, study: Study) -> str:
     return " ".join([cause, *sentences, "The study fixes the rest; `ehrkit run` lets you vary it."])
 
 
-def _write_tables(folder: Path, sections: dict[str, Section], numbers: dict[str, Table]) -> None:
-    """A file for each table and figure, and `contents.csv` to say which is which."""
-    contents: list[list[Any]] = []
-    for stem, section in sections.items():
-        tables = {
-            f"{stem}-{number}" if number > 1 else stem: block
-            for number, block in enumerate(section.blocks, start=1)
-        }
-        if stem in numbers:
-            tables[f"{stem}-numbers"] = numbers[stem]
-        for name, block in tables.items():
-            write_csv(_as_table(block), folder / f"{name}.csv")
-            contents.append([f"{name}.csv", section.title, block.caption])
-    write_csv(Table(columns=["file", "title", "caption"], rows=contents), folder / "contents.csv")
+def _write_files(folder: Path, sections: dict[str, Section], result: Reproduction) -> None:
+    numbers = {
+        f"{stem}-numbers": Section(title=sections[stem].title, blocks=[table])
+        for stem, table in result.findings.numbers.items()
+        if stem in sections
+    }
+    screened = {stem: Screen().section(each) for stem, each in (sections | numbers).items()}
+    hindsight = any(run.record.uses_hindsight for run in result.runs)
+    notices = [HINDSIGHT] * hindsight + [SYNTHETIC] * result.synthetic
+    write_exhibits(folder, section_exhibits(screened), notices)
 
 
 def _runs_section(bench: Workbench, command: str) -> Section:
@@ -140,24 +139,3 @@ def _runs_section(bench: Workbench, command: str) -> Section:
         text=f"Each run has a full report in its own folder. To repeat the study: {command}",
         blocks=[Table(columns=["Step", "Model", "Run", "Warnings"], rows=rows)],
     )
-
-
-def _as_table(block: Table | Bars | Lines | Confusions) -> Table:
-    """The numbers behind a figure."""
-    columns: dict[str, Any]
-    if isinstance(block, Table):
-        return block
-    if isinstance(block, Confusions):
-        rows: list[list[Any]] = [
-            [title, actual, predicted, count]
-            for title, matrix in block.matrices.items()
-            for actual, counts in zip(block.classes, matrix, strict=True)
-            for predicted, count in zip(block.classes, counts, strict=True)
-        ]
-        return Table(columns=["matrix", "actual", "predicted", "count"], rows=rows)
-    if isinstance(block, Lines):
-        columns = {block.x_axis: block.x, **block.series}
-    else:
-        errors = {f"{name} (error bar)": values for name, values in block.errors.items()}
-        columns = {"label": block.labels, **block.series, **errors}
-    return Table(columns=list(columns), rows=list(map(list, zip(*columns.values(), strict=True))))
