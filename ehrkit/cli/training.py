@@ -76,3 +76,28 @@ def run(
     # Under torchrun, only the first process has results.
     if runs:
         show_result(as_json, [one.summary() for one in runs], displays.runs_display(runs))
+
+
+@app.command(cls=command_with())
+def gallery(
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="The file to print; by default a list.")
+    ] = None,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the JSON Schema of task files, for editors.")
+    ] = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Print a task file to start from: ehrkit gallery NAME > task.yaml."""
+    from ehrkit.core.taskfiles import samples
+
+    if schema:
+        typer.echo(samples.json_schema(), nl=False)
+    elif name and as_json:
+        show_result(True, {name: samples.sample(name)}, displays.Display([]))
+    elif name:
+        typer.echo(samples.sample(name), nl=False)
+    else:
+        questions = samples.questions()
+        grid = displays.Grid(["Name", "Question"], [list(row) for row in questions.items()])
+        show_result(as_json, questions, displays.Display([grid]))

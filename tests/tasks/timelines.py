@@ -44,6 +44,8 @@ class Event:
     known_at: datetime | None = None
     visit: Visit | None = None
     value: float | None = None
+    result: str | None = None
+    comparator: str | None = None
 
     def __post_init__(self):
         self.known_at = self.known_at or self.time
@@ -84,6 +86,7 @@ class Patient:
     deceased: bool | None = None
     observed_until: datetime | None = None
     vital_status_until: datetime | None = None
+    sex: str | None = "F"
 
     def of(self, *kinds):
         return [row for row in self.rows if isinstance(row, kinds)]
@@ -108,13 +111,21 @@ def _tables(patients):
         ids = {visit: 1000 * number + i for i, visit in enumerate(p.of(Visit))}
         life = (p.born, p.deceased or p.death is not None, p.death)
         follow_up = (p.observed_until, p.vital_status_until)
-        tables["patients"].append((number, "s", name, "F", *life, *follow_up, None))
+        tables["patients"].append((number, "s", name, p.sex, *life, *follow_up, None))
         for v, i in ids.items():
             stay = (v.start, v.end, v.kind, v.died)
             tables["visits"].append((i, number, f"{i:09}", ids.get(v.parent), *stay))
         for e in p.of(Event):
             system, code = e.code.split(":")
-            what = (_KINDS.get(system, "diagnosis"), system, code, e.value, None, None, None)
+            what = (
+                _KINDS.get(system, "diagnosis"),
+                system,
+                code,
+                e.value,
+                None,
+                e.result,
+                e.comparator,
+            )
             tables["events"].append((number, ids.get(e.visit), e.time, e.known_at, *what))
         for n in p.of(Note):
             what = (n.time, n.known_at, n.category, n.text)

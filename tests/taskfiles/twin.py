@@ -1,0 +1,439 @@
+"""The manual's rules for task files again, slowly and obviously, for one patient at a time."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from statistics import mean
+
+from tests.taskfiles.drawing import GROUPS
+from tests.tasks.timelines import Event, Period, Visit, end_of_day
+from tests.tasks.twins import NEVER, death_span, has_undated_death, is_sound
+
+DAY = timedelta(days=1)
+STAYS = ("inpatient", "icu")
+
+
+def span(text):
+    return int(text[:-1]) * {"h": timedelta(hours=1), "d": DAY}[text[-1]] if text else timedelta()
+
+
+def falls_in(moment, first, last):
+    if not (moment and first and last):
+        return False
+    if moment.time() in (time.min, time.max):
+        return first.date() <= moment.date() <= last.date()
+    return first <= moment <= last
+
+
+def root(visit):
+    return visit.parent or visit
+
+
+@dataclass(frozen=True)
+class Row:
+    happened: datetime | None
+    known: datetime | None
+    visit: Visit | None = None
+    event: Event | None = None
+
+    @property
+    def is_diagnosis(self):
+        return bool(self.event and self.event.code.startswith("ICD"))
+
+    def time(self, clock):
+        by_kind = self.known if self.is_diagnosis else self.happened
+        return {"recorded": self.known, "happened": self.happened, None: by_kind}[clock]
+
+
+class Record:
+    """A patient's visits and sets."""
+
+    def __init__(self, patient, sets):
+        self.patient, self.sets, self.visits = patient, sets, patient.of(Visit)
+        self.died_from, self.died_by = death_span(patient)
+
+    def of_kinds(self, kinds):
+        if kinds == "any":
+            return [v for v in self.visits if not v.parent]
+        return [
+            v for v in self.visits if v.kind in kinds and not (v.parent and v.parent.kind in kinds)
+        ]
+
+    def end(self, visit):
+        if visit.end or (visit.died and self.died_by != NEVER):
+            return visit.end or self.died_by
+        return end_of_day(visit.start) if visit.start and visit.kind not in STAYS else None
+
+    def reach(self, visit):
+        if self.end(visit) or not visit.start:
+            return self.end(visit)
+        later = [v.start for v in self.of_kinds(visit.kind) if v.start and v.start > visit.start]
+        return min([visit.start + 365 * DAY, *later])
+
+    def flag(self, visit):
+        return False if visit.died is None and root(visit).died is False else visit.died
+
+    def died_in(self, visit):
+        end = visit.end or datetime.min
+        exact = [v.end for v in self.visits if v.died and v.end]
+        exact += [self.died_by] * (self.died_by == self.died_from)
+        by_date = self.flag(visit) is None and self.died_from <= end
+        return bool(self.flag(visit)) or by_date or any(moment <= end for moment in exact)
+
+    def is_during(self, row, visit):
+        if row.visit and visit in (row.visit, root(row.visit)):
+            return True
+        elsewhere = row.visit and root(row.visit) is not root(visit)
+        return not elsewhere and falls_in(row.happened, visit.start, self.reach(visit))
+
+    def owners(self, row):
+        if row.visit:
+            return [root(row.visit)]
+        spans = {v: (v.start, self.end(v) or v.start) for v in self.visits if v.start}
+        that_day = [v for v in spans if falls_in(end_of_day(row.happened), *spans[v])]
+        return [
+            root(v) for v in [v for v in that_day if falls_in(row.happened, *spans[v])] or that_day
+        ]
+
+    def starts(self, visits):
+        def known(v):
+            begun = end_of_day(v.start) if v.start.time() == time.min else v.start
+            return min(begun, max(v.start, self.reach(v)))
+
+        return [Row(v.start, known(v), v) for v in visits if v.start]
+
+    def coded(self, listed):
+        def row(e):
+            happened = e.time or (e.visit and (e.visit.end or e.visit.start))
+            return Row(happened, e.known_at or happened, e.visit, e)
+
+        return [row(e) for e in self.patient.of(Event) if listed(e.code)]
+
+    def rows(self, name):
+        if name == "death":
+            return [Row(self.died_by, self.died_by)] * (self.died_by != NEVER)
+        if name == "admission":
+            stays = [v for v in self.of_kinds("inpatient") if v.start]
+            stays = [v for v in stays if is_sound(self.patient, v.start, self.end(v))]
+            stays.sort(key=lambda v: (v.start, NEVER - (self.end(v) or NEVER)))
+            ends = [end_of_day(self.end(v) or v.start) for v in stays]
+            return self.starts(v for n, v in enumerate(stays) if all(v.start > e for e in ends[:n]))
+        if name not in self.sets:
+            return self.coded(lambda code: GROUPS.get(code, code) == name)
+        form = self.sets[name] if isinstance(self.sets[name], dict) else {"codes": self.sets[name]}
+        if "any" in form:
+            rows = [row for inner in form["any"] for row in self.rows(inner)]
+            rows.sort(key=lambda row: row.known or NEVER, reverse=True)
+            return list({(row.happened, row.visit, row.event.code): row for row in rows}.values())
+        prefixes = tuple(code.split(":")[-1] for code in form["codes"])
+        left_out = "ICD10CM:I5022" if "-I50.22" in prefixes else None
+        rows = self.coded(lambda code: code.split(":")[1].startswith(prefixes) and code != left_out)
+        if "within" in form:
+            return [changed for row in rows if (changed := _changed(row, rows, form))]
+        return [row for row in rows if _passes(row.event, form)]
+
+
+def _passes(event, form):
+    if "result" in form:
+        return (event.result or "").lower() == form["result"]
+    for key in form.keys() - {"codes"}:
+        if event.value is None:
+            return False
+        sign, limit = 1 if key in ("above", "min") else -1, float(form[key])
+        if event.comparator == ("<" if sign > 0 else ">"):
+            return False
+        inclusive = key in ("min", "max") or event.comparator
+        return sign * (event.value - limit) > 0 or bool(inclusive and event.value == limit)
+    return True
+
+
+def _changed(row, rows, form):
+    change, sign = form.get("rise") or form["fall"], 1 if "rise" in form else -1
+    known = []
+    for earlier in rows:
+        if None in (row.event.value, earlier.event.value, row.happened, earlier.happened):
+            continue
+        new, old = Decimal(str(row.event.value)), Decimal(str(earlier.event.value))
+        least = old * Decimal(change[:-1]) / 100 if "%" in change else Decimal(change)
+        in_time = timedelta() < row.happened - earlier.happened <= span(form["within"])
+        if in_time and least > 0 and sign * (new - old) >= least:
+            known.append(max(row.known, earlier.known))
+    return known and replace(row, known=min(known))
+
+
+class Moment:
+    """One prediction, whether or not it is kept."""
+
+    def __init__(self, record, file, data_until, anchor, visit, cutoff):
+        self.record, self.patient, self.file = record, record.patient, file
+        self.anchor, self.visit, self.cutoff = anchor, visit, cutoff
+        self.data_until = data_until or NEVER
+        self.start, self.end = visit and visit.start, visit and record.end(visit)
+        self.died_there = bool(visit) and record.died_in(visit)
+        left_dead = self.end if self.died_there and self.end else NEVER
+        self.died_from, self.died_by = (
+            min(record.died_from, left_dead),
+            min(record.died_by, left_dead),
+        )
+        self.is_reversed = bool(self.start and self.end and self.end < self.start)
+
+    def meets(self, condition, forward):
+        """True, False, or None for unknown."""
+        [(key, form)] = condition.items()
+        if key in ("any", "all"):
+            met, decisive = [self.meets(inner, forward) for inner in form], key == "any"
+            return decisive if decisive in met else None if None in met else not decisive
+        if key == "not":
+            return {True: False, False: True, None: None}[self.meets(form, forward)]
+        if key in ("has", "lacks"):
+            return (self.count(form, forward) >= int(form.get("at_least", 1))) == (key == "has")
+        return getattr(self, key)(form, forward)
+
+    def age(self, form, _):
+        if born := self.patient.born:
+            now = self.cutoff
+            years = now.year - born.year - ((now.month, now.day) < (born.month, born.day))
+            return int(form.get("min", 0)) <= years <= int(form.get("max", 200))
+        return None
+
+    def sex(self, form, _):
+        return self.patient.sex and self.patient.sex == form[0].upper()
+
+    def sql(self, _, forward):
+        rows = [e for e in self.patient.of(Event) if e.code == "ICD10CM:I10"]
+        return any(forward or (e.known_at or NEVER) <= self.cutoff for e in rows)
+
+    def visit_length(self, form, forward):
+        end = self.end if forward else min(self.cutoff, self.end or NEVER)
+        if not (self.start and end):
+            return None
+        return span(form.get("min", "-9d")) <= end - self.start <= span(form.get("max", "99d"))
+
+    def enrolment(self):
+        spans = []
+        for period in self.patient.of(Period):
+            joined = spans and period.start - DAY <= spans[-1][1]
+            spans.append((spans.pop()[0] if joined else period.start, period.end or NEVER))
+        return spans
+
+    def observed(self, length, forward):
+        times = [e.known_at for e in self.patient.of(Event)]
+        times += [moment for v in self.record.visits for moment in (v.start, v.end)]
+        first, last = min(filter(None, times)), self.patient.observed_until
+        since, until = self.cutoff - span(length), self.cutoff
+        if forward:
+            since, until = self.cutoff, self.cutoff + span(length)
+        if not self.enrolment() and not forward:
+            return first <= since
+        spans = self.enrolment() or [(first, last)]
+        return any(a <= since and until <= min(b, self.data_until) for a, b in spans)
+
+    def count(self, form, forward):
+        record, clock, within = self.record, form.get("clock"), form.get("within")
+        visits = record.of_kinds(form.get("visit", ""))
+        rows = record.rows(form["set"]) if "set" in form else record.starts(visits)
+        if form.get("set", "admission") == "admission":
+            rows = [row for row in rows if row.visit is not self.visit]
+        elif "visit" in form:
+            rows = [row for row in rows if any(record.is_during(row, v) for v in visits)]
+        pairs = [(row.known, row.time(clock)) for row in rows if row.known]
+        for key, sign in (("after", 1), ("before", -1)):
+            if key in form:
+                others = [row for row in record.rows(form[key]) if row.known]
+                pairs = [
+                    (max(known, min(both)), at)
+                    for known, at in pairs
+                    if (
+                        both := [
+                            o.known for o in others if sign * (at - o.time(clock)) > timedelta()
+                        ]
+                    )
+                ]
+        if "count" in form:
+            pairs = {at.date(): (known, at) for known, at in sorted(pairs, reverse=True)}.values()
+        if forward:
+            end = self.end if within == "visit" else self.cutoff + span(within or "999d")
+            return sum(self.cutoff < at <= end for _, at in pairs) if end else 0
+        start = self.start if within == "visit" else self.cutoff - span(within or "999d")
+        return sum(known <= self.cutoff and at >= start for known, at in pairs) if start else 0
+
+    @property
+    def window(self):
+        outcome = self.file["outcome"]
+        return outcome.get("within") or outcome.get("horizon") or "visit"
+
+    @property
+    def during_visit(self):
+        at = self.file["predict_at"]
+        later = "after" in at and at.get("moment") == "start"
+        return later or "every" in at or self.window == "visit"
+
+    def qualifies(self):
+        outlived = self.end and self.end >= self.cutoff and not self.died_there
+        return (
+            not (self.is_reversed and "visit" in self.file["predict_at"])
+            and self.cutoff < (self.died_by if outlived else self.died_from)
+            and not (self.during_visit and not (self.visit and self.cutoff < (self.end or NEVER)))
+            and all(self.meets(condition, False) for condition in self.file["require"])
+        )
+
+    def is_settled(self):
+        survived = self.window == "visit" and self.record.flag(self.visit) is not None
+        is_open = self.during_visit and not self.end
+        return not is_open and (survived or not has_undated_death(self.patient))
+
+    def last_followed(self, of_death):
+        patient = self.patient
+        until = (of_death and patient.vital_status_until) or patient.observed_until
+        ends = [b for a, b in self.enrolment() if a <= self.cutoff <= b] or [self.cutoff - DAY]
+        is_enrolled = self.enrolment() and until == patient.observed_until
+        return min(until or NEVER, ends[0] if is_enrolled else NEVER).date()
+
+    def is_followed(self, end, of_death=False):
+        needed = max(self.cutoff, min(end, self.record.died_by))
+        return not self.window[0].isdigit() or self.last_followed(of_death) >= needed.date()
+
+    def outcomes(self, name, own):
+        """The times of the new events after the cutoff."""
+        clock = self.file["outcome"].get("clock")
+        return sorted(
+            row.time(clock)
+            for row in self.record.rows(name)
+            if row.known and row.time(clock) > self.cutoff
+            if not (row.is_diagnosis and own & {*self.record.owners(row)})
+        )
+
+    def label(self, own, groups):
+        """None if the example is left out."""
+        outcome, record = self.file["outcome"], self.record
+        names = groups or outcome.get("each_of") or [outcome.get("event") or outcome.get("time_to")]
+        if self.window == "next_visit":
+            return self.at_next_visit(names, record.of_kinds(outcome.get("visit", "any")))
+        end = self.end if self.window == "visit" else self.cutoff + span(self.window)
+        if end > self.data_until and "time_to" not in outcome:
+            return None
+        if "value" in outcome:
+            return self.value(outcome, end) if self.is_followed(end) else None
+        if any(not row.known for name in names for row in record.rows(name)):
+            return None
+        found = [[at for at in self.outcomes(name, own) if at <= end] for name in names]
+        if "each_of" in outcome:
+            return tuple(int(bool(times)) for times in found) if self.is_followed(end) else None
+        return self.first_event(names[0], min(found[0], default=None), end)
+
+    def first_event(self, name, first, end):
+        outcome, of_death = self.file["outcome"], name == "death"
+        if of_death:
+            died = self.died_there if self.window == "visit" else self.died_from <= end
+            first = self.died_from if died else None
+        elif not first and not (name == "admission" and self.visit and self.visit.kind in STAYS):
+            midnight = datetime.combine(self.cutoff.date(), time.min)
+            for row in self.record.rows(name):
+                unknown_hour = row.time(outcome.get("clock")) == midnight and not row.is_diagnosis
+                if unknown_hour and self.cutoff < min(row.known, end_of_day(midnight)):
+                    return None
+        if first and "after" in outcome and first <= self.cutoff + span(outcome["after"]):
+            return None
+        ended = min(self.died_by, end if of_death else first) if first else end
+        if "event" in outcome:
+            return int(bool(first)) if self.is_followed(ended, of_death) else None
+        if self.cutoff >= self.data_until or self.last_followed(of_death) < self.cutoff.date():
+            return None
+        competing = not first and self.record.died_by <= end
+        ended = self.record.died_by if competing else ended
+        lost = min(self.data_until, datetime.combine(self.last_followed(of_death), time.max))
+        cause = 0 if lost < ended else 2 if competing else int(bool(first))
+        is_by_dates = self.cutoff.time() == time.min and ended.time() == time.max and ended <= lost
+        return round((min(ended, lost) - self.cutoff) / DAY - is_by_dates, 4), cause
+
+    def value(self, outcome, end):
+        if outcome["value"] == "remaining_stay":
+            return round((end - self.cutoff) / DAY, 4)
+        pairs = [
+            (row.time(outcome.get("clock")), row.event.value)
+            for row in self.record.rows(outcome["value"])
+        ]
+        pairs = [(at, value) for at, value in pairs if at and value is not None]
+        values = [value for at, value in sorted(pairs) if self.cutoff < at <= end]
+        ways = {
+            "max": max,
+            "min": min,
+            "mean": mean,
+            "first": lambda v: v[0],
+            "last": lambda v: v[-1],
+        }
+        return round(ways[outcome["take"]](values), 4) if values else None
+
+    def at_next_visit(self, names, visits):
+        record = self.record
+        begun = max(
+            self.cutoff, (self.visit and root(self.visit).start) or self.start or self.cutoff
+        )
+        later = [v for v in visits if v.start and begun < v.start <= (record.end(v) or NEVER)]
+        following = [v for v in later if v.start == min(v.start for v in later)]
+        if not following or not all(
+            record.end(v) and record.end(v) <= self.data_until for v in following
+        ):
+            return None
+        found = tuple(
+            int(
+                any(
+                    row.known and row.known > self.cutoff and record.is_during(row, v)
+                    for row in record.rows(name)
+                    for v in following
+                )
+            )
+            for name in names
+        )
+        return found if "each_of" in self.file["outcome"] else found[0]
+
+
+def anchors(record, at):
+    if "visit" in at:
+        visits = record.of_kinds(at["visit"])
+        return [(record.end(v) if at["moment"] == "end" else v.start, v) for v in visits]
+    found = []
+    for row in record.rows(at["event"]):
+        holders = [v for v in record.of_kinds("any") if record.is_during(row, v)]
+        visit = max(holders, key=lambda v: (v.kind in STAYS, v.start or datetime.min), default=None)
+        found += [(row.known, visit)] if row.known else []
+    firsts = {visit: anchor for anchor, visit in sorted(found, key=lambda a: a[0], reverse=True)}
+    return [(a, v) for a, v in found if "every" not in at or not v or a == firsts[v]]
+
+
+def examples(patient, file, data_until, groups=None):
+    """Each example's cutoff, start and label."""
+    record, at, moments = Record(patient, file["sets"]), file["predict_at"], []
+    pairs = [(anchor, visit) for anchor, visit in anchors(record, at) if anchor]
+    for anchor, visit in pairs:
+        cutoffs, end = [anchor + span(at.get("after"))], visit and record.end(visit)
+        while "every" in at and end and cutoffs[-1] + span(at["every"]) < end:
+            cutoffs.append(cutoffs[-1] + span(at["every"]))
+        moments += [Moment(record, file, data_until, anchor, visit, one) for one in cutoffs]
+
+    def preference(m):
+        place = record.visits.index(m.visit) if m.visit else 0
+        longest = NEVER - (m.end or NEVER)
+        return (
+            m.is_reversed,
+            not m.visit,
+            not m.died_there,
+            longest,
+            m.start or NEVER,
+            place,
+            m.anchor,
+        )
+
+    distinct = {m.cutoff: m for m in sorted(moments, key=preference, reverse=True)}
+    kept = [m for m in distinct.values() if m.qualifies()]
+    if at.get("which") == "first":
+        kept = [m for m in kept if m.anchor == min(other.anchor for other in kept)]
+    for m in kept:
+        if all(m.meets(condition, True) for condition in file["hindsight"]) and m.is_settled():
+            own = {root(visit) for anchor, visit in pairs if visit and anchor == m.anchor}
+            if (label := m.label(own, groups)) is not None:
+                yield (
+                    m.cutoff,
+                    m.cutoff - span(file["history"]) if "history" in file else None,
+                    label,
+                )
