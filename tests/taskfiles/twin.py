@@ -343,8 +343,9 @@ class Moment:
         ended = self.record.died_by if competing else ended
         lost = min(self.data_until, datetime.combine(self.last_followed(of_death), time.max))
         cause = 0 if lost < ended else 2 if competing else int(bool(first))
-        is_by_dates = self.cutoff.time() == time.min and ended.time() == time.max and ended <= lost
-        return round((min(ended, lost) - self.cutoff) / DAY - is_by_dates, 4), cause
+        ended = min(ended, lost)
+        is_by_dates = self.cutoff.time() == time.min and ended.time() == time.max
+        return round((ended - self.cutoff) / DAY - is_by_dates, 4), cause
 
     def value(self, outcome, end):
         if outcome["value"] == "remaining_stay":

@@ -35,7 +35,7 @@ _QUALIFIED = re.compile(
 _QUERY = re.compile(r"(\s|\(|--[^\n]*\n)*(select|with|from)\b", re.I)
 _ATTRIBUTE = re.compile(r"\battributes\s*\[\s*'([^']*)'\s*\]", re.I)
 _IN_FILE = "The task file's sql"
-_IS_MEMBER = "EXISTS (FROM members WHERE _patient = patient_id AND _cutoff = cutoff)"
+_IS_MEMBER = "EXISTS (FROM _chosen WHERE _patient = patient_id AND _cutoff = cutoff)"
 _ROWS_PER_PASS = 10_000_000
 
 
@@ -75,7 +75,7 @@ def examples_among(source: Source, text: str, table: str, hindsight: bool) -> st
         return f"NOT ({outside_population(db, query, False, table, _IN_FILE)})"
     with blaming(_IN_FILE):
         db.execute(
-            f"""CREATE OR REPLACE TEMP TABLE members AS
+            f"""CREATE OR REPLACE TEMP TABLE _chosen AS
             SELECT _patient, cutoff AS _cutoff
             FROM (SELECT DISTINCT patient_id AS _patient, cutoff FROM {table})
             WHERE _patient IN (SELECT patient_id FROM ({query}))"""
@@ -97,11 +97,11 @@ def outside_population(
     examples = f"SELECT DISTINCT patient_id AS _patient, cutoff {dated}"
     with blaming(f"{flag}, which is judged at each cutoff unless you {_with_hindsight(flag)},"):
         query = _with_fixed_parts(db, query)
-        db.execute("CREATE OR REPLACE TEMP TABLE members (_patient BIGINT, _cutoff TIMESTAMP)")
+        db.execute("CREATE OR REPLACE TEMP TABLE _chosen (_patient BIGINT, _cutoff TIMESTAMP)")
         found = db.execute(f"SELECT DISTINCT cutoff {dated} ORDER BY 1").fetchall()
         step = max(1, _ROWS_PER_PASS // _rows_read(db, query))
         if len(found) > step and _judges_each_alone(db, query, table):
-            db.execute(f"INSERT INTO members {_alone(query, examples)}")
+            db.execute(f"INSERT INTO _chosen {_alone(query, examples)}")
         else:
             if len(found) > 20 * step:
                 log.info(
@@ -112,7 +112,7 @@ def outside_population(
                 for first in range(0, len(found), step):
                     times = [cutoff for (cutoff,) in found[first : first + step]]
                     some = f"{examples} AND cutoff BETWEEN '{times[0]}' AND '{times[-1]}'"
-                    db.execute(f"INSERT INTO members {_together(query, some)}")
+                    db.execute(f"INSERT INTO _chosen {_together(query, some)}")
                     advance(len(times))
     return f"NOT {_IS_MEMBER}"
 
