@@ -204,7 +204,8 @@ def paper_onset(patient, data_until, shows, window, required, history):
     anchor = min(onsets, default=last_record)
     if anchor is None or anchor <= diagnosed or anchor > (data_until or NEVER):
         return
-    known = [row.known_at for row in patient.of(Event, Note) if row.known_at]
+    coded = [row for row in patient.of(Event) if not row.code.startswith("LOINC:")]
+    known = [row.known_at for row in (*coded, *patient.of(Note)) if row.known_at]
     for gap in [window, *required]:
         if not any(max(diagnosed, anchor - gap - history) <= k <= anchor - gap for k in known):
             return
