@@ -14,11 +14,24 @@ from ehrkit.learners import Boosting, Lasso, OnColumns
 from ehrkit.plugins.models.fusion.members import RecordStack, ridges
 from ehrkit.plugins.models.fusion.stack import TabularStack
 from ehrkit.plugins.models.fusion.terms import Terms
-from ehrkit.text import UNKNOWN
+from ehrkit.text import UNKNOWN, Corpus, Ragged
+
+_TRIGGER = """(?x)^(?:no|not|never|without|deny|denie[sd]|denying|(?:declin|refus)(?:e[sd]|ing)
+    |neither|nor|avoid|negative|fhx?|mother|father|mom|mum|dad|parent|sister|brother|sibling|son
+    |daughter|aunt|uncle|cousin|niece|nephew|grand(?:mother|father|parent|ma|pa|son|daughter)
+    |wife|husband|spouse|partner|relative)$"""
 
 
 class TermsAndPairs(Terms):
     """Its table has a `key`: a term's number, or a pair's two as digits in the base of all."""
+
+    def _negated(self, examples: Examples, notes: np.ndarray, sentences: Ragged) -> np.ndarray:
+        """The six words of a sentence that follow a denial or a relative."""
+        is_trigger = Corpus.of(examples).words.str.contains(_TRIGGER).to_numpy()
+        place = np.arange(len(sentences.values))
+        start = np.repeat(sentences.offsets[:-1], sentences.lengths)
+        trigger = np.maximum.accumulate(np.where(is_trigger[sentences.values], place, -1))
+        return (trigger >= start) & (trigger < place) & (place - trigger <= 6)
 
     def counts(self, examples: Examples, notes: np.ndarray, kept: Any = slice(None)) -> Any:
         keys = pl.Series(self.table["key"].to_numpy()[kept])
