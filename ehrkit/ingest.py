@@ -10,6 +10,11 @@ from typing import TYPE_CHECKING
 from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ehrkit.core.base.yaml_files import read_text as read_text
+    from ehrkit.core.base.yaml_forms import Form as Form
+    from ehrkit.core.base.yaml_forms import Mistake as Mistake
+    from ehrkit.core.base.yaml_forms import nearest as nearest
+    from ehrkit.core.base.yaml_forms import read_form as read_form
     from ehrkit.core.ingest.attributes import keep_subgroups as keep_subgroups
     from ehrkit.core.ingest.inputs import InputFile as InputFile
     from ehrkit.core.ingest.options import VisitKindOptions as VisitKindOptions

@@ -8,6 +8,7 @@ import typer
 
 import ehrkit
 from ehrkit.cli import flags
+from ehrkit.cli.codes import codes
 from ehrkit.cli.command import command_with, plugin_options_of, selection_of, store_of
 from ehrkit.cli.frames import Destination
 from ehrkit.cli.output import show_result
@@ -86,6 +87,9 @@ def info(ctx: typer.Context, as_json: flags.Json = False) -> None:
     """Show what the store holds, and its data-quality findings."""
     overview = store_of(ctx).info()
     show_result(as_json, overview, displays.store_display(overview))
+
+
+app.command(cls=command_with(flags.source, flags.store, flags.limits))(codes)
 
 
 @app.command(cls=command_with(flags.store, flags.limits))

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from ehrkit.text import mentions
 from tests.conftest import Cli
 
 # Well beyond what 600 test patients give by chance, and far below any of the leaks.
@@ -227,3 +228,23 @@ def test_omop_allofus_sex(case):
 def test_fhir_bundle_and_loose(case):
     orders = case.ingest("fhir-bundle-and-loose").rows("SELECT kind, code FROM events")
     assert orders == [("medication", "36437")]
+
+
+def test_only_a_drug_that_is_taken_marks_depression(case):
+    taken = {"colon-yes-after-no", "no-space-after-stop", "allergy-then-meds", "with-no", "but"}
+    labels = case.ingest("notes-negation").labels("depression")
+    assert len(labels) == 18
+    assert {patient for patient, label in labels.items() if "1" in label} == taken
+
+
+def test_rules_tell_ruled_out_from_not_ruled_out(case):
+    [run] = case.ingest("rules-ruled-out").json("run", "rules", "phenotyping", "--labels", "labels")
+    assert run["metrics"]["macro_f1"]["value"] == 1
+
+
+def test_hard_sentences_about_drugs(folders):
+    sentences = pl.read_csv(folders["drug-mentions.csv"])
+    drugs = """sertraline citalopram fluoxetine paroxetine mirtazapine bupropion wellbutrin zoloft
+        prozac lexapro paxil cymbalta"""
+    affirmed = mentions(sentences["text"], drugs.split()).filter(status="affirmed")
+    assert set(affirmed["text"]) == set(sentences["takes_or_took_it"].cast(bool).arg_true())

@@ -56,6 +56,9 @@ class Staging:
     """A private folder that is removed after the ingest."""
     date_shifted = False
     """Set this if each patient's dates are moved by an offset of their own."""
+    stays_unordered = False
+    """Set this if the source has no dates, and does not say which of a patient's stays came first.
+    Place them apart, each in its own period of enrolment. An example then sees only its own."""
     data_until: datetime | None = None
     """When the source's records end, if its files say so. The user's --data-until comes first."""
     synthetic = False
@@ -135,8 +138,13 @@ class Staging:
         self.db.register(view, rows)
         return self.query(name, f"FROM {view}")
 
-    def load(self, name: str, tables: InputTable | Sequence[InputTable]) -> InputTable:
-        """Copy a small table, or its shards, into the temporary table `name`, to join to."""
+    def load(
+        self, name: str, tables: InputTable | Sequence[InputTable], numbered: bool = False
+    ) -> InputTable:
+        """Copy a small table, or its shards, into the temporary table `name`, to join to.
+
+        `numbered` adds the column `data_row`, which counts each file's rows from 1.
+        """
         first, *rest = [tables] if isinstance(tables, InputTable) else tables
         target = identifier(name)
         for table in (first, *rest):
@@ -144,6 +152,7 @@ class Staging:
             table.require(first.columns)
             with table.scan(self.db) as relation:
                 columns = ", ".join(map(identifier, first.columns))
+                columns += ", row_number() OVER () AS data_row" if numbered else ""
                 self.db.execute(f"{into} SELECT {columns} FROM {relation}")
             self._loader.enter_unreadable(table)
         return InputTable(first.name, first.columns, target, first.spelling, first.headings)

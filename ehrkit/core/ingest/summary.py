@@ -31,3 +31,5 @@ class IngestSummary:
     remarks: list[str]
     clock: str = "local"
     """What the stored times are in: the name of a zone, which may be `UTC`, or else `local`."""
+    stays_unordered: bool = False
+    """Whether the order of each patient's stays is unknown, and their dates are invented."""

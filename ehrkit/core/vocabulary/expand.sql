@@ -33,7 +33,10 @@ SELECT DISTINCT entry, system, code FROM our_concepts JOIN (
 INSERT INTO expansions
 FROM covered_codes
 UNION
+-- Data that came without its concepts has their ids. Those of regional drug products are too many.
 SELECT entry, 'OMOP', concept_id::VARCHAR FROM covered_concepts
+ANTI JOIN (SELECT concept_id FROM our_concepts SEMI JOIN covered_concepts USING (concept_id)
+    WHERE system = 'RxNorm Extension') USING (concept_id)
 UNION
 -- Sources mix up the WHO's ICD-10 and ICD-10-CM. A code that only one of them has is not in doubt.
 FROM (

@@ -8,9 +8,9 @@ import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.vocabulary.icd import category, data_file
+from ehrkit.core.vocabulary.notation import GROUPED_SYSTEMS
 from ehrkit.core.vocabulary.used import Scope, has_table
 
-_GROUPED = {"CCS": ("ICD9CM", "ICD10CM"), "CCSProc": ("ICD10PCS",), "CCSR": ("ICD10CM",)}
 _SHORTEST_CATEGORY = 3
 
 
@@ -42,7 +42,7 @@ def group_of(codes: pl.DataFrame, grouper: str) -> pl.Series:
     """
     rows = codes.select(pl.col("system").replace("ICD10", "ICD10CM"), "code").cast(pl.String)
     found = pl.Series("entry", [None] * rows.height, pl.String)
-    for system in set(_GROUPED[grouper]) & set(rows["system"].unique()):
+    for system in set(GROUPED_SYSTEMS[grouper]) & set(rows["system"].unique()):
         table = _members(grouper, system)
         code = rows.select(pl.when(system=system).then("code")).to_series()
         for ending in ("", "9", "00"):
@@ -58,7 +58,7 @@ def group_of(codes: pl.DataFrame, grouper: str) -> pl.Series:
 
 def group_names(grouper: str) -> dict[str, str]:
     """The name of each entry. CCSR's table has none, so its groups are named by their codes."""
-    tables = pl.concat(_members(grouper, system) for system in _GROUPED[grouper])
+    tables = pl.concat(_members(grouper, system) for system in GROUPED_SYSTEMS[grouper])
     groups = tables.unique("group", keep="first", maintain_order=True)
     return {f"{grouper}:{group}": name for group, name in groups.select("group", "name").rows()}
 

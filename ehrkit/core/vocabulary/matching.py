@@ -1,5 +1,6 @@
 """From a code set to the events that it matches. Every task comes through here."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -8,10 +9,10 @@ from ehrkit.core.base.sql import literal
 from ehrkit.core.vocabulary.comorbidities import INDICES, categories
 from ehrkit.core.vocabulary.drugs import ingredients_of
 from ehrkit.core.vocabulary.hierarchy import expansion, has_vocabulary, placed
-from ehrkit.core.vocabulary.ingredients import drugs_containing
+from ehrkit.core.vocabulary.ingredients import drug_ingredients, drugs_containing
 from ehrkit.core.vocabulary.measures import codes_measuring
 from ehrkit.core.vocabulary.notation import BY_PREFIX, GROUPERS, Code, parse_all
-from ehrkit.core.vocabulary.titles import IS_CONDITION, titled
+from ehrkit.core.vocabulary.titles import IS_CONDITION, MAY_BE_CONDITION, titled
 from ehrkit.core.vocabulary.used import Scope, count_codes
 
 GROUPINGS = (*GROUPERS, *INDICES)
@@ -24,16 +25,25 @@ def code_condition(source: Scope, entries: Iterable[str]) -> str:
 
     An event matches if either of its codes is listed, and neither is excluded.
     """
+    count_codes(source)
+    db, entries = source.db, list(entries)
+    if not entries:
+        return "false"
+    key = literal(json.dumps(entries))
+    if known := db.execute(
+        f"SELECT condition FROM set_conditions WHERE entries = {key}"
+    ).fetchall():
+        return str(known[0][0])
     wanted, excluded = matched_codes(source, entries)
-    alternatives = source.db.execute("SELECT DISTINCT alt_system FROM used_codes").fetchall()
+    alternatives = db.execute("SELECT DISTINCT alt_system FROM used_codes").fetchall()
 
     def either(pairs: Pairs) -> str:
         second = {pair for pair in pairs if pair[:1] in alternatives}
-        tests = _among(pairs, "system", "code")
-        tests += [f"({test}) IS true" for test in _among(second, "alt_system", "alt_code")]
-        return f"({' OR '.join(tests) or 'false'})"
+        return f"({among(pairs)} OR {among(second, 'alt_')} IS true)" if second else among(pairs)
 
-    return f"({either(wanted)} AND NOT {either(excluded)})"
+    condition = f"({either(wanted)} AND NOT {either(excluded)})"
+    db.execute(f"INSERT INTO set_conditions VALUES ({key}, {literal(condition)})")
+    return condition
 
 
 def matching_events(source: Scope, entries: Iterable[str]) -> str:
@@ -76,15 +86,16 @@ def matched_codes(source: Scope, entries: Iterable[str]) -> tuple[Pairs, Pairs]:
     codes = parse_all(entries)
     excluded = _covered(source, [code for code in codes if code.excluded])
     wanted = _covered(source, [code for code in codes if not code.excluded])
-    wanted |= unplaced_conditions(source, codes, titled(_titles(codes, excluded=False)))
+    wanted |= unplaced_conditions(source, codes, _titles(codes, excluded=False))
     return wanted - excluded, excluded
 
 
 def unplaced_conditions(source: Scope, codes: Sequence[Code], test: str) -> Pairs:
     """The diagnoses that pass a test of their description, and whose ancestors are unknown."""
-    if test == titled(()):
+    candidates = f"FROM code_names WHERE {MAY_BE_CONDITION} LIMIT 1"
+    if test == titled(()) or not source.db.execute(candidates).fetchall():
         return set()
-    others = titled(_titles(codes, excluded=True))
+    others = _titles(codes, excluded=True)
     rows = f"FROM code_names WHERE {test} AND {IS_CONDITION} AND NOT {others}"
     found = set(source.db.execute(f"SELECT stored_system, stored_code {rows}").fetchall())
     if found and has_vocabulary(source.db):
@@ -135,7 +146,7 @@ def _covered(source: Scope, codes: Sequence[Code]) -> Pairs:
     tests = [listed(codes)]
     if beneath := expansion(source, codes):
         tests.append(f"(system, code) IN ({beneath})")
-    drugs = [code.code for code in codes if code.system == "drug"]
+    drugs = [code.code for code in codes if code.system == "drug" and not code.exact]
     if unknown := [name for name in drugs if not ingredients_of(name)]:
         tests.append(f"kind = 'medication' AND {titled(unknown)}")
     if groups := [code for code in codes if code.system in GROUPERS]:
@@ -143,8 +154,8 @@ def _covered(source: Scope, codes: Sequence[Code]) -> Pairs:
     query = f"SELECT stored_system, stored_code FROM code_names WHERE {' OR '.join(tests)}"
     found = set(source.db.execute(query).fetchall())
     loincs = [code.code for code in codes if code.system == "LOINC" and not code.exact]
-    found |= codes_measuring(source.db, loincs)
-    return found | drugs_containing(source, drugs) if drugs else found
+    found |= codes_measuring(source.db, loincs) if loincs else set()
+    return found | (drugs_containing(source, drugs) if drugs else set())
 
 
 def _grouped(source: Scope, groups: Sequence[Code]) -> str:
@@ -158,26 +169,41 @@ def _grouped(source: Scope, groups: Sequence[Code]) -> str:
     )
 
 
-def _titles(codes: Iterable[Code], excluded: bool) -> list[str]:
-    return [code.code for code in codes if code.system == "title" and code.excluded == excluded]
+def _titles(codes: Iterable[Code], excluded: bool) -> str:
+    titles = [code for code in codes if code.system == "title" and code.excluded == excluded]
+    return titled(
+        [code.code for code in titles if not code.exact],
+        [code.code for code in titles if code.exact],
+    )
 
 
-def _among(pairs: Pairs, system_column: str, code_column: str) -> list[str]:
+def among(pairs: Pairs, prefix: str = "") -> str:
+    """A condition on `system` and `code` that holds for these."""
     by_system = defaultdict(list)
     for system, code in sorted(pairs):
         by_system[system].append(literal(code))
-    return [
-        f"{system_column} = {literal(system)} AND {code_column} IN ({', '.join(codes)})"
+    tests = [
+        f"{prefix}system = {literal(system)} AND {prefix}code IN ({', '.join(codes)})"
         for system, codes in by_system.items()
     ]
+    return f"({' OR '.join(tests) or 'false'})"
 
 
 def code_groups(source: Scope, grouping: str) -> str:
     """A query for the `system` and `code` of the source's codes, each with the `entry` and the
-    `name` of every group that it is in. `grouping` is one of `GROUPINGS`.
+    `name` of every group that it is in. `grouping` is one of `GROUPINGS`, or `drug` for
+    ingredients.
     """
     count_codes(source)
-    if grouping in INDICES:
+    if grouping == "drug":
+        held = [
+            [system, code, f"drug:{name}", name]
+            for (system, code), names in drug_ingredients(source).items()
+            for name in names
+        ]
+        listing = f"unnest({literal(json.dumps(held))}::JSON::VARCHAR[][]) AS held(row)"
+        rows = f"SELECT row[1], row[2], row[3], row[4] FROM {listing}"
+    elif grouping in INDICES:
         rows = " UNION ALL ".join(
             f"SELECT stored_system, stored_code, '{grouping}:{name}', '{name.replace('_', ' ')}' "
             f"FROM code_names WHERE {listed(map(Code.parse, members))}"

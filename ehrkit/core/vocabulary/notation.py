@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from ehrkit.core.vocabulary.comorbidities import INDICES, categories, category_named
@@ -11,7 +12,8 @@ ICD = ("ICD9CM", "ICD9Proc", "ICD10CM", "ICD10PCS")
 """Codes of these systems are written without the dot."""
 BY_PREFIX = (*ICD, "ATC")
 """A code of these systems stands for all that begin with it."""
-GROUPERS = ("CCS", "CCSProc", "CCSR")
+GROUPED_SYSTEMS = {"CCS": ("ICD9CM", "ICD10CM"), "CCSProc": ("ICD10PCS",), "CCSR": ("ICD10CM",)}
+GROUPERS = tuple(GROUPED_SYSTEMS)
 
 _OTHERS = ("CPT4", "HCPCS", "SNOMED", "RxNorm", "NDC", "LOINC", "OMOP", "drug", "title", "cohort")
 _SYSTEMS = {name.lower(): name for name in (*BY_PREFIX, *GROUPERS, *INDICES, *_OTHERS)} | {
@@ -54,6 +56,7 @@ class Code(NamedTuple):
     """Without its descendants."""
 
     @classmethod
+    @lru_cache(maxsize=10_000)
     def parse(cls, entry: str) -> Self:
         parts = next(_ENTRY.finditer(entry.strip())).groupdict("")
         code, system = parts["code"].strip(), parts["system"].strip()

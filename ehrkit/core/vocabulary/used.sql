@@ -1,6 +1,11 @@
 CREATE TEMP TABLE used_codes AS
-WITH described AS (SELECT system, code, min(description) AS description FROM codes GROUP BY ALL)
-FROM (SELECT kind, system, code, alt_system, alt_code, count(*) AS occurrences FROM events GROUP BY ALL)
+WITH counted AS MATERIALIZED (
+    SELECT kind, system, code, alt_system, alt_code, count(*) AS occurrences FROM events GROUP BY ALL
+), described AS MATERIALIZED (
+    SELECT system, code, min(description) AS description FROM codes
+    WHERE code IN (SELECT unnest([code, alt_code]) FROM counted) GROUP BY ALL
+)
+FROM counted
 LEFT JOIN described USING (system, code)
 LEFT JOIN (FROM described AS alt(alt_system, alt_code, alt_description)) USING (alt_system, alt_code);
 
@@ -19,3 +24,6 @@ JOIN our_concepts AS concept ON concept_id = try_cast(stored.code AS BIGINT);
 
 -- What the vocabulary tables add to each entry of a code set. A null code marks one as looked up.
 CREATE TEMP TABLE expansions (entry VARCHAR, system VARCHAR, code VARCHAR);
+
+-- The SQL for each code set that has been asked for: a task and its checks ask several times.
+CREATE TEMP TABLE set_conditions (entries VARCHAR, condition VARCHAR);

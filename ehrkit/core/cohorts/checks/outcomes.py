@@ -6,16 +6,17 @@ from ehrkit.core.base.errors import NoData
 from ehrkit.core.cohorts.checks.coverage import coverage_gaps, sample_patients
 from ehrkit.core.cohorts.checks.deaths import no_deaths_inside, no_deaths_outside
 from ehrkit.core.cohorts.checks.finding import Finding
-from ehrkit.core.cohorts.checks.matching import count_codes, is_matched, kinds_of, unmatched_rows
+from ehrkit.core.cohorts.checks.recognition import is_matched, kinds_of, unmatched_rows
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.cohorts.task import Design, Records, Source
+from ehrkit.core.vocabulary.used import count_codes
 
 
 def check_outcome(source: Source, design: Design, selection: Selection) -> list[str]:
     """Stop at a gap that the user has not allowed. Return the caveats for the others."""
     declared = [*design.outcome_records, *design.condition_records]
     if any(records.table == "events" for records in declared):
-        count_codes(source.db)
+        count_codes(source)
     if design.outcome_records:
         sample_patients(source.db)
     caveats = [_allowed(source, selection, Finding(*gap)) for gap in design.gaps]
@@ -25,12 +26,12 @@ def check_outcome(source: Source, design: Design, selection: Selection) -> list[
         for finding in _findings(source, records)
     ]
     for option in dict.fromkeys(records.option for records in declared if records.option):
-        if not any(is_matched(source.db, one) for one in declared if one.option == option):
+        if not any(is_matched(source, one) for one in declared if one.option == option):
             caveats.append(f"Nothing in source {source.name} matches {option}.")
             if not selection.allow_unmatched:
                 raise NoData(
                     f"{caveats[-1]} Check its spelling and its code systems against "
-                    '`ehrkit sql "FROM timeline"`. If it is right, give --allow-unmatched.'
+                    "`ehrkit codes WORD`. If it is right, give --allow-unmatched."
                 )
     return list(dict.fromkeys(caveats))
 
@@ -47,8 +48,8 @@ def _allowed(source: Source, selection: Selection, finding: Finding, remedy: str
 
 def _findings(source: Source, records: Records) -> Iterator[Finding]:
     if records.table == "events":
-        kinds = kinds_of(source.db, records)
-        yield from unmatched_rows(source.db, records, kinds)
+        kinds = kinds_of(source, records)
+        yield from unmatched_rows(source, records, kinds)
     else:
         kinds = [records.table]
     if records.table == "deaths outside hospital":

@@ -4,8 +4,10 @@ CREATE TEMP MACRO is_blank(text) AS
     text IS NULL OR lower(trim(text)) IN ('', 'na', 'n/a', '#n/a', 'nan', 'nat', 'none', 'null', '<na>', '-', '.');
 
 -- Databases write year 9999, or 2999, 4000 or 4712, for "not yet", and zeros for "never".
+-- SQL Server and spreadsheets show an empty date as their day zero.
 CREATE TEMP MACRO is_no_time(text) AS
-    is_blank(text) OR regexp_matches(text, '^\s*(9999|(2999|4000|4712)[-/.]|0000|0001-01-01|infinity)|[-/.](9999|2999|4000|4712)\b');
+    is_blank(text) OR regexp_matches(text, '^\s*(9999|(2999|4000|4712)[-/.]|0000|0001-01-01|infinity)|[-/.](9999|2999|4000|4712)\b')
+    OR regexp_matches(text, '(?i)^\s*(1900\W?0?1\W?0?[01]|0?[01]\W*(0?[01]|jan)\W*1900|jan\W+0?1\W+1900|1899\W?12\W?3[01]|(12\W3[01]|3[01]\W(12|dec))\W1899|1753-01-01)(\b|T|0{4})');
 
 CREATE TEMP MACRO full_year(year, earliest, file) AS CASE
     WHEN strlen(year) = 4 THEN year::INTEGER
@@ -62,10 +64,16 @@ CREATE TEMP MACRO time_of_day(part) AS CASE
         + to_microseconds(rpad(part.fraction, 6, '0')::INTEGER)
 END;
 
+-- HL7 writes 202001311345, with or without seconds, and Oracle 31-JAN-20 01.45.00.000000 PM.
+CREATE TEMP MACRO with_colons(text) AS text
+    .regexp_replace('^(\d{8})T?(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4')
+    .regexp_replace('^(\d{8})T?(\d\d)(\d\d)', '\1 \2:\3')
+    .regexp_replace('^((?:19|2\d)\d{6})T?(\d\d)($|[-+Z])', '\1 \2:59:59\3')
+    .regexp_replace('(\d[ -]\d\d?)\.(\d\d)\.(\d\d)\b', '\1:\2:\3');
+
 CREATE TEMP MACRO spelled_time(text, date_order, earliest, file) AS list_transform(
     [regexp_extract(
-        -- 20200131T134500, as HL7 writes it
-        regexp_replace(trim(text), '^(\d{8})T?(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4'),
+        with_colons(trim(text)),
         '(?i)^(.+?)(?:(?:,? +(?:at )?|[T:])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?'
             || '(?:[\s\x{202f}]*([AP])\.?M\.?)? *(?:Z|UTC|GMT)? *(?:[-+][01]\d:?(?:[0-5]\d)?)?)?$',
         ['date', 'hour', 'minute', 'second', 'fraction', 'half']
@@ -76,6 +84,7 @@ CREATE TEMP MACRO spelled_time(text, date_order, earliest, file) AS list_transfo
 -- The clock that the text shows, whatever its zone, or the start of its day, month or year.
 CREATE TEMP MACRO written_time(text, date_order, earliest, file) AS CASE
     WHEN text IS NULL THEN NULL
+    WHEN CASE WHEN text BETWEEN '1753' AND '1901' THEN is_no_time(text) END THEN NULL
     -- The usual ISO spellings are cast, which is many times faster than the patterns.
     WHEN text LIKE '____-__-__ __:__:__' AND text < '2999' AND text > '1' AND NOT ends_with(text, '60')
         OR text LIKE '____-__-__' AND text < '2999' AND text > '1' THEN try_cast(text AS TIMESTAMP)
@@ -91,8 +100,8 @@ CREATE TEMP MACRO written_offset(text) AS CASE
     WHEN text LIKE '%:__+__:00' OR text LIKE '%:__-__:00' THEN 60 * try_cast(text[-6:-4] AS INTEGER)
     ELSE list_transform(
         [regexp_extract(
-            text,
-            '(?i)(?::\d\d|\d{8}T?\d{6})(?:[.,]\d+)?(?:[\s\x{202f}]*[AP]\.?M\.?)? *(Z|UTC|GMT)? *(?:([-+])([01]\d):?([0-5]\d)?)?\s*$',
+            with_colons(trim(text)),
+            '(?i):\d\d(?:[.,]\d+)?(?:[\s\x{202f}]*[AP]\.?M\.?)? *(Z|UTC|GMT)? *(?:([-+])([01]\d):?([0-5]\d)?)?\s*$',
             ['utc', 'sign', 'hours', 'minutes']
         )],
         lambda zone: CASE
@@ -117,7 +126,7 @@ CREATE TEMP MACRO period_start(text, date_order, earliest, file) AS
 -- The last moment of the same period. Only a period that starts at midnight can have a length.
 CREATE TEMP MACRO period_end(text, start, midnight_is_bare) AS CASE
     WHEN start IS NULL OR epoch_us(start) % 86400000000 <> 0 THEN start
-    WHEN contains(text, ':') OR regexp_matches(text, '\d{8}T?\d{6}')
+    WHEN contains(text, ':') OR regexp_matches(text, '\d{8}T?\d\d|\d[ -]\d\d?\.\d\d\.\d\d')
         THEN if(midnight_is_bare, end_of_day(start), start)
     WHEN day(start) > 1 THEN end_of_day(start)
     WHEN strlen(trim(text)) = 4 THEN end_of_day(make_date(year(start), 12, 31))

@@ -23,7 +23,13 @@ WITH happenings AS (
     GROUP BY patient_id
 ), filled AS (
     SELECT patient_id, {windows_have_data} AS has_data
-    FROM entries JOIN diagnosed USING (patient_id) JOIN anchored USING (patient_id)
+    -- The paper asks for a code, a drug or a topic. A lab result alone is none of them.
+    FROM (
+        SELECT patient_id, known_at FROM events
+        WHERE kind IN ('diagnosis', 'procedure', 'medication')
+        UNION ALL SELECT patient_id, known_at FROM notes
+    )
+    JOIN diagnosed USING (patient_id) JOIN anchored USING (patient_id)
     WHERE known_at >= diagnosed
     GROUP BY patient_id
 )

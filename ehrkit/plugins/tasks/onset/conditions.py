@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from ehrkit import Source
 from ehrkit.sql import literal
-from ehrkit.tasks import Code, by_group, code_condition, read_codes, timestamp, typed_entries
+from ehrkit.tasks import Code, by_group, matching_events, read_codes, timestamp, typed_entries
 
 PAPER_CONDITIONS = ("myocardial_infarction", "breast_cancer", "cirrhosis")
 ANY = "any"
@@ -41,12 +41,12 @@ def find_primary_diagnoses(source: Source, conditions: tuple[str, ...]) -> None:
     known = f"known_at <= {timestamp(source.at)}" if source.at else "true"
     built_in = by_group(read_codes(files(__package__) / "conditions.csv"))
     entries = [code for item in conditions if item != ANY for code in built_in.get(item, [item])]
-    tests = {name: code_condition(source, codes) for name, codes in by_group(entries).items()}
+    rows = {name: matching_events(source, codes) for name, codes in by_group(entries).items()}
     if ANY in conditions:
-        tests[ANY] = "kind = 'diagnosis'"
+        rows[ANY] = "FROM events WHERE kind = 'diagnosis'"
     firsts = " UNION ALL ".join(
-        f"SELECT patient_id, {literal(name)} AS name, min(time) AS time FROM events "
-        f"WHERE {test} AND time IS NOT NULL AND {known} GROUP BY patient_id"
-        for name, test in tests.items()
+        f"SELECT patient_id, {literal(name)} AS name, min(time) AS time FROM ({query}) "
+        f"WHERE time IS NOT NULL AND {known} GROUP BY patient_id"
+        for name, query in rows.items()
     )
     source.db.execute(f"CREATE OR REPLACE TEMP TABLE primary_diagnoses AS {firsts}")

@@ -3,17 +3,24 @@
 from importlib.resources import files
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ehrkit import CommaSeparated
 from ehrkit.plugins.tasks.onset.design import OnsetDesign, OnsetDesignOptions
 from ehrkit.plugins.tasks.onset.drugs import DrugList, drug_entry
 from ehrkit.plugins.tasks.onset.evidence import Definition
-from ehrkit.tasks import CodeList, read_codes, read_rows
+from ehrkit.tasks import Code, CodeList, read_codes, read_rows, typed_entries
 
 Criteria = Annotated[
     tuple[Literal["code", "drug", "note", "phq9"], ...], CommaSeparated, Field(min_length=1)
 ]
+
+
+def _more_codes(value: object) -> tuple[str, ...]:
+    return tuple(str(Code.parse(entry)) for entry in typed_entries(value))
+
+
+MoreCodes = Annotated[tuple[str, ...], BeforeValidator(_more_codes)]
 
 
 class DepressionOptions(OnsetDesignOptions):
@@ -23,6 +30,8 @@ class DepressionOptions(OnsetDesignOptions):
     """n06a is all antidepressants (paper); specific omits those with other uses (prospective)."""
     codes: CodeList | None = None
     """Your own depression codes in place of the built-in ones: a list, or a CSV file."""
+    add_codes: MoreCodes = ()
+    """Codes to add to those, or with a leading - to leave out: a list, or a CSV file."""
     drug_list: DrugList | None = None
     """Your own antidepressants in place of the built-in ones: a list, or a CSV file."""
 
@@ -45,10 +54,11 @@ class Depression(OnsetDesign):
         drugs = self.options.drug_list or self._antidepressants()
         return Definition(
             "depression",
-            codes=codes if "code" in criteria else (),
+            codes=(*codes, *self.options.add_codes) if "code" in criteria else (),
             ordered_drugs=drugs if "drug" in criteria else (),
             named_drugs=drugs if "note" in criteria else (),
             phq9="phq9" in criteria,
+            lists_brands=not self.options.drug_list,
         )
 
     def _antidepressants(self) -> tuple[str, ...]:

@@ -10,39 +10,24 @@ SELECT
         {drug_codes}[system || ':' || code],
         drug_in(replace(lower(concat_ws(' ', code, description)), '_', ' '))
     )) AS drug
-FROM (SELECT DISTINCT system, code FROM events WHERE kind = 'medication' AND {any_drugs})
-LEFT JOIN codes USING (system, code)
+FROM used_codes WHERE kind = 'medication' AND {any_drugs}
 GROUP BY system, code
 HAVING drug IS NOT NULL;
-
--- Reading for negation is slow. One cheap pass finds the notes that name a drug, and of those
--- only the paragraphs that name it are read, with the short ones, which may be headings.
-CREATE OR REPLACE TEMP TABLE mentions AS
-SELECT patient_id, visit_id, time, known_at, drug_in({text}) AS drug
-FROM (
-    SELECT
-        * EXCLUDE (text),
-        lower(array_to_string([
-            if(strlen(part) < 50 OR regexp_matches(part, {pattern}, 'i'), part, '.')
-            FOR part IN string_split(replace(text, e'\r', ''), e'\n\n')
-        ], e'\n\n')) AS passages
-    FROM notes
-    WHERE {notes_count} AND regexp_matches(text, {pattern}, 'i')
-);
 
 CREATE OR REPLACE TEMP TABLE evidence AS
 WITH found AS (
     SELECT
         patient_id, visit_id, time, known_at, NULL::VARCHAR AS drug,
-        if({coded}, 'code', 'phq9') AS criterion, kind = 'diagnosis' AS is_diagnosis
-    FROM events
-    WHERE {coded} OR {scored}
+        'code' AS criterion, kind = 'diagnosis' AS is_diagnosis
+    FROM ({coded})
     UNION ALL
-    SELECT patient_id, visit_id, time, known_at, drug, 'drug', false
-    FROM events JOIN listed_drugs USING (system, code)
-    WHERE kind = 'medication' AND {orders_count}
+    SELECT patient_id, visit_id, time, known_at, NULL, 'phq9', false FROM events WHERE {scored}
     UNION ALL
-    SELECT *, 'note', false FROM mentions WHERE drug IS NOT NULL
+    SELECT patient_id, visit_id, time, known_at, coalesce(drug, ingredient), 'drug', false
+    FROM (FROM events WHERE {orders_count} AND {ordered})
+    LEFT JOIN listed_drugs USING (system, code) LEFT JOIN ({ingredients}) USING (system, code)
+    UNION ALL
+    SELECT *, 'note', false FROM ({mentions}) WHERE drug IS NOT NULL
 )
 SELECT
     found.patient_id,

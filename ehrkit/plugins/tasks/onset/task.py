@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 class OnsetOptions(OnsetDesignOptions):
     codes: CodeList
-    """The condition's codes, as in I10,401,SNOMED:38341003, or a CSV file of them."""
+    """The condition's codes, as in I10,401,SNOMED:38341003, or a CSV or ATLAS file of them."""
     drug_list: DrugList | None = None
     """Drugs whose order also shows the condition, as in metformin,insulin, or a CSV file."""
 

@@ -34,7 +34,9 @@ if TYPE_CHECKING:
     from ehrkit import Trial
 
 ICD = "icd"
-_ICD_SYSTEMS = "system IN ('ICD9CM', 'ICD10CM', 'ICD10')"
+_ICD_SYSTEMS = " OR ".join(
+    f"{column} IN ('ICD9CM', 'ICD10CM', 'ICD10')" for column in ("system", "alt_system")
+)
 _WHOLE_RECORD = "Phenotyping reads the whole record: it describes patients, and predicts nothing."
 
 
@@ -97,15 +99,12 @@ def _icd_groups(source: Source) -> tuple[list[Target], str]:
     labels = ", ".join(f"bool_or(shows[{i + 1}])::INTEGER" for i in range(len(groups)))
     shows = ", ".join(code_condition(source, codes) for codes in groups.values())
     # Each distinct code is tested once, however often it occurs.
+    key = "system, code, coalesce(alt_code, '') AS second"
     query = f"""
         SELECT patient_id, [{labels}] AS label
-        FROM events JOIN (
-            SELECT system, code, [{shows}] AS shows
-            FROM (
-                SELECT DISTINCT system, code, NULL AS alt_system, NULL AS alt_code
-                FROM used_codes WHERE {_ICD_SYSTEMS}
-            )
-        ) USING (system, code)
+        FROM (SELECT patient_id, {key} FROM events)
+        JOIN (SELECT DISTINCT {key}, [{shows}] AS shows FROM used_codes WHERE {_ICD_SYSTEMS})
+            USING (system, code, second)
         GROUP BY patient_id"""
     return [Target(name) for name in groups], query
 

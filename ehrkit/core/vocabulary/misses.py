@@ -1,0 +1,105 @@
+"""Codes that a set does not match, although they may belong in it."""
+
+from collections.abc import Sequence
+
+from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.vocabulary.hierarchy import FROZEN_KEY, has_vocabulary, placed
+from ehrkit.core.vocabulary.matching import (
+    Pairs,
+    among,
+    code_condition,
+    listed,
+    matched_codes,
+    unplaced_conditions,
+)
+from ehrkit.core.vocabulary.notation import GROUPED_SYSTEMS, Code, parse_all
+from ehrkit.core.vocabulary.titles import IS_CONDITION, key_words, titled
+from ehrkit.core.vocabulary.used import Scope
+
+DRUG_SYSTEMS = ("drug", "RxNorm", "NDC", "ATC")
+_OTHER_STANDARDS = ("ICD9Proc", "ICD10PCS", "CPT4", "HCPCS", "SNOMED", "LOINC", *DRUG_SYSTEMS)
+_WITH_DESCENDANTS = ("SNOMED", "OMOP")
+
+
+def systems_of(entries: Sequence[str]) -> set[str]:
+    """The code systems that a set speaks of."""
+    named = {code.system for code in parse_all(entries) if not code.excluded}
+    return {system for name in named for system in GROUPED_SYSTEMS.get(name, [name])}
+
+
+def misfiled(source: Scope, entries: Sequence[str]) -> str:
+    """A query for the `kind`, `system` and `code` of those that would match, were they under
+    another system or alone in their cell.
+    """
+    return load_sql(__package__, "misfiled").format(
+        matches=code_condition(source, entries),
+        listed_codes=" AND NOT ".join(
+            listed(code for code in parse_all(entries) if code.excluded == excluded)
+            for excluded in (False, True)
+        ),
+        systems=f"[{', '.join(map(literal, sorted(systems_of(entries))))}]",
+        other_standards=_OTHER_STANDARDS,
+    )
+
+
+def namesakes(source: Scope, entries: Sequence[str]) -> Pairs:
+    """Unlisted diagnoses that no hierarchy can place, and whose description names a listed one."""
+    codes = parse_all(entries)
+    worded = "regexp_matches(coalesce(description, code), '[a-zA-Z]{4}')"
+    described = f"FROM code_names WHERE {IS_CONDITION} AND {worded} LIMIT 1"
+    if FROZEN_KEY in (source.frozen or {}) or not source.db.execute(described).fetchall():
+        return set()
+    broad = [code for code in codes if not (code.excluded or code.exact)]
+    phrases = {key_words(name) for name in names_of(source, broad)}
+    wanted, excluded = matched_codes(source, entries)
+    return unplaced_conditions(source, codes, titled(sorted(phrases))) - wanted - excluded
+
+
+def hidden_descendants(source: Scope, entries: Sequence[str]) -> str | None:
+    """A condition on `used_codes` for those that may lie beneath an entry with nothing to show it:
+    their ancestors are unknown, and either they or the entry have no name.
+    """
+    broad = [code for code in parse_all(entries) if not (code.excluded or code.exact)]
+    concepts = [code for code in broad if code.system in _WITH_DESCENDANTS]
+    if not concepts or FROZEN_KEY in (source.frozen or {}):
+        return None
+    unnamed = "description IS NULL" if names_of(source, broad) else "true"
+    rows = f"FROM code_names WHERE system IN {_WITH_DESCENDANTS} AND {IS_CONDITION} AND {unnamed}"
+    found = set(source.db.execute(f"SELECT stored_system, stored_code {rows}").fetchall())
+    if found and has_vocabulary(source.db):
+        found -= set(source.db.execute(placed(rows)).fetchall())
+    return f"{among(found)} AND NOT {code_condition(source, entries)}" if found else None
+
+
+def readable(source: Scope, entries: Sequence[str], kind: str) -> str:
+    """A condition on `events`: a set can tell whether a row of this kind is one of its own."""
+    systems = systems_of(entries)
+    systems |= {"ICD10"} if "ICD10CM" in systems else set()
+    known = f"({', '.join(map(literal, sorted(systems)))})"
+    others = f"FROM code_names WHERE kind = '{kind}' AND stored_system NOT IN {known}"
+    translated = f"SELECT stored_system, stored_code {others} AND system IN {known}"
+    if systems & {*_WITH_DESCENDANTS, "ATC", "RxNorm"} and has_vocabulary(source.db):
+        translated += f" UNION ({placed(others)})"
+    pairs = set(source.db.execute(translated).fetchall())
+    second = f"(alt_system IN {known} OR {among(pairs, 'alt_')}) IS true"
+    return f"(system IN {known} OR {among(pairs)} OR {second})"
+
+
+def names_of(source: Scope, codes: Sequence[Code]) -> set[str]:
+    """What the entries themselves are called, by the source, the vocabulary or ICD."""
+    concepts = listed(code for code in codes if code.system in _WITH_DESCENDANTS)
+    query = f"""SELECT description FROM (
+            SELECT system, code, description FROM codes
+            UNION ALL SELECT system, code, name FROM our_concepts
+        ) WHERE {concepts} AND description IS NOT NULL"""
+    names = {name for (name,) in source.db.execute(query).fetchall()}
+    names |= {code.code for code in codes if code.system == "title"}
+    icd = [code[:2] for code in codes if code.system in ("ICD9CM", "ICD10CM")]
+    if icd and not any(code.system == "title" for code in codes):
+        # The titles take a moment to load.
+        import polars as pl
+
+        from ehrkit.core.vocabulary.icd import titles
+
+        names |= set(titles(pl.DataFrame(icd, ["system", "code"], orient="row")).drop_nulls())
+    return names
