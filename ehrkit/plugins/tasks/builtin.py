@@ -5,6 +5,7 @@ from ehrkit import hookimpl
 
 @hookimpl
 def ehrkit_tasks() -> list[type]:
+    from ehrkit.plugins.tasks.custom.outcome import Outcome
     from ehrkit.plugins.tasks.custom.task import Custom
     from ehrkit.plugins.tasks.mortality.task import Mortality
     from ehrkit.plugins.tasks.onset.depression import Depression
@@ -12,4 +13,4 @@ def ehrkit_tasks() -> list[type]:
     from ehrkit.plugins.tasks.phenotyping.task import Phenotyping
     from ehrkit.plugins.tasks.readmission.task import Readmission
 
-    return [Depression, Mortality, Phenotyping, Onset, Readmission, Custom]
+    return [Depression, Mortality, Phenotyping, Onset, Readmission, Custom, Outcome]
