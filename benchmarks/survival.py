@@ -47,7 +47,7 @@ def peers(folder: Path, python: str) -> None:
         for competing in (False, True):
             duration = (pl.col("duration") / step).ceil() * step
             given = rows.with_columns(duration, pl.col("competing") & competing)
-            run = store.run("cox", "custom", query=given, target="survival", horizon="4y")
+            run = store.run(ehrkit.model("cox", penalty=0), "custom", query=given, target="survival", horizon="4y")
             print(f"steps of {step:g} days, {competing=}: {beside_peers(run, python)}", flush=True)
 
 
@@ -56,7 +56,7 @@ def support(folder: Path, file: str, python: str, *models: str) -> None:
     values = data.unpivot(pl.selectors.starts_with("x"), index="id", variable_name="code")
     tables = {
         "patients": data.select(patient_id="id"),
-        "events": values.rename({"id": "patient_id"}).with_columns(time=hazards.CUTOFF),
+        "events": values.rename({"id": "patient_id"}).with_columns(time=hazards.RECORDED),
     }
     rows = data.select(
         "split", source_id="id", label="died", duration="days", cutoff=hazards.CUTOFF

@@ -9,14 +9,18 @@ import sys
 import numpy as np
 from lifelines.utils import concordance_index
 from sksurv import metrics
-from sksurv.nonparametric import cumulative_incidence_competing_risks
+from sksurv.nonparametric import cumulative_incidence_competing_risks, kaplan_meier_estimator
 from sksurv.util import Surv
 
 
 def measure(days, cause, score, risks, times):
     horizon, event = times[-1], cause == 1
-    steps, incidence = cumulative_incidence_competing_risks(cause, days)
-    found = {"incidence": incidence[1, np.searchsorted(steps, horizon, "right") - 1]}
+    if (cause == 2).any():
+        steps, (_, incidence, _) = cumulative_incidence_competing_risks(cause, days)
+    else:
+        steps, free = kaplan_meier_estimator(event, days)
+        incidence = 1 - free
+    found = {"incidence": incidence[np.searchsorted(steps, horizon, "right") - 1]}
     # Neither library has Wolbers' C, which is Harrell's with the dead at risk for ever.
     at_risk = np.where(cause == 2, days.max() + 1, days)
     found["c_index (lifelines)"] = concordance_index(at_risk, -score, event)

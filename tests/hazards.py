@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy.integrate import cumulative_trapezoid
 
-CUTOFF = datetime(2015, 1, 1)
+RECORDED, CUTOFF = datetime(2014, 12, 1), datetime(2015, 1, 1)
 CODES = ("I10", "E119", "N189", "J45", "M545")
 _LOG_RATIOS = np.array([[0.9, 0.6, 0.0, 0.0, 0.0], [0.0, 0.5, 1.2, 0.0, 0.0]])
 _SCALES, _SHAPES = np.array([1500.0, 2500.0]), np.array([1.4, 0.9])
@@ -46,7 +46,7 @@ def extract(patients, seed=0, prefix="p"):
     events = pl.DataFrame({"patient_id": ids[having], "code": np.array([*CODES, "Z0000"])[code]})
     tables = {
         "patients": pl.DataFrame({"patient_id": ids, "sex": "F", "birth_date": "1950-01-01"}),
-        "events": events.with_columns(system=pl.lit("ICD10CM"), time=datetime(2014, 12, 1)),
+        "events": events.with_columns(system=pl.lit("ICD10CM"), time=RECORDED),
     }
     rows = pl.DataFrame(
         {

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class StoreCohort(Cohort):
     prevalence: float | None
-    """The estimated risk, with censoring accounted for. A numeric target has none."""
+    """The estimated risk, with censoring accounted for. Numbers and several classes have none."""
     store: StoreFile
     request: CohortRequest = field(repr=False)
 
@@ -93,8 +93,8 @@ def estimated_risk(
     db: DuckDBPyConnection, cohort: Cohort, design: Design, scratch: Path
 ) -> float | None:
     """Of the cohort that has just been built on this connection."""
-    if "prevalence" in cohort.label_summary:
-        return cohort.label_summary["prevalence"]
+    if "prevalence" in (summary := cohort.summary()):
+        return summary["prevalence"]
     if db.execute("SELECT count(*) FROM temp.cohort").fetchall() == [(cohort.examples,)]:
         return cohort.positives / cohort.examples
     from ehrkit.core.censoring.weights import prevalence

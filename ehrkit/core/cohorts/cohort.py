@@ -108,8 +108,8 @@ class Cohort:
     @property
     def size(self) -> str:
         """The examples and, where there is such a thing, the positives, for messages."""
-        has_positives = self.targets.kind not in ("regression", "multi-class")
-        return f"{self.examples:,} examples" + has_positives * f", {self.positives:,} positive"
+        positives = f", {self.positives:,} positive" if self.targets.has_positives else ""
+        return f"{self.examples:,} examples{positives}"
 
     def summary(self) -> dict[str, Any]:
         """Counts alone, as `--json` prints them."""
@@ -123,6 +123,7 @@ class Cohort:
             "patients": self.patients,
             "kind": self.targets.kind,
             "positives": self.positives,
+            **({} if self.targets.has_positives else {"positives": None, "prevalence": None}),
             **self.label_summary,
             "description": self.description,
             "timeline": self.timeline,

@@ -91,7 +91,7 @@ class Fit:
         scores = np.empty((len(self.examples), self.targets.width))
         for rows in (is_validation, ~is_validation):
             scores[rows] = checked_scores(model, self.examples.take(rows))
-        checked = slice(0 if getattr(model, "calibrated", False) else None)
+        checked = slice(0 if model.calibrated else None)
         calibration = Calibration.fit(
             scores[is_validation][checked],
             validation.labels[checked],

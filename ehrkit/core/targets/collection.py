@@ -52,6 +52,11 @@ class Targets:
         return cast(TargetKind, next((one.kind for one in self if one.kind != "binary"), binary))
 
     @property
+    def has_positives(self) -> bool:
+        """Whether it means anything to count the examples with an outcome."""
+        return self.kind not in ("regression", "multi-class")
+
+    @property
     def predicted(self) -> str:
         """The column of a run's predictions that users read."""
         return self.items[0].predicted

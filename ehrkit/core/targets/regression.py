@@ -60,7 +60,6 @@ class RegressionTarget(BaseTarget):
     def summary_sql(self, table: str) -> str:
         return f"""
             SELECT {{
-                prevalence: NULL,
                 label: {{
                     unit: {literal(self.unit)}, mean: avg(label), sd: stddev(label),
                     median: median(label),
