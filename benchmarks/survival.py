@@ -47,7 +47,13 @@ def peers(folder: Path, python: str) -> None:
         for competing in (False, True):
             duration = (pl.col("duration") / step).ceil() * step
             given = rows.with_columns(duration, pl.col("competing") & competing)
-            run = store.run(ehrkit.model("cox", penalty=0), "custom", query=given, target="survival", horizon="4y")
+            run = store.run(
+                ehrkit.model("cox", penalty=0),
+                "custom",
+                query=given,
+                target="survival",
+                horizon="4y",
+            )
             print(f"steps of {step:g} days, {competing=}: {beside_peers(run, python)}", flush=True)
 
 

@@ -53,7 +53,9 @@ def hazard_strata(follow_up: FollowUp, training: np.ndarray, snapshot: Snapshot)
         return None
     edges, exposure, lost = _periods(follow_up, training)
     patient = follow_up.patient
-    hazard = _held_out_scores(Boosting(_TUNING, rate=0.2), for_trees, lost, exposure, patient)
+    hazard = _held_out_scores(
+        Boosting(_TUNING, rate=0.3, tune_leaves=False), for_trees, lost, exposure, patient
+    )
     # What the trees miss biases a risk only as far as it goes with the outcome, so a prognostic
     # score corrects theirs. The lost join its folds at no real weight, to be scored like the rest.
     labelled = training * np.where(follow_up.lost, 1e-6, 1)

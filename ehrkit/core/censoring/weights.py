@@ -61,7 +61,9 @@ def censoring_weights(
         "largest_weight": float(values.max()),
         "cap": CAP,
         "capped_share": float((followed[1] < 1 / CAP).mean()),
-        "prevalence": float(np.average(positive, weights=values)) if cohort.targets.has_positives else None,
+        "prevalence": float(np.average(positive, weights=values))
+        if cohort.targets.has_positives
+        else None,
     }
     return values, summary
 

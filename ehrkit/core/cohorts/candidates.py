@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.sql import identifier, literal
 from ehrkit.core.cohorts.follow_up import with_follow_up
+from ehrkit.core.cohorts.separate_stays import within_own_stay
 from ehrkit.core.cohorts.task import Design, Exclusion, Source
 from ehrkit.core.targets import Targets
 
@@ -49,6 +50,7 @@ def make_candidates(source: Source, design: Design, labelled: bool) -> list[str]
     columns += ["NULL::DOUBLE AS followed_days", "false AS censored"]
     columns += [identifier(name) for name in given if name not in types]
     query = f"SELECT {', '.join(columns)} FROM ({design.candidates}\n)"
+    query = within_own_stay(db, source.name, query)
     if follow_up:
         query = with_follow_up(source, query, follow_up)
     db.execute(

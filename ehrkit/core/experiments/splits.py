@@ -118,7 +118,7 @@ def _require_variety(cohort: Cohort) -> None:
         raise EhrkitError(
             f"The {cohort.task} cohort has {cohort.targets.items[0].sameness} "
             f"({cohort.size}), so there is nothing to learn. "
-            f"Try another window or population; `ehrkit cohort {cohort.task}` shows why."
+            f"Try another --population; `ehrkit cohort {cohort.task}` shows why."
         )
 
 
