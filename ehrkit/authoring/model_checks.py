@@ -16,7 +16,7 @@ from ehrkit.core.examples.examples import Examples
 from ehrkit.core.models.description import INPUTS, Method
 from ehrkit.core.models.model import CLASS_KINDS, FitContext, Model
 from ehrkit.core.models.scoring import checked_scores
-from ehrkit.core.networks.model import UnsuitedLoss
+from ehrkit.core.networks.model import UnsuitedNetwork
 from ehrkit.core.targets import TargetKind
 
 _TRAINING, _VALIDATION, _TEST = 192, 48, 160
@@ -167,7 +167,7 @@ class ModelChecks(Checks):
             raise Skipped("It is not in `handles`.")
         try:
             model = self._fit(self.learning, kind)
-        except UnsuitedLoss as reason:
+        except UnsuitedNetwork as reason:
             raise Skipped(str(reason)) from None
         scores = self._score(model, self.test)
         self._require_signal(model, scores)

@@ -89,10 +89,10 @@ class Planted:
 
     def as_examples(self, scratch: Path, targets: Targets, whole_record: bool) -> Examples:
         return Examples.from_frames(
-            **vars(self), labels=self._labels(targets), whole_record=whole_record, scratch=scratch
+            **vars(self), labels=self.labels(targets), whole_record=whole_record, scratch=scratch
         )
 
-    def _labels(self, targets: Targets) -> np.ndarray:
+    def labels(self, targets: Targets) -> np.ndarray:
         gout, asthma = self.examples.select("gout", "asthma").to_numpy().T
         rng = np.random.default_rng(0)
         if targets.kind == "regression":

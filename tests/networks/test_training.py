@@ -14,7 +14,7 @@ from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.networks import batches
 from ehrkit.core.networks.checkpoints import Checkpoint
 from ehrkit.core.networks.training import Labelled
-from ehrkit.core.targets import MISSING, Target, Targets
+from ehrkit.core.targets import MISSING, RegressionTarget, SurvivalTarget, Target, Targets
 from tests.networks.toys import Interrupted, Points, Toy, fit_toy, points, weights
 
 
@@ -133,6 +133,22 @@ def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, frequent_checkp
     assert resumed.steps == 30 - step + 1
     assert torch.equal(weights(resumed), weights(whole))
     assert resumed_history == history
+
+
+@pytest.mark.parametrize("target", [RegressionTarget("cost"), SurvivalTarget("death", 9, True)])
+def test_numbers_and_times_resume_too_and_end_in_a_plain_layer(
+    tmp_path, frequent_checkpoints, target
+):
+    targets, train = Targets((target,)), points(100, 1)
+    amounts = np.exp(train.inputs.values[:, :1])
+    causes = [np.arange(100)[:, None] % 3] * (target.kind == "survival")
+    train = train._replace(labels=np.hstack([amounts, *causes]))
+    whole, _ = fit_toy(tmp_path / "whole", Interrupted(None, targets), train, train, averaging=0.5)
+    with pytest.raises(KeyboardInterrupt):
+        fit_toy(tmp_path, Interrupted(12, targets), train, train, averaging=0.5)
+    resumed, _ = fit_toy(tmp_path, Interrupted(None, targets), train, train, averaging=0.5)
+    assert resumed.steps == 19 and torch.equal(weights(resumed), weights(whole))
+    assert resumed.state_dict().keys() == Toy().state_dict().keys()
 
 
 def test_a_foreign_or_damaged_checkpoint_is_not_resumed(tmp_path, frequent_checkpoints):

@@ -39,8 +39,8 @@ class Toy(Network):
 class Interrupted(Toy):
     """Counts its training steps, and presses Ctrl-C during one of them."""
 
-    def __init__(self, at=None):
-        super().__init__(dropout=0.3)
+    def __init__(self, at=None, targets=TARGETS):
+        super().__init__(0.3, targets)
         self.at, self.steps = at, 0
 
     def embed(self, batch):

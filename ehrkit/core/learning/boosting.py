@@ -86,6 +86,9 @@ class Boosting(Learner):
         }
         matrix, outcome = sparse.csr_matrix(problem.matrix), problem.outcome.astype(np.float32)
         data = lightgbm.Dataset(matrix, outcome, weight=problem.weights, params=parameters)
+        if not any(map(data.construct().feature_num_bin, range(matrix.shape[1]))):
+            # With no column to split on, LightGBM takes no derivatives. Any constant will do.
+            parameters["objective"] = _OBJECTIVES.get(problem.kind, "l2")
         return lightgbm.Booster(parameters, data)
 
     def score(self, matrix: Any) -> np.ndarray:
@@ -121,7 +124,7 @@ def _grown(booster: lightgbm.Booster, problem: Problem, more: int) -> lightgbm.B
         return problem.derivatives(scores)
 
     for _ in range(more):
-        booster.update(fobj=None if problem.kind in _OBJECTIVES else derivatives)
+        booster.update(fobj=derivatives if booster.params["objective"] == "none" else None)
     return booster
 
 

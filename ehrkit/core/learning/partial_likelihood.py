@@ -68,8 +68,7 @@ class TimeProblem(Problem):
         interval = edges[1:].searchsorted(self.days[ties.event])
         hazards = np.bincount(interval, ties.weight / at_risk, len(edges))[:-1]
         # An interval without any event gets half of one, so that its logarithm is finite.
-        hazards[hazards == 0] = 0.5 / (self.weights @ risks)
-        return np.log(hazards) - scores.max()
+        return np.log(np.where(hazards, hazards, 0.5 / (self.weights @ risks))) - scores.max()
 
     def _expected(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss, and each example's cumulative hazard over its own follow-up."""

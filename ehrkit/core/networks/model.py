@@ -31,8 +31,8 @@ _LOSSES = {
 }
 
 
-class UnsuitedLoss(EhrkitError):
-    """A network's own loss was written for classes, as far as can be told."""
+class UnsuitedNetwork(EhrkitError):
+    """A network's own `loss` or `forward` was written for other kinds of target."""
 
 
 class NetworkModel(Model):
@@ -62,18 +62,32 @@ class NetworkModel(Model):
 
     def described(self, network: str, *cited: str) -> Method:
         """The `Method` of such a network, with how it was trained."""
-        loss = "" if self._has_own_loss else _LOSSES.get(self.targets.kind, " on the cross-entropy")
+        loss = (
+            "" if self._has_own("loss") else _LOSSES.get(self.targets.kind, " on the cross-entropy")
+        )
         text = f"{network}, trained with Adam{loss}"
         if self.history.validation_loss[-1] is not None:
             text += " and stopped early by the loss of the validation patients"
         hazards = [references.PIECEWISE_HAZARD] if loss == _LOSSES["survival"] else []
         return Method(text=text, references=[*cited, references.ADAM, *hazards])
 
-    @property
-    def _has_own_loss(self) -> bool:
+    def _has_own(self, method: str) -> bool:
         from ehrkit.core.networks.network import Network
 
-        return type(self.network).loss is not Network.loss
+        return getattr(type(self.network), method) is not getattr(Network, method)
+
+    def _require_suited_network(self) -> None:
+        kind, is_inherited = self.targets.kind, self.handles is NetworkModel.handles
+        if self._has_own("loss") and is_inherited and kind not in CLASS_KINDS:
+            raise UnsuitedNetwork(
+                f"The network of {self.name} has a `loss` of its own, which may not suit a {kind} "
+                "target. If it does, list that kind in the model's `handles`."
+            )
+        if self._has_own("forward") and kind == "regression":
+            raise UnsuitedNetwork(
+                f"The network of {self.name} has a `forward` of its own, but a number gets its "
+                "unit from the layer `head`, which must come last. Move that code into `embed`."
+            )
 
     def initialise(self, train: Examples, inputs: Any, context: FitContext) -> None:
         """Set first weights from the training examples. Unlike `make_network`, `load` skips it."""
@@ -130,12 +144,7 @@ class NetworkModel(Model):
     ) -> None:
         from ehrkit.core.networks.training import Labelled, fit_network
 
-        is_inherited = self.handles is NetworkModel.handles
-        if self._has_own_loss and is_inherited and self.targets.kind not in CLASS_KINDS:
-            raise UnsuitedLoss(
-                f"The network of {self.name} has a `loss` of its own, which may not suit a "
-                f"{self.targets.kind} target. If it does, list that kind in the model's `handles`."
-            )
+        self._require_suited_network()
         if not self.network.takes_weights and (train.weights != 1).any():
             context.remark(
                 f"{self.name} was trained without the weights that correct for lost follow-up, "
