@@ -55,5 +55,5 @@ def report(
     chosen = [store_of(ctx).load_run(name) for name in names]
     default = chosen[0].folder / "report.html" if len(chosen) == 1 else Path("comparison.html")
     default = default.with_stem(f"{default.stem}-exact") if exact else default
-    page = ehrkit.report(*chosen, out=out or default, **({"exact": True} if exact else {}))
+    page = ehrkit.report(*chosen, out=out or default, exact=exact)
     show_result(as_json, {"report": page}, displays.Display([f"Report: {page}"]))

@@ -1,13 +1,15 @@
 """Reports of made-up runs, and what a browser would make of a page."""
 
+import csv
 import json
 from datetime import datetime
 from html.parser import HTMLParser
 
 from ehrkit.core.evaluation.characteristics import characteristics
 from ehrkit.core.evaluation.summary import summarise
+from ehrkit.core.reports.material import Material
 from ehrkit.core.runs.record import RunRecord
-from tests.evaluation.frames import BINARY
+from tests.evaluation.frames import BINARY, cohort_of
 
 MARKUP = '"><script>alert(1)</script><img src=x onerror=alert(2)>{{ 7*7 }}'
 
@@ -51,10 +53,10 @@ class Page(HTMLParser):
 def record_of(cohort, targets=BINARY, **changes):
     patients = cohort["source_id"].n_unique()
     steps = [
-        ("patients in the source", 0, None, patients + 30),
-        ("no visit", 25, cohort.height + 9, patients + 5),
-        ("under 18", 0, cohort.height + 9, patients + 5),
-        ("already depressed", 9, cohort.height, patients),
+        ("patients in the source", 0, None, patients + 40),
+        ("no visit", 25, cohort.height + 15, patients + 15),
+        ("under 18", 0, cohort.height + 15, patients + 15),
+        ("already depressed", 15, cohort.height, patients),
     ]
     summary = {
         "examples": cohort.height,
@@ -83,13 +85,28 @@ def record_of(cohort, targets=BINARY, **changes):
         "synthetic": False,
         "seed": 0,
         "cohort": summary | changes.pop("summary", {}),
-        "split_patients": {"train": 70, "validation": 10, "test": 20},
+        "split_patients": {"train": 70, "validation": 15, "test": 20},
         "calibration": "sigmoid",
         "versions": {"ehrkit": "1"},
         "data_fingerprint": "0123abcd",
         "key": "k",
     }
     return RunRecord(**fields | changes)
+
+
+def material_of(rows, cohort=None, targets=BINARY, sections=(), exact=False, **changes):
+    cohort = cohort_of(rows) if cohort is None else cohort
+    record = record_of(cohort, targets, **changes)
+    metrics = metrics_of(rows, cohort, targets, record.subgroups)
+    return Material(record, metrics, sections, cohort, rows, exact=exact)
+
+
+def read_table(file):
+    """The rows after the heading; none if there is no such file."""
+    if not file.exists():
+        return []
+    with file.open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.reader(stream))[1:]
 
 
 def metrics_of(predictions, cohort, targets=BINARY, subgroups=()):

@@ -23,7 +23,8 @@ def lab_values():
     return np.random.default_rng(1).uniform(200, 400, PATIENTS).round(5)
 
 
-def planted_tables():
+def planted_tables(named=("401", "4603", RECORD)):
+    """`named` are the codes that the dictionary describes with the name."""
     tables = clinic_tables(PATIENTS)
     ids, labels = tables["patients"]["patient_id"], tables["labels"]["value"]
     # All are cases, so that what they alone have is worth learning.
@@ -57,9 +58,12 @@ def planted_tables():
         text=pl.when(is_few).then(text).otherwise("text")
     )
     site = pl.when(is_few).then(pl.lit(NAME)).otherwise("site")
-    tables["patients"] = tables["patients"].with_columns(site=site)
+    tables["patients"] = tables["patients"].with_columns(
+        site=site, surname=pl.lit(NAME), mrn=pl.lit(RECORD)
+    )
     described = {"system": ["ICD9CM", "RxNorm", "NDC"], "code": ["401", "4603", RECORD]}
-    tables["codes"] = pl.DataFrame(described | {"description": f"as told by {NAME}"})
+    codes = pl.DataFrame(described | {"description": f"as told by {NAME}"})
+    tables["codes"] = codes.filter(pl.col("code").is_in(named))
     renamed = pl.col("patient_id").replace(few[0], f"A{RECORD}")
     return {
         name: table if name == "codes" else table.with_columns(renamed)

@@ -46,8 +46,8 @@ def check_copy(run, store, folder):
     shared = copy.record.shared
     assert shared.mean_change == pytest.approx(change.mean(), abs=2e-4)
     assert shared.largest_change == pytest.approx(change.max(), abs=2e-4)
-    assert shared.auroc_before == pytest.approx(run.metrics["auroc"]["value"])
-    assert shared.auroc_after > shared.auroc_before - 0.05
+    assert shared.score_before == round(run.metrics["auroc"]["value"], 3)
+    assert shared.score_after > shared.score_before - 0.05
     assert risks["trained_on"].is_null().all()
     if run.model.reads == "notes":
         # Only those whose notes have a rare word lose anything.

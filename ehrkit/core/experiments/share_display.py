@@ -2,12 +2,12 @@
 
 from ehrkit.core.base.sections import MIN_PATIENTS, Rows
 from ehrkit.core.reports.displays import Display, Grid
-from ehrkit.core.reports.wording import SYNTHETIC
+from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC, metric_name
 from ehrkit.core.runs.saved import SavedRun
 
 _WITHHELD = {
-    "population": "The run's --population may name patients, so the copy does not hold it, and "
-    "asks for one. Tell those who get the copy which patients the model is for.",
+    "population": "The run's --population, or its task file's SQL, may name patients, so the copy "
+    "does not hold it, and asks for a --population. Tell those who get it whom the model is for.",
     "query": "The copy does not hold the run's --query, so it cannot `evaluate`. Tell those who "
     "get it what the label means, and when it is predicted.",
 }
@@ -16,11 +16,13 @@ _WITHHELD = {
 def copy_display(copy: SavedRun) -> Display:
     shared = copy.record.shared
     assert shared
+    metric = metric_name(shared.metric)
+    what = "the predicted value" if copy.targets.kind == "regression" else "risk"
     rows: Rows = [
-        ["Mean change in risk", f"{shared.mean_change:.4f}"],
-        ["Largest change in risk", f"{shared.largest_change:.4f}"],
-        [f"AUROC of the run, on its {shared.scored_on} examples", shared.auroc_before],
-        ["AUROC of the copy", shared.auroc_after],
+        [f"Mean change in {what}", f"{shared.mean_change:.4f}"],
+        [f"Largest change in {what}", f"{shared.largest_change:.4f}"],
+        [f"{metric} of the run, on its {shared.scored_on} examples", shared.score_before],
+        [f"{metric} of the copy", shared.score_after],
     ]
     parts: list[str | Grid] = [
         f"{copy.folder} is a copy of the run {shared.run}, without the words, values and rows "
@@ -29,4 +31,5 @@ def copy_display(copy: SavedRun) -> Display:
         *(_WITHHELD[option] for option in shared.withheld),
         *copy.results["flags"],
     ]
-    return Display(parts + [SYNTHETIC] * copy.record.synthetic)
+    notices = [HINDSIGHT] * copy.record.uses_hindsight + [SYNTHETIC] * copy.record.synthetic
+    return Display([*parts, *notices])

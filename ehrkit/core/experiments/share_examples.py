@@ -59,5 +59,6 @@ def other_data(run: SavedRun, store: Path) -> EhrkitError:
 
 
 def first_split(run: SavedRun) -> pl.DataFrame:
-    """The predictions of the model that the run keeps: a row per example and score column."""
-    return run.predictions.head(len(run.cohort) * run.targets.width)
+    """The predictions of the model that the run keeps: a row per example and outcome."""
+    outcomes = sum(len(target.outcome_names) for target in run.targets)
+    return run.predictions.head(len(run.cohort) * outcomes)

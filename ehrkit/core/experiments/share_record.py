@@ -9,6 +9,7 @@ import polars as pl
 
 from ehrkit.core.base.files import digest
 from ehrkit.core.base.sections import MIN_PATIENTS
+from ehrkit.core.base.suppression import is_small
 from ehrkit.core.contracts.plugin import Plugin
 from ehrkit.core.models.redaction import unshareable
 from ehrkit.core.runs.provenance import flat_options, option_files
@@ -17,13 +18,13 @@ from ehrkit.core.runs.saved import SavedRun
 
 WITHHELD = "(not shared)"
 _CORE_RULES = {"needs_design", "whole_record", "history_seconds"}
-_COUNTS = "task protocol question synthetic examples patients positives prevalence"
+_KEPT = "task protocol question synthetic kind description timeline examples patients"
 
 
 def require_known_settings(run: SavedRun) -> None:
     """A built-in's text options are durations, code lists and the like. Others' are unknown."""
     for plugin in (run.task, run.model):
-        if _is_built_in(plugin):
+        if _is_built_in(plugin) or (plugin is run.task and run.task.shareable_options()):
             continue
         unknown = _free_options(plugin)
         if plugin is run.task:
@@ -41,7 +42,13 @@ def has_query(run: SavedRun) -> bool:
 
 def shared_record(run: SavedRun, shared: Sharing) -> RunRecord:
     record, counts = run.record, run.record.cohort
-    cohort = {name: counts[name] for name in _COUNTS.split() if name in counts}
+    cohort = {name: counts[name] for name in _KEPT.split() if name in counts}
+    # Only for one outcome has sharing made sure that enough patients have it, and enough lack it.
+    has_events = run.targets.kind in ("binary", "survival")
+    cohort |= {
+        name: counts.get(name) if has_events else None for name in ("positives", "prevalence")
+    }
+    cohort["hindsight"] = record.uses_hindsight
     # A caveat with a number in it may count a few patients.
     caveats = [text for text in counts["caveats"] if not any(map(str.isdigit, text))]
     cohort |= {"source": WITHHELD, "attrition": [], "breakdowns": {}, "tallies": {}}
@@ -53,8 +60,10 @@ def shared_record(run: SavedRun, shared: Sharing) -> RunRecord:
         command=f"ehrkit share {record.id} DIR",
         model=record.model,
         model_options=_without_paths(record.model_options, option_files(run.model)),
+        inputs=record.inputs,
+        method=record.method,
         task=record.task,
-        task_options=record.task_options | query,
+        task_options=run.task.shareable_options() or record.task_options | query,
         protocol=record.protocol,
         question=record.question,
         targets=record.targets,
@@ -66,7 +75,9 @@ def shared_record(run: SavedRun, shared: Sharing) -> RunRecord:
         cohort=cohort | {"caveats": caveats},
         frozen=_frozen(run),
         history_reach=[(_rounded(days), round(share, 2)) for days, share in record.history_reach],
-        split_patients=record.split_patients,
+        split_patients={}
+        if is_small([*record.split_patients.values()]).any()
+        else record.split_patients,
         calibration=record.calibration,
         shared=shared,
         versions=record.versions,

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+import polars as pl
 
 from ehrkit.core.base.files import new_folder, private_folder, require_unused
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.evaluation.calibration import Calibration
+from ehrkit.core.evaluation.outcomes import held_out, numbered, read_outcomes
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.experiments.application import LEAST_KNOWN_SHARE
+from ehrkit.core.experiments.predictions import prediction_rows
 from ehrkit.core.experiments.share_examples import first_split, other_data, own_examples
 from ehrkit.core.experiments.share_record import has_query, require_known_settings, shared_record
 from ehrkit.core.features.blurring import blurred
@@ -25,6 +27,8 @@ from ehrkit.core.runs.origin import ingest_times, is_current
 from ehrkit.core.runs.population import is_common, is_plain
 from ehrkit.core.runs.record import Sharing
 from ehrkit.core.runs.saved import SavedRun
+from ehrkit.core.statistics.bootstrap import Bootstrap
+from ehrkit.core.statistics.estimates import Estimate
 from ehrkit.core.store.connection import reading
 
 _ROUNDING = 1e-3
@@ -45,14 +49,18 @@ def share(run: SavedRun, store: Path, folder: Path) -> Path:
             raise other_data(run, store)
         common = partial(is_common, db, record.source)
         hidden = record.population and not is_plain(record.population, common)
+    hidden = hidden or getattr(run.task, "has_sql", False)
     withheld = ["population"] * bool(hidden) + ["query"] * has_query(run)
 
     with own_examples(run, store) as prepared, new_folder(folder) as draft:
         examples, parts = prepared.examples, run.cohort["split"].to_numpy()
-        scores = first_split(run)["score"].to_numpy().reshape(len(examples), -1)
-        if not is_current(record, store, ingested):
-            again = checked_scores(run.model, examples)
-            if not np.allclose(again, scores, _ROUNDING, _ROUNDING):
+        stored = first_split(run)["score"].to_numpy()
+        scores = stored.reshape(len(examples), -1)
+        # The predictions of a time to an event hold only a summary of the model's scores.
+        if scores.shape[1] != run.targets.width or not is_current(record, store, ingested):
+            scores = checked_scores(run.model, examples)
+            again = _rows(run, scores, run.calibration)["score"]
+            if not np.allclose(again, stored, _ROUNDING, _ROUNDING):
                 raise other_data(run, store)
 
         copy = _redacted_model(run, examples.take(parts == "train"), draft / "model" / WEIGHTS)
@@ -63,7 +71,7 @@ def share(run: SavedRun, store: Path, folder: Path) -> Path:
         SeenPatients(unlisted=unlisted).save(draft / "model")
 
         calibration = Calibration.load(draft / "model", run.targets)
-        shared = _movement(run, calibration.apply(checked_scores(copy, examples)), withheld)
+        shared = _movement(run, _rows(run, checked_scores(copy, examples), calibration), withheld)
         write_record(draft, shared_record(run, shared), _results(run, shared))
     return folder
 
@@ -72,14 +80,18 @@ def _require_common_classes(run: SavedRun) -> None:
     """What is learned from a few patients is a sketch of their records, under their label."""
     labels = run.targets.labels_of(run.cohort)
     is_training = (run.cohort["split"] == "train").to_numpy()
-    for target, own in zip(run.targets, labels.T, strict=True):
-        for number, name in enumerate(target.classes):
-            has = own == number
+    for target, own in run.targets.each(labels):
+        known = target.known(own)
+        classes = {
+            f"{target.name} = {name}": known & (target.strata(own) == number)
+            for number, name in enumerate(target.stratum_names)
+        }
+        for name, has in (classes or {f"a value of {target.name}": known}).items():
             patients = run.cohort["source_id"].filter(has & is_training).n_unique()
             if has.any() and patients < MIN_PATIENTS:
                 raise unshareable(
-                    f"fewer than {MIN_PATIENTS} training patients have {target.name} = {name}, and "
-                    "a copy would give those few away. Use more patients, or merge rare classes."
+                    f"fewer than {MIN_PATIENTS} training patients have {name}, and a copy would "
+                    "give those few away. Use more patients, or merge rare classes."
                 )
 
 
@@ -105,10 +117,11 @@ def _redacted_calibration(
     calibration: Calibration, scores: np.ndarray, patients: np.ndarray
 ) -> Calibration:
     """From the validation examples, on whose own scores steps and thresholds may lie."""
+    calibration = calibration.redacted()
     targets, risks, curves = calibration.targets, calibration.apply(scores), []
     thresholds: dict[str, float] = {}
     for target, own, columns in zip(targets, calibration.curves, targets.columns, strict=True):
-        each = zip(own, scores[:, columns].T, strict=True)
+        each = zip(own, scores[:, columns].T, strict=False)
         curves.append([_pooled(curve, column, patients) for curve, column in each])
         if target.name in calibration.thresholds:
             # A risk on the threshold counts as positive, hence the change of sign.
@@ -136,27 +149,33 @@ def _pooled(curve: dict[str, Any], scores: np.ndarray, patients: np.ndarray) -> 
     return curve | {"step_scores": at.tolist(), "step_rates": np.array(rates).tolist()}
 
 
-def _movement(run: SavedRun, risks: np.ndarray, withheld: list[str]) -> Sharing:
-    rows = first_split(run).with_columns(shared=risks.ravel())
-    rows = rows if "weight" in rows else rows.with_columns(weight=1.0)
-    changes = np.abs((rows["shared"] - rows["probability"]).to_numpy())
-    part = "test" if (rows["split"] == "test").any() else "validation"
-    held = rows.filter(split=part).drop_nulls("label").partition_by("target", "class")
-    scored = [column for column in held if column["label"].n_unique() == 2]
+def _rows(run: SavedRun, scores: np.ndarray, calibration: Calibration) -> pl.DataFrame:
+    """The run's predictions in its first split, with these scores in place of its own."""
+    rows = prediction_rows(run.cohort, run.targets, scores, calibration.apply(scores))
+    return first_split(run).with_columns(rows)
 
-    def auroc(risk: str) -> float | None:
-        areas = [
-            roc_auc_score(own["label"], own[risk], sample_weight=own["weight"]) for own in scored
-        ]
-        return float(np.mean(areas)) if areas else None
+
+def _movement(run: SavedRun, after: pl.DataFrame, withheld: list[str]) -> Sharing:
+    before, targets = first_split(run), run.targets
+    changes = np.abs((after[targets.predicted] - before[targets.predicted]).to_numpy())
+    part, metric = held_out(before), targets.ranking_metric
+
+    def score(rows: pl.DataFrame) -> float | None:
+        held = numbered(rows, part)
+        plain = Bootstrap(held["patient"].n_unique(), seed=0, rounds=0)
+        each = [target.headline_metrics(own, plain) for target, own in read_outcomes(held, targets)]
+        value = Estimate.mean([metrics[metric] for metrics in each]).value
+        # All its digits would tell how many test patients had the outcome.
+        return None if value is None else round(value, 3)
 
     return Sharing(
         run=run.record.id,
         mean_change=round(changes.mean(), 4),
         largest_change=round(changes.max(), 4),
         scored_on=part,
-        auroc_before=auroc("probability"),
-        auroc_after=auroc("shared"),
+        metric=metric,
+        score_before=score(before),
+        score_after=score(after),
         withheld=withheld,
     )
 
@@ -165,6 +184,6 @@ def _results(run: SavedRun, shared: Sharing) -> dict[str, Any]:
     """The run's own warnings may quote its data, but must not vanish."""
     warning = "The original run's report has warnings about its score. Ask its author for them."
     return {
-        "metrics": {"auroc": {"value": shared.auroc_after, "low": None, "high": None}},
+        "metrics": {shared.metric: {"value": shared.score_after, "low": None, "high": None}},
         "flags": [warning] if run.results["flags"] else [],
     }

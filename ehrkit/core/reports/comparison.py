@@ -26,7 +26,6 @@ def comparison_report(
     runs: Mapping[str, Material], differences: Sequence[Mapping[str, Any]], obstacle: str = ""
 ) -> str:
     """`differences` come from `paired_differences`. Where there are none, `obstacle` says why."""
-    runs = {n: m if isinstance(m, Material) else Material(*m) for n, m in runs.items()}
     reports = {name: RunReport(material) for name, material in runs.items()}
     records, first = [run.record for run in runs.values()], next(iter(runs.values()))
     caveats = (

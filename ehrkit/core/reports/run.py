@@ -15,7 +15,6 @@ from ehrkit.core.reports.divisions import OUTCOME, SIZE
 from ehrkit.core.reports.drawings import timeline_drawing
 from ehrkit.core.reports.exports import Exhibits, section_exhibits, write_exhibits
 from ehrkit.core.reports.flow import Flow, flow_of
-from ehrkit.core.reports.material import Material
 from ehrkit.core.reports.methods import Methods, methods_of
 from ehrkit.core.reports.page import render
 from ehrkit.core.reports.performance import Performance, TargetView
@@ -187,7 +186,3 @@ class RunReport(Performance):
         sections = {f"model-{section.title}": section for section in self.sections}
         sections |= {"censoring": self.censoring} if self.censoring else {}
         return {stem: each for stem, each in titled.items() if each[1]} | section_exhibits(sections)
-
-
-def run_report(record: Any, metrics: Any, sections: Any) -> str:
-    return RunReport(Material(record, metrics, sections)).html()

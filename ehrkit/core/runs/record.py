@@ -17,13 +17,18 @@ class Sharing(BaseModel):
     run: str
     mean_change: float
     largest_change: float
-    """In the risk of the run's own examples."""
+    """In the predictions for the run's own examples."""
     scored_on: str
-    """The examples behind each AUROC: `test`, or `validation` where there are none."""
-    auroc_before: float | None
-    auroc_after: float | None
+    """The examples behind the two scores: `test`, or `validation` where there are none."""
+    metric: str
+    """`auroc`, `c_index` or `r2`."""
+    score_before: float | None
+    score_after: float | None
     withheld: list[str]
-    """Those of `population` and `query` that the run has and the copy lacks."""
+    """Those of `population` and `query` that the run has and the copy lacks.
+
+    A task file's conditions in SQL count as a population.
+    """
 
 
 class RunRecord(BaseModel):
