@@ -108,6 +108,7 @@ def test_no_stretch_of_a_sequence_is_small():
         ("It has 1,198 of the 1,200 patients.", "It has nearly all patients."),
         ("They include 4 with the outcome.", "They include a few with the outcome."),
         *[(same, same) for same in ("1,003 patients", "7 days of a visit", "0.5 events")],
+        ("Fewer than 10 cases have 10 diagnoses.", "Fewer than 10 cases have a few diagnoses."),
     ],
 )
 def test_a_sentence_loses_its_small_counts(sentence, shown):

@@ -21,10 +21,12 @@ WITHHELD_MEANS = (
 
 _COUNTED = (
     r"(?:patient|person|people|example|event|case|death|stay|visit|admission|label|row|record|note"
-    r"|positive|negative|outcome)s?\b|(?:with|without) the outcome"
+    r"|positive|negative|outcome|order|result|measurement|procedure|diagnosis|diagnose)s?\b"
+    r"|(?:with|without) the outcome"
 )
 _COUNT_IN_TEXT = re.compile(
-    rf"(?<![\w.,:/-])(\d[\d,]*)(?: of (?:the |its )?[\d,]+)?"
+    r"(?<![\w.,:/-])(?<!than )(?<!least )(?<! to )"
+    rf"(\d[\d,]*)(?: of (?:the |its )?[\d,]+)?"
     rf"(?= (?:(?!(?:hour|day|week|month|year|in|to|or|and)s?\b)[a-z-]+ ){{0,2}}(?:{_COUNTED}))"
     r"|(?<=: )\d[\d,]*(?=\.(?: |$))"
 )

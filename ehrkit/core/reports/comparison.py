@@ -38,9 +38,7 @@ def comparison_report(
         exact=first.exact,
         reports=reports,
         records=records,
-        questions=list(
-            dict.fromkeys(run.screen.text(run.record.question) for run in runs.values())
-        ),
+        questions=list(dict.fromkeys(record.question for record in records)),
         caveats=list(dict.fromkeys(caveats)),
         unequal=unequal_inputs(record.inputs for record in records),
         scores=_score_table(reports),

@@ -92,7 +92,7 @@ def _stages(attrition: Sequence[Mapping[str, Any]], screen: Screen) -> list[Stag
     for start, end in pairwise(sorted({0, *patients, *examples, len(steps) - 1})):
         counts, unit = (examples, "example") if start in examples else (patients, "patient")
         excluded = counts[start] - counts[end] if {start, end} <= counts.keys() else None
-        reasons = [screen.text(step["step"]) for step in steps[start + 1 : end + 1]]
+        reasons = [step["step"] for step in steps[start + 1 : end + 1]]
         stages.append(Stage(patients.get(end), examples.get(end), excluded, unit, reasons))
     if all(step["examples"] in (None, step["patients"]) for step in steps):
         return [stage._replace(examples=None, unit="patient") for stage in stages]

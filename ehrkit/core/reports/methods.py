@@ -64,18 +64,18 @@ def methods_of(performance: Performance) -> Methods:
 
 def _cohort(methods: Methods, performance: Performance) -> None:
     material = performance.material
-    record, cohort, text = material.record, material.record.cohort, material.screen.text
+    record, cohort = material.record, material.record.cohort
     aim = "validated an existing model" if record.trained_in else "developed and tested a model"
-    methods.add("question", f"We {aim} for the question: {text(record.question)}")
+    methods.add("question", f"We {aim} for the question: {record.question}")
     kind = "synthetic records" if record.synthetic else "health records"
     methods.add("source", f'The data were the {kind} of the source "{record.source}".')
     for sentence in cohort.get("description", []):
-        methods.add("design", text(sentence))
+        methods.add("design", sentence)
     if record.population:
         condition = shown_population(record.population)
         which = f"the condition {condition}" if condition == record.population else "a condition"
         methods.add("participants", f"Patients were restricted by {which} in SQL.")
-    if reasons := [text(step["step"]) for step in cohort["attrition"][1:] if step["excluded"]]:
+    if reasons := [step["step"] for step in cohort["attrition"][1:] if step["excluded"]]:
         methods.add("participants", f"The reasons for exclusion were: {'; '.join(reasons)}.")
     if record.uses_hindsight or record.protocol == "paper":
         methods.add(
@@ -129,7 +129,7 @@ def _development(methods: Methods, performance: Performance) -> None:
         methods.add("splits", _splitting(performance))
     if method := record.method:
         lead = "The model was" if record.trained_in else "We fitted"
-        methods.add("model", f"{lead} {material.screen.text(method.text)}.", method.references)
+        methods.add("model", f"{lead} {material.screen.name(method.text)}.", method.references)
     else:
         methods.add("model", f"The model was ehrkit's {record.model}.")
     for key in record.calibration.split(" and "):

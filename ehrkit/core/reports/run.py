@@ -73,8 +73,8 @@ class RunReport(Performance):
 
     @cached_property
     def timeline(self) -> Any:
-        timeline, text = self.material.record.cohort.get("timeline"), self.material.screen.text
-        return timeline and timeline_drawing(timeline | {"outcome": text(timeline["outcome"])})
+        timeline = self.material.record.cohort.get("timeline")
+        return timeline and timeline_drawing(timeline)
 
     @cached_property
     def subgroups(self) -> dict[str, Any]:

@@ -55,14 +55,16 @@ class Screen:
         return [start + end for start, rows in stretches for end in pooled_steps(rows)]
 
     def name(self, text: str) -> str:
-        if self.exact or not self._names:
+        """Without rare names and paths."""
+        if self.exact:
             return text
-        return self._names.sub(lambda match: self.aliases[match[0]], text)
+        if self._names:
+            text = self._names.sub(lambda match: self.aliases[match[0]], text)
+        return _PATH.sub(WITHHELD, text)
 
     def text(self, sentence: str) -> str:
-        if self.exact:
-            return sentence
-        return without_small_counts(_PATH.sub(WITHHELD, self.name(sentence)))
+        """For a remark on the data. A design's own words, such as "2 stays", count nobody."""
+        return sentence if self.exact else without_small_counts(self.name(sentence))
 
     def section(self, section: Section) -> Section:
         """A model's or a study's. The counts in its tables are its author's to withhold."""
@@ -72,7 +74,7 @@ class Screen:
                 return {self.name(key): screened(item) for key, item in value.items()}
             if isinstance(value, list):
                 return list(map(screened, value))
-            return self.text(value) if isinstance(value, str) else value
+            return self.name(value) if isinstance(value, str) else value
 
         blocks = [
             self._confusions(block) if isinstance(block, Confusions) else block
@@ -85,6 +87,7 @@ class Screen:
                 "blocks": [
                     block.model_copy(
                         update={name: screened(value) for name, value in block if name != "kind"}
+                        | {"caption": self.text(block.caption)}
                     )
                     for block in blocks
                 ],
