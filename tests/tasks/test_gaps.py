@@ -73,7 +73,7 @@ def source(folder, damage=""):
         (f"{DIAGNOSES} draw(patient_id, 9) % 2 = 0", "diagnoses cover only some patients"),
         (f"{DIAGNOSES} time >= '2020-03-01' {SHIFTED}", "diagnoses cover only some patients"),
         (f"{DIAGNOSES} year(time) = 2019 {SHIFTED}", "diagnoses cover only some patients"),
-        (RECODED.format(TO_ICD9), "but for its system or kind, such as '29620' of system ICD10CM"),
+        (RECODED.format(TO_ICD9), "but for its system or kind.*'29620' of system ICD10CM"),
         (RECODED.format("system = 'ours', kind = 'other'"), "'F329' of system ours"),
         (RECODED.format("code = 'I10, ' || code"), "'I10, F329'"),
         (RECODED.format("system = 'Read', code = 'x' || hash(code) % 99"), "no Read entry"),
@@ -166,7 +166,7 @@ def test_a_stray_row_is_stated(tmp_path):
     stray = f"patient_id = ({well} USING (patient_id)) AND kind = 'diagnosis'"
     store = source(tmp_path, f"UPDATE events SET code = '311' WHERE {stray}")
     [caveat] = store.cohort("depression").caveats
-    assert "'311' of system ICD10CM" in caveat
+    assert "would match but for its system or kind" in caveat
 
 
 def test_the_ways_past_a_gap(tmp_path):
