@@ -85,11 +85,11 @@ def test_drug_products_share_a_feature_by_name(tmp_path):
 
 
 def test_labs_are_binned_on_training_values_unit_by_unit(tmp_path):
-    events = [lab(i, float(i)) for i in range(100)] + [lab(0, 5.0, "mmol/L"), lab(1, None)]
+    events = [lab(i, float(i)) for i in range(100)] + [lab(0, 5.0, "U/L"), lab(1, None)]
     features = VisitFeatures(["labs"])
     features.fit(examples_of(tmp_path / "old", 100, events), context_in(tmp_path))
-    results = [(-5.0, "mg/dL"), (19.5, "mg/dL"), (20.0, "mg/dL"), (1e6, "mg/dL")]
-    results += [(float("nan"), "mg/dL"), (90.0, "mmol/L"), (None, "mmol/L"), (50.0, "g/L")]
+    results = [(0.0, "mg/dL"), (19.5, "mg/dL"), (20.0, "mg/dL"), (900.0, "mg/dL")]
+    results += [(float("nan"), "mg/dL"), (90.0, "U/L"), (None, "U/L"), (50.0, "cm")]
     given = names_given(features, tmp_path / "new", [lab(i, *r) for i, r in enumerate(results)])
     assert [[name.removeprefix("LOINC 2345-7 ") for name in names] for names in given] == [
         ["(mg/dL), level 1 of 5"],
@@ -97,7 +97,7 @@ def test_labs_are_binned_on_training_values_unit_by_unit(tmp_path):
         ["(mg/dL), level 2 of 5"],
         ["(mg/dL), level 5 of 5"],
         ["(mg/dL), no number"],
-        ["(mmol/L), level 1 of 1"],
+        ["(U/L), level 1 of 1"],
         [],
         [],
     ]

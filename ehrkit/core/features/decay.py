@@ -13,16 +13,10 @@ from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.blurring import blurred
 from ehrkit.core.features.channels import UNDESCRIBED, step_of
 from ehrkit.core.features.histories import TIME, Histories, days_before
-from ehrkit.core.features.labs import (
-    TEST,
-    LabBins,
-    common_values,
-    lab_histories,
-    measurements,
-    spell_test,
-)
+from ehrkit.core.features.labs import LabBins, spell_test
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
+from ehrkit.core.features.standards import TEST
 from ehrkit.core.features.vocabulary import Vocabulary
 
 ORDER = "order of codes"
@@ -170,7 +164,8 @@ class LabTrends(ColumnGroup):
             value = pl.col("value")
             spread = (value.quantile(0.84) - value.quantile(0.16)) / 2
             spread = pl.when(spread > 0).then(spread).otherwise(value.max() - value.min())
-            scales = measurements(train).group_by(TEST).agg(middle=value.median(), spread=spread)
+            rows = labs.measurements(train)
+            scales = rows.group_by(TEST).agg(middle=value.median(), spread=spread)
             described = scales.collect().join(labs.tests.drop("feature"), on=TEST)
             self.tests = described.sort(TEST).with_row_index("feature")
 
@@ -178,7 +173,7 @@ class LabTrends(ColumnGroup):
         if not isinstance(labs := features.channels.get("labs"), LabBins) or self.tests.is_empty():
             return
         labels = self.tests.select("description", name=spell_test())
-        found = lab_histories(self.tests, examples)
+        found = labs.histories_of(self.tests, examples)
         counts = found.matrix(found.count(), len(labels))
         yield Columns(labels, counts, "labs", counted=True).suffixed("measured")
         if len(results := labs.worded.labels):
@@ -232,7 +227,7 @@ class LabTrends(ColumnGroup):
         if not isinstance(labs := features.channels.get("labs"), LabBins) or self.tests.is_empty():
             return
         tests = self.tests.join(labs.tests, on=TEST, how="semi", maintain_order="left")
-        common = common_values(train)
+        common = labs.common_values(train)
         scales = np.full((2, len(tests)), np.nan)
         for row, test in enumerate(tests.select(TEST).iter_rows()):
             if test in common:

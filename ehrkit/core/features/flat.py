@@ -35,6 +35,9 @@ class Flat:
 class FlatFeatures(Features):
     """The columns of `groups`, less the rare ones."""
 
+    _built: tuple[Examples, pl.DataFrame, Any] | None = None
+    """The training matrix, which `fit` needs too, kept for the `transform` that mostly follows."""
+
     def __init__(self, *args: Any, groups: Sequence[ColumnGroup] = (), **settings: Any) -> None:
         super().__init__(*args, **settings)
         # A new group goes last, so that the columns of saved runs keep their positions.
@@ -57,9 +60,10 @@ class FlatFeatures(Features):
 
     def fit(self, train: Examples, context: FitContext) -> Self:
         def learn(folder: Path) -> None:
-            self._matrix.fit(train).drop_rare(train)
+            built.append(self._matrix.fit(train).drop_rare(train))
             self._matrix.save(folder)
 
+        built: list[Any] = []
         super().fit(train, context)
         groups = [(type(group).__qualname__, vars(group)) for group in self._matrix.groups]
         wanted = self.wanted, self.wants_visits
@@ -70,9 +74,15 @@ class FlatFeatures(Features):
                 f"No two training patients share any {', '.join(self.modalities)}, so there is "
                 "nothing to learn from. Use more patients, or other inputs (-o modalities=...)."
             )
+        self._built = (train, self.columns, built[0]) if built else None
         return self
 
     def transform(self, examples: Examples) -> Flat:
+        if self._built:
+            (train, columns, matrix), self._built = self._built, None
+            is_same = examples.snapshot is train.snapshot and columns is self.columns
+            if is_same and np.array_equal(examples.ids, train.ids):
+                return Flat(matrix)
         return Flat(self._matrix.transform(examples))
 
     def redact(self, train: Examples) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Measurements as features: each value is binned into quintiles, per test and unit."""
+"""Measurements as features: each value is binned into quintiles, per standard test."""
 
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,43 +10,20 @@ from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.blurring import blurred
 from ehrkit.core.features.channels import DATED, UNDESCRIBED, Channel
+from ehrkit.core.features.dictionary import CODE
+from ehrkit.core.features.format1 import AsWritten
 from ehrkit.core.features.histories import Histories
 from ehrkit.core.features.results import LabResults
-from ehrkit.core.features.vocabulary import CODE, descriptions
+from ehrkit.core.features.standards import FILE, TEST, Standards
 from ehrkit.core.models.model import Coverage, FitContext
 
 BINS = 5
-TEST = [*CODE, "unit"]
-"""Values in different units are not comparable, so each unit of a code is a test of its own."""
 _EDGES = [f"edge_{number}" for number in range(1, BINS)]
-
-
-def measurements(examples: Examples) -> pl.LazyFrame:
-    """Each measurement once, with an empty `unit` for none and a null `value` unless finite."""
-    value = pl.col("value")
-    events = examples.timeline("events").filter(kind="measurement")
-    return events.with_columns(pl.col("unit").fill_null(""), pl.when(value.is_finite()).then(value))
-
-
-def common_values(train: Examples) -> dict[tuple, tuple[np.ndarray, np.ndarray]]:
-    """For each test in which enough patients have a number: the values, and whose they are."""
-    rows = measurements(train).drop_nulls("value").select(*TEST, "value", "patient")
-    rows = rows.filter(pl.col("patient").n_unique().over(TEST) >= MIN_PATIENTS)
-    return {
-        test: (own["value"].to_numpy(), own["patient"].to_numpy())
-        for test, own in rows.collect().partition_by(TEST, as_dict=True).items()
-    }
 
 
 def spell_test() -> pl.Expr:
     unit = pl.when(pl.col("unit") != "").then(pl.format("({})", "unit"))
     return pl.concat_str(*CODE, unit, separator=" ", ignore_nulls=True)
-
-
-def lab_histories(tests: pl.DataFrame, examples: Examples) -> Histories:
-    """The results of these tests, which have the column `feature`."""
-    rows = measurements(examples).join(tests.lazy().select(*TEST, "feature"), on=TEST)
-    return Histories.of(examples, "events", rows.select(*DATED, "value"))
 
 
 class LabBins(Channel):
@@ -56,15 +33,40 @@ class LabBins(Channel):
     """Per feature: the test, its `description`, and `low`, the least training value of the bin."""
 
     def __init__(self) -> None:
-        self.worded = LabResults()
+        self.standards = Standards()
+        self.worded = LabResults(self.standards)
+
+    def measurements(self, examples: Examples, tests: pl.DataFrame | None = None) -> pl.LazyFrame:
+        """Each possible measurement once, under its standard code and in its standard unit.
+
+        With some of `tests`, only theirs, with the column `feature`.
+        """
+        wanted = None if tests is None else tests.select(*TEST, "feature")
+        return self.standards.measurements(examples, wanted)
+
+    def histories_of(self, tests: pl.DataFrame, examples: Examples) -> Histories:
+        """The results of these tests, which have the column `feature`."""
+        rows = self.measurements(examples, tests)
+        return Histories.of(examples, "events", rows.select(*DATED, "value"))
+
+    def common_values(self, train: Examples) -> dict[tuple, tuple[np.ndarray, np.ndarray]]:
+        """For each test in which enough patients have a number: the values, and whose they are."""
+        rows = self.measurements(train).drop_nulls("value").select(*TEST, "value", "patient")
+        rows = rows.filter(pl.col("patient").n_unique().over(TEST) >= MIN_PATIENTS)
+        return {
+            test: (own["value"].to_numpy(), own["patient"].to_numpy())
+            for test, own in rows.collect().partition_by(TEST, as_dict=True).items()
+        }
 
     def fit(self, train: Examples, context: FitContext) -> None:
         self.load(context.cached("labs", BINS, partial(self._learn, train), learned_from=train))
         self.worded.fit(train, context)
 
     def _learn(self, train: Examples, folder: Path) -> None:
+        self.standards.learn(train)
         # Results have few digits, so counting distinct values gives exact quantiles cheaply.
-        counts = measurements(train).group_by(*TEST, "value").len().collect(engine="streaming")
+        rows = self.measurements(train)
+        counts = rows.group_by(*TEST, "value").len().collect(engine="streaming")
         count = pl.col("len").cast(pl.Int64)
         # Equal values stay together, in the bin of their middle rank.
         share = (count.cum_sum() - count / 2) / count.sum()
@@ -73,7 +75,7 @@ class LabBins(Channel):
             .with_columns(bin=(share * BINS).floor().over(*TEST, pl.col("value").is_null()))
             .group_by(*TEST, pl.when(pl.col("value").is_not_null()).then("bin"))
             .agg(low=pl.col("value").min())
-            .join(descriptions(train), on=CODE, how="left")
+            .join(self.standards.descriptions(train), on=CODE, how="left")
             .sort(*TEST, "low")
             .drop("bin")
         )
@@ -97,7 +99,7 @@ class LabBins(Channel):
         kept = self.is_common(train)[: len(self.bins)]
         lows = self.bins["low"].to_numpy().copy()
         numbered = self.bins.with_row_index().drop_nulls("low")
-        common = common_values(train)
+        common = self.common_values(train)
         for test, bins in numbered.partition_by(TEST, as_dict=True).items():
             rows = bins["index"].to_numpy()
             kept[rows] = test in common
@@ -109,14 +111,21 @@ class LabBins(Channel):
         self.bins = self.bins.with_columns(UNDESCRIBED, low=low).filter(kept)
         for cached in ("labels", "tests"):
             vars(self).pop(cached, None)
-        return np.append(kept, self.worded.redact(train))
+        kept = np.append(kept, self.worded.redact(train))
+        self.standards.redact(train)
+        return kept
 
     def save(self, folder: Path) -> None:
         self.bins.write_parquet(folder / "bins.parquet")
+        self.standards.save(folder)
         self.worded.save(folder)
 
     def load(self, folder: Path) -> None:
         self.bins = pl.read_parquet(folder / "bins.parquet", glob=False)
+        if (folder / FILE).exists():
+            self.standards.load(folder)
+        else:
+            self.standards = self.worded.standards = AsWritten()
         self.worded.load(folder)
 
     def coverage(self, examples: Examples) -> Coverage:
@@ -124,7 +133,7 @@ class LabBins(Channel):
         unknown = self.featured(examples).filter(pl.col("feature").is_null()).unique("position")
         total, lost = (
             rows.select(pl.len()).collect(engine="streaming").item()
-            for rows in (measurements(examples), unknown)
+            for rows in (self.measurements(examples), unknown)
         )
         return Coverage(total - lost, total)
 
@@ -139,7 +148,7 @@ class LabBins(Channel):
             .group_by(TEST)
             .agg(
                 low.drop_nulls(),
-                lowest=feature.filter(low.is_not_null()).first(),
+                first_bin=feature.filter(low.is_not_null()).first(),
                 no_number=feature.filter(low.is_null()).first(),
             )
             .with_columns(
@@ -149,6 +158,6 @@ class LabBins(Channel):
             .drop("low")
         )
         level = pl.sum_horizontal(value >= pl.col(edge) for edge in _EDGES)
-        binned = pl.when(value.is_null()).then("no_number").otherwise(pl.col("lowest") + level)
-        joined = measurements(examples).join(tests.lazy(), on=TEST, how="left")
+        binned = pl.when(value.is_null()).then("no_number").otherwise(pl.col("first_bin") + level)
+        joined = self.standards.measurements(examples, tests, "left")
         return joined.with_columns(feature=binned).select(DATED)

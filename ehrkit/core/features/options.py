@@ -10,7 +10,7 @@ from ehrkit.core.features.topics_options import TopicOptions
 Modality = Literal[
     "diagnoses", "procedures", "medications", "demographics", "topics", "labs", "other", "visits"
 ]
-CodeLevel = Literal["category", "code"]
+CodeLevel = Literal["all", "category", "code"]
 ALL_MODALITIES: tuple[Modality, ...] = get_args(Modality)
 PAPER_MODALITIES = ALL_MODALITIES[:5]
 
@@ -31,7 +31,8 @@ class FeatureOptions(Options):
     topics: TopicOptions = TopicOptions()
     """How notes are turned into topics."""
     code_level: CodeLevel = "category"
-    """category groups ICD diagnoses into ICD-9 categories; code keeps each whole code apart."""
+    """all reads a code with its category and group; category, only its ICD-9 category; code, only
+    itself. Drugs go by ingredient, except with code."""
 
 
 class VisitOptions(FeatureOptions):

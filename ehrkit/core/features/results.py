@@ -10,8 +10,9 @@ from scipy import sparse
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import DATED, UNDESCRIBED, Channel
+from ehrkit.core.features.dictionary import CODE
 from ehrkit.core.features.histories import TIME, Histories
-from ehrkit.core.features.vocabulary import CODE, descriptions
+from ehrkit.core.features.standards import Standards
 from ehrkit.core.models.model import FitContext
 
 _BOUNDS = {"<": "below a bound", ">": "above a bound"}
@@ -23,13 +24,16 @@ class LabResults(Channel):
 
     results = pl.DataFrame(schema=dict.fromkeys([*_KEY, "description"], pl.String))
 
+    def __init__(self, standards: Standards) -> None:
+        self.standards = standards
+
     def fit(self, train: Examples, context: FitContext) -> None:
         learn = partial(self._learn, train)
         self.load(context.cached("results", MIN_PATIENTS, learn, learned_from=train))
 
     def _learn(self, train: Examples, folder: Path) -> None:
         self.results = (
-            _results(train)
+            _results(self.standards.measurements(train))
             .drop_nulls("result")
             .select(*_KEY, "patient")
             .unique()
@@ -37,7 +41,7 @@ class LabResults(Channel):
             .len()
             .filter((pl.col("len") >= MIN_PATIENTS) | pl.col("result").is_in([*_BOUNDS]))
             .collect(engine="streaming")
-            .join(descriptions(train), on=CODE, how="left")
+            .join(self.standards.descriptions(train), on=CODE, how="left")
             .select(*_KEY, "description")
             .sort(_KEY)
         )
@@ -49,12 +53,13 @@ class LabResults(Channel):
         return self.results.select(name.alias("name"), "description")
 
     def featured(self, examples: Examples) -> pl.LazyFrame:
-        return self._numbered(_results(examples).drop_nulls("result")).select(DATED)
+        rows = _results(self.standards.measurements(examples))
+        return self._numbered(rows.drop_nulls("result")).select(DATED)
 
     def latest(self, examples: Examples) -> sparse.csr_array:
         """(examples, features): 1 where a code's latest measurement had this result."""
         codes = self.results.select(CODE).unique(maintain_order=True).with_row_index("test")
-        rows = self._numbered(_results(examples).join(codes.lazy(), on=CODE))
+        rows = self._numbered(_results(self.standards.measurements(examples, codes)))
         found = Histories.of(examples, "events", rows.select(*DATED, "test"), ["test"])
         [latest] = found.nth([TIME], lambda n: [n - 1])
         held = found.column(pl.col("feature").cast(pl.Int32).fill_null(-1))[latest]
@@ -79,10 +84,10 @@ class LabResults(Channel):
         return rows.join(self.results.lazy().with_row_index("feature"), on=_KEY, how="left")
 
 
-def _results(examples: Examples) -> pl.LazyFrame:
+def _results(measurements: pl.LazyFrame) -> pl.LazyFrame:
     """The measurements, with their comparator or else their words, in lower case, as `result`."""
     words = pl.col("result").str.strip_chars().str.replace_all(r"\s+", " ").str.to_lowercase()
     # Beside a value, `1:160` or `120/80` only says how that number was written.
     is_number = pl.col("value").is_not_null() & words.str.contains(r"^\d")
     result = pl.coalesce("comparator", pl.when(~is_number, words != "").then(words))
-    return examples.timeline("events").filter(kind="measurement").with_columns(result=result)
+    return measurements.with_columns(result=result)

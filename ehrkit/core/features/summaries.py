@@ -10,7 +10,7 @@ from scipy import sparse
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import step_of, time_to_cutoff
 from ehrkit.core.features.histories import Histories
-from ehrkit.core.features.labs import LabBins, lab_histories, spell_test
+from ehrkit.core.features.labs import LabBins, spell_test
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.prominent_topics import ProminentTopics
@@ -80,7 +80,7 @@ def _count_and_recency(
 
 def _lab_summaries(labs: LabBins, examples: Examples, step: timedelta) -> Iterator[Columns]:
     labels = labs.tests.select("description", name=spell_test())
-    found = lab_histories(labs.tests, examples)
+    found = labs.histories_of(labs.tests, examples)
     yield from _frequencies(labels, found, step)
     found = found.where(pl.col("value").is_not_null())
     values = found.column("value")

@@ -9,9 +9,10 @@ import polars as pl
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.histories import Histories
-from ehrkit.core.features.labs import TEST, LabBins, lab_histories, spell_test
+from ehrkit.core.features.labs import LabBins, spell_test
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
+from ehrkit.core.features.standards import TEST
 
 _FARTHEST = 8
 """In standard deviations. A mistyped value must not decide a score."""
@@ -29,7 +30,7 @@ class LatestValues(ColumnGroup):
     def fit(self, features: Features, train: Examples) -> None:
         if not isinstance(labs := features.channels.get("labs"), LabBins):
             return
-        found, latest = _latest(labs.tests, train)
+        found, latest = _latest(labs, labs.tests, train)
         patients = train.table["patient"].gather(found.example)
         value, mean, spread = pl.col("value"), pl.col("mean"), pl.col("spread")
         step = 10 ** (spread.log10().floor() - 1)
@@ -55,7 +56,7 @@ class LatestValues(ColumnGroup):
             return
         tests = labs.tests.join(self.scales, on=TEST, maintain_order="left")
         tests = tests.drop("feature").with_row_index("feature")
-        found, latest = _latest(tests, examples)
+        found, latest = _latest(labs, tests, examples)
         mean, spread = tests.select("mean", "spread")[found.key("feature")].to_numpy().T
         standard = ((latest - mean) / spread).clip(-_FARTHEST, _FARTHEST)
         unit = pl.format(
@@ -78,7 +79,7 @@ class LatestValues(ColumnGroup):
             self.scales = pl.read_parquet(folder / _FILE, glob=False)
 
 
-def _latest(tests: pl.DataFrame, examples: Examples) -> tuple[Histories, np.ndarray]:
-    found = lab_histories(tests, examples).where(pl.col("value").is_not_null())
+def _latest(labs: LabBins, tests: pl.DataFrame, examples: Examples) -> tuple[Histories, np.ndarray]:
+    found = labs.histories_of(tests, examples).where(pl.col("value").is_not_null())
     [latest] = found.nth([pl.col("time")], lambda n: [n - 1])
     return found, found.column("value")[latest].astype(float)

@@ -10,27 +10,27 @@ from ehrkit.core.base.files import digest
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import DATED, UNDESCRIBED, Channel
-from ehrkit.core.features.icd import ICD9, ICD10, icd9_category, icd10_to_icd9
+from ehrkit.core.features.dictionary import CODE, used_codes
+from ehrkit.core.features.format1 import former_level
+from ehrkit.core.features.icd import ICD9, ICD10, WHO
+from ehrkit.core.features.levels import CATEGORY, FULL_NAME, backed_off, feature_names
 from ehrkit.core.features.options import CodeLevel
-from ehrkit.core.models.model import FitContext
+from ehrkit.core.models.model import Coverage, FitContext
 
-CODE = ["system", "code"]
-
-
-def descriptions(examples: Examples) -> pl.DataFrame:
-    """The source's dictionary, with one description for each code that has any."""
-    described = examples.descriptions().filter(pl.col("description").str.strip_chars() != "")
-    return described.group_by(CODE).agg(pl.col("description").min()).collect()
+_SMALLEST_REVISION = 0.1
+"""The share of diagnoses from which a revision of ICD is worth translating the other into."""
 
 
 class Vocabulary(Channel):
-    """A feature is an ICD-9 category (at the level `category`), a drug's name, or else one code."""
+    """A code stands for one feature or several: see `feature_names`."""
 
     codes: pl.DataFrame
-    """Per training code: `system`, `code`, `description`, `patients`, and its feature's `name`.
+    """Per training code and feature: `system`, `code`, `description`, the code's `patients`, and
+    the feature's `name`, `level` and `title`.
 
     A shared copy's also has the feature's `rank` and the `digest` of the name that it once had.
     """
+    _found: tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame] | None = None
 
     def __init__(self, kind: str, level: CodeLevel) -> None:
         self.kind, self.level = kind, level
@@ -40,45 +40,53 @@ class Vocabulary(Channel):
         self.load(context.cached("codes", [self.kind, self.level], learn, learned_from=train))
 
     def _learn(self, train: Examples, folder: Path) -> None:
-        self.codes = (
-            self._events(train)
-            .select(*CODE, "patient")
-            .unique()
-            .group_by(CODE)
-            .len("patients")
-            .sort(CODE)
-            .collect(engine="streaming")
-            .join(descriptions(train), on=CODE, how="left", maintain_order="left")
-        )
-        self.codes = self.codes.with_columns(name=self._feature_names(self.codes))
+        held = self._events(train).select(*CODE, "patient").unique().collect(engine="streaming")
+        counts = held.group_by(CODE).len("patients")
+        codes = used_codes(train, self.kind).join(counts, on=CODE, maintain_order="left")
+        names = feature_names(codes, self.kind, self.level, codes, _revisions(codes))
+        if self.level == "all" and self.kind != "medication":
+            holders = held.lazy().join(names.lazy(), on=CODE).select("name", "patient").unique()
+            counted = holders.group_by("name").len("holders").collect(engine="streaming")
+            names = backed_off(names.join(counted, on="name")).drop("holders")
+        described = codes.select(*CODE, "description", "patients")
+        self.codes = described.join(names, on=CODE).sort(*CODE, "name")
         self.save(folder)
 
     @cached_property
     def labels(self) -> pl.DataFrame:
-        """A group is described by its commonest code, unless that is too rare to show."""
-        commonest = self.codes.sort("patients", descending=True, maintain_order=True)
+        """A category is described by its commonest code, unless that is too rare to show."""
         name, description = pl.col("name"), pl.col("description")
+        commonest = self.codes.sort("patients", descending=True, maintain_order=True)
+        own = (
+            pl.when(name == FULL_NAME)
+            .then(description)
+            .when(~name.str.starts_with("drug ") & (pl.col("patients") >= MIN_PATIENTS))
+            .then("such as " + description)
+        )
         return (
             commonest.unique("name", keep="first")
             .sort(self._order)
-            .select(
-                "name",
-                description=pl.when(name == _full_name())
-                .then(description)
-                .when(~name.str.starts_with("drug ") & (pl.col("patients") >= MIN_PATIENTS))
-                .then("such as " + description),
-            )
+            .select("name", description=pl.coalesce(pl.col("^title$"), own))
         )
 
     def featured(self, examples: Examples) -> pl.LazyFrame:
         features = self._look_up(examples).lazy()
         return self._events(examples).join(features, on=CODE, how="left").select(DATED)
 
+    def coverage(self, examples: Examples) -> Coverage:
+        """An event is known if any of its levels is."""
+        known = self._look_up(examples).select(CODE).unique().with_columns(known=True)
+        events = self._events(examples).join(known.lazy(), on=CODE, how="left")
+        counts = events.select(pl.col("known").count(), pl.len())
+        return Coverage(*counts.collect(engine="streaming").row(0))
+
     def redact(self, train: Examples) -> np.ndarray:
         """A rare code still finds its group, as any new code does."""
         patients = self.patients(train)
         kept = patients >= MIN_PATIENTS
+        features = self.codes.select("name", pl.col("^(level|title)$")).unique("name")
         groups = self.labels.select("name", patients=patients).filter(kept)
+        groups = groups.join(features, on="name", maintain_order="left")
         common = self.codes.filter(pl.col("patients") >= MIN_PATIENTS)
         common = common.join(groups, on="name", how="semi", maintain_order="left")
         codeless = groups.join(common, on="name", how="anti", maintain_order="left")
@@ -88,12 +96,13 @@ class Vocabulary(Channel):
         return kept
 
     def _hide_drug_names(self) -> None:
-        """A name from the dictionary may be what one patient's row called a common code."""
+        """Unless it is an ingredient, a name may be what one patient's row called a common code."""
         name = pl.col("name")
         digests = pl.Series("digest", [*map(digest, self.codes["name"])], pl.String)
-        commonest = _full_name().sort_by("patients", descending=True).first().over(name)
-        is_code = (name == _full_name()).any().over(name)
-        hidden = pl.when(name.str.starts_with("drug "), ~is_code)
+        commonest = FULL_NAME.sort_by("patients", descending=True).first().over(name)
+        is_code = (name == FULL_NAME).any().over(name)
+        is_ingredient = pl.col("level") == CATEGORY if "level" in self.codes else pl.lit(False)
+        hidden = pl.when(name.str.starts_with("drug "), ~is_code, ~is_ingredient)
         self.codes = self.codes.with_columns(digests, rank=name.rank("dense")).with_columns(
             name=hidden.then(pl.coalesce(commonest, "drug #" + pl.col("digest"))).otherwise(name)
         )
@@ -107,56 +116,35 @@ class Vocabulary(Channel):
 
     def load(self, folder: Path) -> None:
         self.codes = pl.read_parquet(folder / "codes.parquet", glob=False)
+        if "level" not in self.codes:
+            self.level = former_level(self.kind, self.level)
 
     def _events(self, examples: Examples) -> pl.LazyFrame:
         return examples.timeline("events").filter(kind=self.kind)
 
     def _look_up(self, examples: Examples) -> pl.DataFrame:
-        """The examples' distinct codes, with their `feature` or null."""
-        found = (
-            self._events(examples)
-            .select(CODE)
-            .unique()
-            .collect(engine="streaming")
-            .join(descriptions(examples), on=CODE, how="left")
-            .join(self.codes.select(*CODE, "name"), on=CODE, how="left")
-        )
-        # A code seen in training keeps its feature, whatever another source's dictionary says.
-        new = found.filter(pl.col("name").is_null())
-        names = self._feature_names(new)
+        """`system`, `code` and `feature`, for each known feature of each code in the snapshot."""
+        used = used_codes(examples, self.kind)
+        if self._found and self._found[0] is used and self._found[1] is self.codes:
+            return self._found[2]
+        # A code seen in training keeps its features, whatever another source's dictionary says.
+        new = used.join(self.codes, on=CODE, how="anti")
+        training = self.codes.drop_nulls("code").unique(CODE)
+        known = self.codes["name"]
+        revisions = [each for each in (ICD9, ICD10) if known.str.starts_with(f"{each} ").any()]
+        names = feature_names(new, self.kind, self.level, training, revisions).select(*CODE, "name")
         if "digest" in self.codes.columns:
-            known = dict(self.codes.select("digest", "name").iter_rows())
-            names = pl.Series([known.get(digest(name)) for name in names], dtype=pl.String)
-        named = pl.concat([found.drop_nulls("name"), new.with_columns(name=names)])
+            present = dict(self.codes.select("digest", "name").iter_rows())
+            renamed = [present.get(digest(name)) for name in names["name"]]
+            names = names.with_columns(pl.Series("name", renamed, pl.String))
         features = self.codes.sort(self._order).select(pl.col("name").unique(maintain_order=True))
-        features = features.with_row_index("feature")
-        return named.join(features, on="name", how="left")
-
-    def _feature_names(self, codes: pl.DataFrame) -> pl.Series:
-        system, code = pl.col("system"), pl.col("code")
-        name = _full_name()
-        if self.kind == "medication":
-            # Only whole names are matched: cutting off a strength would also cut off the second
-            # ingredient of "acetaminophen 325 mg / oxycodone 5 mg".
-            drug = pl.col("description").str.strip_chars().str.to_lowercase()
-            name = pl.coalesce(pl.when(system != "drug").then("drug " + drug), name)
-        elif self.kind == "diagnosis" and self.level == "category":
-            name = pl.when(system == ICD9).then(f"{ICD9} " + icd9_category(code)).otherwise(name)
-            if codes["system"].is_in(ICD10).any():
-                mapped = pl.lit(icd10_to_icd9(codes["code"], self._icd9_by_frequency()))
-                group = pl.coalesce(f"{ICD9} " + mapped, f"{ICD10[0]} " + code.str.head(3))
-                name = pl.when(system.is_in(ICD10)).then(group).otherwise(name)
-        return codes.select(name).to_series()
-
-    def _icd9_by_frequency(self) -> list[str]:
-        categories = (
-            self.codes.filter(system=ICD9)
-            .group_by(category=icd9_category(pl.col("code")))
-            .agg(pl.col("patients").sum())
-            .sort("patients", "category", descending=[True, False])
-        )
-        return categories["category"].to_list()
+        named = pl.concat([self.codes.select(*CODE, "name"), names])
+        found = named.join(features.with_row_index("feature"), on="name").drop("name")
+        self._found = used, self.codes, found
+        return found
 
 
-def _full_name() -> pl.Expr:
-    return pl.concat_str(CODE, separator=" ")
+def _revisions(codes: pl.DataFrame) -> list[str]:
+    counts = dict(codes.group_by(pl.col("system").replace(WHO)).agg(pl.sum("patients")).rows())
+    sizes = {each: counts.get(each, 0) for each in (ICD9, ICD10)}
+    return [each for each, size in sizes.items() if size > _SMALLEST_REVISION * sum(sizes.values())]

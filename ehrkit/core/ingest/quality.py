@@ -97,7 +97,7 @@ def impossible_values(db: DuckDBPyConnection, source: str) -> list[Finding]:
     tests = [test for test in find_tests(db, rows, f"FROM codes {ours}") if test.impossible]
     effects = {
         False: "They stay in the store, and are kept from models and from tasks' thresholds.",
-        True: "They are most of their test, so its name or unit is probably wrong. Models read "
+        True: "They are much of their test, so its name or unit is probably wrong. Models read "
         "that test as it is written, and no threshold with a unit applies to it.",
     }
     found = []

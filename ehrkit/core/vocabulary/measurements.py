@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ehrkit.core.vocabulary.analytes import Analyte, analytes, name_key
 from ehrkit.core.vocabulary.units import read_unit, spelling
 
-FEWEST_TO_DOUBT = 20
-"""If most of this many values or more are impossible, the test's name or unit is what is wrong."""
+_FEWEST_TO_DOUBT = 20
 _SECOND_NUMBER = "/2"
 _BLOOD_PRESSURE = {"85354-9", "55284-4", "35094-2", "18684-1", "bp", "nibp", "blood pressure"}
 _SYSTOLIC, _DIASTOLIC, _UREA_NITROGEN = "8480-6", "8462-4", "3094-0"
@@ -48,6 +47,15 @@ def measure_of(
         analyte, its_unit = known.by_mimic_item[item]
         return _measure(analyte, unit if spelling(unit) else its_unit)
     return _by_name(name, code, unit) if name and not stated else None
+
+
+def is_doubted(measure: Measure, values: int, impossible: int) -> bool:
+    """Whether so many of a test's values are impossible that its name or unit must be wrong.
+
+    One with no unit may hold z-scores, of which only half are out of range.
+    """
+    share = 0.5 if spelling(measure.unit) else 0.25
+    return values >= _FEWEST_TO_DOUBT and impossible > share * values
 
 
 def _measure(analyte: Analyte, unit: str) -> Measure:

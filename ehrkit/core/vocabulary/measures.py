@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes, concept_of
-from ehrkit.core.vocabulary.measurements import FEWEST_TO_DOUBT, Measure, measure_of
+from ehrkit.core.vocabulary.measurements import Measure, is_doubted, measure_of
 from ehrkit.core.vocabulary.units import conversion, spelling
 
 _MEASUREMENTS = "FROM events WHERE kind = 'measurement'"
@@ -37,7 +37,7 @@ class Test:
     @property
     def is_doubted(self) -> bool:
         """Whether its values belie its name or unit. They are then left as they are."""
-        return self.values >= FEWEST_TO_DOUBT and 2 * self.impossible > self.values
+        return self.measure is not None and is_doubted(self.measure, self.values, self.impossible)
 
 
 def find_tests(

@@ -1,0 +1,171 @@
+"""Measurements under their standard code and unit, without the values that cannot be."""
+
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from ehrkit.core.base.sections import MIN_PATIENTS
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.dictionary import CODE, WRITTEN_TEST, of_kind, used_codes
+from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes
+from ehrkit.core.vocabulary.measurements import Measure, is_doubted, measure_of
+from ehrkit.core.vocabulary.units import conversion
+
+TEST = [*CODE, "unit"]
+"""Values whose units do not convert are not comparable, so each such unit is a test of its own."""
+FILE = "standards.parquet"
+_STANDARD = {f"to_{name}": name for name in TEST}
+_SCHEMA = pl.Schema(
+    dict.fromkeys(TEST, pl.String())
+    | {"has_number": pl.Boolean()}
+    | dict.fromkeys(_STANDARD, pl.String())
+    | dict.fromkeys(("scale", "shift", "lowest", "highest"), pl.Float64())
+)
+
+
+class Standards:
+    """Turns each test, as a source writes it, into a standard test.
+
+    A test that training has seen keeps its rule in any other store, whatever that store says of it.
+    """
+
+    rules: pl.DataFrame
+    """Per test as written: its standard test, the conversion, and the limits of what can be."""
+    _complete: tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame] | None = None
+
+    def learn(self, train: Examples) -> None:
+        rows = _written(train)
+        counts = rows.group_by(WRITTEN_TEST).len().collect(engine="streaming")
+        tests = used_codes(train, "measurement").join(counts, on=WRITTEN_TEST)
+        # The commonest unit of a code comes first, and its others convert to that.
+        tests = tests.sort(~pl.col("has_number"), -pl.col("len").cast(pl.Int64), *TEST)
+        measures = _measures(tests)
+        limited = _rules(tests, measures).drop_nulls("lowest").lazy()
+        impossible = rows.join(limited, on=WRITTEN_TEST).remove(_is_possible())
+        found = impossible.group_by(WRITTEN_TEST).len("impossible").collect(engine="streaming")
+        tests = tests.join(found, on=WRITTEN_TEST, how="left", maintain_order="left")
+        measures = [
+            None if measure and wrong and is_doubted(measure, values, wrong) else measure
+            for measure, values, wrong in zip(measures, *tests["len", "impossible"], strict=True)
+        ]
+        self.rules = _rules(tests, measures)
+
+    def measurements(
+        self,
+        examples: Examples,
+        tests: pl.DataFrame | None = None,
+        how: Literal["inner", "left"] = "inner",
+    ) -> pl.LazyFrame:
+        """Each measurement once, joined to any table of standard `tests`.
+
+        Its `unit` is empty if there is none, and its `value` is null unless finite.
+        """
+        rules = self._rules_for(examples)
+        if tests is not None:
+            # The two small tables are joined first, so that the rows are joined but once.
+            on = [name for name in _STANDARD if _STANDARD[name] in tests.columns]
+            rules = rules.join(tests, left_on=on, right_on=[*map(_STANDARD.get, on)], how=how)
+        rows = _written(examples).join(rules.lazy(), on=WRITTEN_TEST).filter(_is_possible())
+        rows = rows.with_columns(value=_converted()).drop(WRITTEN_TEST).rename(_STANDARD)
+        return rows.drop("scale", "shift", "lowest", "highest")
+
+    def descriptions(self, train: Examples) -> pl.DataFrame:
+        """`system`, `code` and `description`: an analyte's name, or else the source's."""
+        names = {code: analyte.name for code, analyte in analytes().by_loinc.items()}
+        standard = self._rules_for(train).drop_nulls("lowest")
+        standard = standard.select(system="to_system", code="to_code").with_columns(
+            description=pl.col("code").replace_strict(names, return_dtype=pl.String)
+        )
+        written = used_codes(train, "measurement").select(*CODE, "description")
+        return pl.concat([standard, written]).unique(CODE, keep="first")
+
+    def redact(self, train: Examples) -> None:
+        """A rare test still finds its standard, as any new test does."""
+        patients = _written(train).group_by(WRITTEN_TEST).agg(pl.col("patient").n_unique())
+        common = patients.filter(pl.col("patient") >= MIN_PATIENTS).collect()
+        self.rules = self.rules.join(common, on=WRITTEN_TEST, how="semi", maintain_order="left")
+
+    def save(self, folder: Path) -> None:
+        self.rules.write_parquet(folder / FILE)
+
+    def load(self, folder: Path) -> None:
+        self.rules = pl.read_parquet(folder / FILE, glob=False)
+
+    def _rules_for(self, examples: Examples) -> pl.DataFrame:
+        used = used_codes(examples, "measurement")
+        if (
+            not self._complete
+            or self._complete[0] is not used
+            or self._complete[1] is not self.rules
+        ):
+            new = used.join(self.rules, on=WRITTEN_TEST, how="anti", maintain_order="left")
+            rules = _rules(new, _measures(new), self.rules)
+            self._complete = used, self.rules, pl.concat([self.rules, rules])
+        return self._complete[2]
+
+
+def as_written(tests: pl.DataFrame) -> pl.DataFrame:
+    """Rules that change nothing."""
+    same = {standard: pl.col(name) for standard, name in _STANDARD.items()}
+    return tests.select(*WRITTEN_TEST, **same, scale=1, shift=0, lowest=None, highest=None).cast(
+        _SCHEMA
+    )
+
+
+def _written(examples: Examples) -> pl.LazyFrame:
+    return of_kind(examples.timeline("events"), "measurement")
+
+
+def _measures(tests: pl.DataFrame) -> list[Measure | None]:
+    # Two codes of one name differ in something that it leaves out, such as the specimen.
+    name = pl.when(~pl.col("shares").fill_null(False)).then(pl.coalesce("description", "code"))
+    return [measure_of(*test) for test in tests.select(*TEST, name.alias("name"), "loinc").rows()]
+
+
+def _rules(
+    tests: pl.DataFrame, measures: list[Measure | None], learned: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """A test of no analyte goes to the first of its code's units that it converts to.
+
+    Those are the `learned` ones if there are any, so that no other patient's rows decide.
+    """
+    earlier: dict[tuple[str, str], list[tuple]] = {}
+    for rule in learned.rows() if learned is not None else ():
+        earlier.setdefault(rule[:2], []).append(rule[4:])
+    rules = []
+    for test, measure in zip(tests.select(WRITTEN_TEST).rows(), measures, strict=True):
+        siblings = earlier.setdefault(test[:2], [])
+        rules.append((*test, *(rule := _rule(test, measure, siblings))))
+        if learned is None:
+            siblings.append(rule)
+    return pl.DataFrame(rules, _SCHEMA, orient="row")
+
+
+def _rule(test: tuple, measure: Measure | None, siblings: list[tuple]) -> tuple:
+    system, code, unit, has_number = test
+    # A row without a number often lacks the unit too, and goes where the code's others do.
+    is_bare = not (has_number or unit)
+    if is_bare and siblings:
+        return siblings[0]
+    if measure and (measure.scale or is_bare):
+        analyte = measure.analyte
+        rule = measure.scale or 1, measure.shift or 0, analyte.lowest, analyte.highest
+        return "LOINC", analyte.loinc, analyte.unit, *rule
+    for _, _, other, _, _, lowest, _ in siblings:
+        if lowest is None and (found := conversion(unit, other)):
+            return system, code, other, *found, None, None
+    return system, code, unit, 1, 0, None, None
+
+
+def _converted() -> pl.Expr:
+    value, scale, shift = pl.col("value"), pl.col("scale"), pl.col("shift")
+    is_share = (pl.col("to_code") == INSPIRED_OXYGEN) & (value <= 1)
+    scale = pl.when(is_share & pl.col("lowest").is_not_null()).then(100).otherwise(scale)
+    # Rounded, so that 98.6 degrees Fahrenheit is the 37 that another row says.
+    exact = value * scale + shift
+    return pl.when((scale == 1) & (shift == 0)).then(value).otherwise(exact.round(9))
+
+
+def _is_possible() -> pl.Expr:
+    return _converted().is_between(pl.col("lowest"), pl.col("highest")).fill_null(True)
