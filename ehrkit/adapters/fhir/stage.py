@@ -177,7 +177,7 @@ def _dates_explained(name: str) -> Iterator[None]:
 
 def _add_codes(staging: Staging) -> None:
     staging.db.execute(load_sql(__package__, "codes"))
-    columns = {name: name for name in ("system", "code", "description")}
+    columns = {name: name for name in ("system", "code", "description", "common_description")}
     staging.add("codes", staging.query("Code names", "FROM code_names"), columns)
     [(nameless,)] = staging.db.execute(
         "SELECT sum(uses) FROM code_names WHERE is_drug AND description IS NULL"
