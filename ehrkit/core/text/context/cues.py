@@ -101,6 +101,7 @@ def read_units(words: Words, ends_line: np.ndarray, stop: np.ndarray) -> tuple[U
         begins[ranges(long + 1, last[long] - long)] = False
     first = np.flatnonzero(begins)
     last = np.append(first[1:], len(words)) - 1
+    cue[(cue == 0) & words.matching(r".{3,}[^a]ly|.+ally")] = _lexicon()[1]["adverb"][0]
     mark = words.matching(r"\W")[first] & (first == last)
     number = words.matching(r"\d+")[first]
     gap, capital = words.gap[last], words.capital[first]

@@ -24,30 +24,40 @@ def soonest(mask: np.ndarray) -> np.ndarray:
     return (len(mask) - 1 - latest(mask[::-1]))[::-1]
 
 
-def since(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
-    """True from each opening up to, but not at, the next closing. Where both fall, it opens."""
+def _since(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
     events = np.flatnonzero(opens | closes)
     lengths = np.diff(np.concatenate([[0], events, [len(opens)]]))
     return np.repeat(np.append(False, opens[events]), lengths)
 
 
-def until(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
-    """`since`, reading from right to left."""
-    return since(opens[::-1], closes[::-1])[::-1]
+class Runs:
+    """Consecutive stretches, such as texts or statements. No answer looks into another one."""
 
+    def __init__(self, begins: np.ndarray) -> None:
+        self.begins, self.ends = begins, following(begins, True)
 
-def anywhere(mask: np.ndarray, begins: np.ndarray) -> np.ndarray:
-    """True throughout each run that holds a marked position. A run begins at the first position."""
-    starts = np.flatnonzero(begins)
-    return np.repeat(np.logical_or.reduceat(mask, starts), np.diff(starts, append=len(mask)))
+    def previous(self, mask: np.ndarray) -> np.ndarray:
+        return previous(mask) & ~self.begins
 
+    def following(self, mask: np.ndarray) -> np.ndarray:
+        return following(mask) & ~self.ends
 
-def near(mask: np.ndarray, steps: int) -> np.ndarray:
-    """True at each marked position and for so many steps after it; before it, if negative."""
-    found = mask.copy()
-    for step in range(1, abs(steps) + 1):
-        if steps > 0:
-            found[step:] |= mask[:-step]
-        else:
-            found[:-step] |= mask[step:]
-    return found
+    def since(self, opens: np.ndarray, closes: np.ndarray | bool = False) -> np.ndarray:
+        """True from each opening up to, but not at, the next closing. Where both fall, it opens."""
+        return _since(opens, closes | self.begins)
+
+    def until(self, opens: np.ndarray, closes: np.ndarray | bool = False) -> np.ndarray:
+        """`since`, reading from right to left."""
+        return _since(opens[::-1], (closes | self.ends)[::-1])[::-1]
+
+    def near(self, mask: np.ndarray, steps: int) -> np.ndarray:
+        """True at each marked position and for so many steps after it; before it, if negative."""
+        step = self.previous if steps > 0 else self.following
+        for _ in range(abs(steps)):
+            mask = mask | step(mask)
+        return mask
+
+    def anywhere(self, mask: np.ndarray) -> np.ndarray:
+        """True throughout each run that holds a marked position."""
+        starts = np.flatnonzero(self.begins)
+        return np.repeat(np.logical_or.reduceat(mask, starts), np.diff(starts, append=len(mask)))

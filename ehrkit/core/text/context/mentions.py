@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.text.context.assertions import Assertions, may_change_status
 from ehrkit.core.text.context.cues import read_units
 from ehrkit.core.text.context.lines import line_ends, sentence_stops
-from ehrkit.core.text.context.masks import anywhere, following, previous
+from ehrkit.core.text.context.masks import Runs, following, previous
 from ehrkit.core.text.context.phrases import Phrases
-from ehrkit.core.text.context.scopes import Scopes, may_change_status
 from ehrkit.core.text.context.sections import section_statuses
 from ehrkit.core.text.context.statements import read_statements
 from ehrkit.core.text.context.status import Status
@@ -62,15 +62,13 @@ def statuses(words: Words, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     status = section_statuses(units, statements)[first]
 
     # Scopes cost most, so they are worked out only where a mention and a cue share a statement.
-    # `? gout` is one, though its mark ends a sentence elsewhere.
-    begins = statements.begins & ~previous(units("question") & ~units.ends_line)
-    begins &= ~statements.sequel
-    cued = anywhere(may_change_status(units, statements), begins)
+    begins = statements.begins & ~statements.sequel
+    cued = Runs(begins).anywhere(may_change_status(units, statements))
     doubtful = np.flatnonzero(cued[first] | cued[last])
     if len(doubtful):
         kept, first, last = _runs_with(first[doubtful], last[doubtful], begins)
-        scopes = Scopes(units.take(kept), statements.take(kept))
-        status[doubtful] = scopes.statuses(first, last, status[doubtful])
+        assertions = Assertions(units.take(kept), statements.take(kept), first, last)
+        status[doubtful] = assertions.statuses(status[doubtful])
     return status
 
 
@@ -80,7 +78,7 @@ def _runs_with(
     """The positions of the runs that hold a mention, and the mentions' positions among those."""
     marked = np.zeros(len(begins), bool)
     marked[first] = marked[last] = True
-    held = anywhere(marked, begins)
+    held = Runs(begins).anywhere(marked)
     if held.all():
         return slice(None), first, last
     kept = np.flatnonzero(held)
