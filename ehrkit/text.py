@@ -11,12 +11,6 @@ if TYPE_CHECKING:
     from ehrkit.core.text.context.status import Status as Status
     from ehrkit.core.text.context.tokens import token_statuses as token_statuses
     from ehrkit.core.text.corpus import Corpus as Corpus
-    from ehrkit.core.text.negation import DENIAL_OR_RELATIVE as DENIAL_OR_RELATIVE
-    from ehrkit.core.text.negation import DENIED as DENIED
-    from ehrkit.core.text.negation import DOUBTED as DOUBTED
-    from ehrkit.core.text.negation import OTHERS as OTHERS
-    from ehrkit.core.text.negation import polars_without as polars_without
-    from ehrkit.core.text.negation import sql_without as sql_without
     from ehrkit.core.text.ragged import Ragged as Ragged
     from ehrkit.core.text.ragged import offsets_of as offsets_of
     from ehrkit.core.text.ragged import ranges as ranges

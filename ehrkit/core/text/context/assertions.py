@@ -166,6 +166,7 @@ class Assertions(Scopes):
         next_order = self.comma & self.leads_to(units("dose"), ~self.item) & ~self.since(leading)
         # `If you feel dizzy on sertraline`.
         already_on = units("preposition") & units("using") & ~self.previous(units("light"))
+        already_on |= units("outcome")
         after = self.onward(condition, facts | next_order) & ~self.onward(already_on, self.item)
         pending = self.until(condition, self.separator | facts)
         before = self.onward(units("starting") & ~units("past") & pending, condition)

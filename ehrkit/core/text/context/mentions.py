@@ -1,5 +1,6 @@
 """Where terms stand in texts, and what is said of each."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import product, repeat
@@ -106,7 +107,8 @@ def _find(texts: pl.Series, spelled: dict[str, tuple[str, ...]], wildcards: bool
     words = read_words(texts, whole={word for phrase in spelled.values() for word in phrase})
     terms: dict[tuple[str, ...], list[str]] = {}
     for term, phrase in spelled.items():
-        for form in _forms(phrase, words.spellings) if wildcards else [phrase]:
+        forms = _completed(phrase, words.spellings) if wildcards else [phrase]
+        for form in {each for plain in forms for each in (plain, _with_stops(plain))}:
             terms.setdefault(form, []).append(term)
     phrase_ids, first, last = Phrases(list(terms)).find(words, words.gap >= Gap.PARAGRAPH)
     if len(first):
@@ -124,7 +126,14 @@ def _find(texts: pl.Series, spelled: dict[str, tuple[str, ...]], wildcards: bool
     return pl.DataFrame(found).explode("term").cast(_SCHEMA)
 
 
-def _forms(phrase: tuple[str, ...], spellings: pl.Series) -> Iterable[tuple[str, ...]]:
+def _with_stops(phrase: tuple[str, ...]) -> tuple[str, ...]:
+    """`C diff` and `St John's wort` are also written `C. diff` and `St. John's wort`."""
+    if len(phrase) > 1 and phrase[1].isalpha() and re.fullmatch("[a-z]|st", phrase[0]):
+        return (phrase[0], ".", *phrase[1:])
+    return phrase
+
+
+def _completed(phrase: tuple[str, ...], spellings: pl.Series) -> Iterable[tuple[str, ...]]:
     """A phrase with each starred word replaced by those of the text that begin with it."""
     choices = [
         spellings.filter(spellings.str.starts_with(word)).to_list() if after == "*" else [word]

@@ -73,7 +73,8 @@ def _back_to_patient(scopes: Scopes) -> np.ndarray:
     order = units("starting") & ~units("past") & scopes.previous(units("comma", "verb"))
     return (
         units("patient", "patient_now")
-        | units("keeping") & ~scopes.onward(units("relative"), ~units("light", "filler"))
+        | units("keeping")
+        & ~scopes.previous(scopes.since(units("relative"), ~units("light", "filler")))
         | other_sex
         | units("he", "she") & turned
         | order

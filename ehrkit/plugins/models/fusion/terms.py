@@ -10,13 +10,10 @@ from scipy import sparse
 
 from ehrkit import Coverage, Examples, FitContext, Targets, text
 from ehrkit.features import Channel
-from ehrkit.text import UNKNOWN, Corpus, WordVocabulary
+from ehrkit.text import UNKNOWN, Corpus, Status, WordVocabulary
 
 _CUES = 128
 _SAMPLED_TOKENS, _BLOCK_TOKENS = 6_000_000, 1_000_000
-_TRIGGER = rf"^(?:{text.DENIAL_OR_RELATIVE}|not|negative|fhx?)$"
-_SCOPE = 6
-"""As in NegEx: for how many words of its sentence a denial, or the mention of a relative, holds."""
 
 
 class Tokens(NamedTuple):
@@ -62,9 +59,17 @@ class Terms(Channel):
         owns = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
         has = (owns @ self.counts(train, notes["note"].to_numpy())).sign()
         everyone = train.table["patient"].to_numpy()
-        outcomes = np.zeros((everyone.max() + 1, self.targets.width))
-        np.fmax.at(outcomes, everyone, self.targets.outcomes(train.labels))
+        severity = self.targets.severity(train.labels)
+        is_number = self.targets.kind == "regression"
+        least = np.fmin.reduce(
+            severity.astype(np.float64), axis=0, initial=np.inf if is_number else 0
+        )
+        outcomes = np.full((everyone.max() + 1, severity.shape[1]), least, np.float64)
+        np.fmax.at(outcomes, everyone, severity)
         residuals = outcomes[patients] - outcomes[patients].mean(axis=0)
+        if is_number:
+            # The spread of a yes or no, which the 1 below assumes.
+            residuals /= np.maximum(2 * residuals.std(axis=0), 1e-12)
         users = has.sum(axis=0)
         # The 1 keeps a term that two or three patients have from looking convincing.
         variances = np.outer(users * (1 - users / len(patients)), residuals.var(axis=0)) + 1
@@ -74,19 +79,20 @@ class Terms(Channel):
         """Some notes at a time."""
         corpus = Corpus.of(examples)
         ids = self.vocabulary.lookup(corpus)
-        is_trigger = corpus.words.str.contains(_TRIGGER).to_numpy()
         lengths = corpus.notes.lengths_of(notes)
         for block in text.slices_within(lengths, _BLOCK_TOKENS):
             first, stop = (corpus.first_sentences[notes[block] + step] for step in (0, 1))
             sentences = corpus.sentences.take(text.ranges(first, stop - first))
-            words, place = sentences.values, np.arange(len(sentences.values))
-            start = np.repeat(sentences.offsets[:-1], sentences.lengths)
-            trigger = np.maximum.accumulate(np.where(is_trigger[words], place, -1))
-            negated = (trigger >= start) & (trigger < place) & (place - trigger <= _SCOPE)
-            terms = ids[words]
+            terms = ids[sentences.values]
+            negated = self._negated(examples, notes[block], sentences)
             terms[negated & (terms != UNKNOWN)] += len(self.vocabulary)
             owners = np.repeat(np.arange(len(first), dtype=np.int32), lengths[block])
             yield Tokens(notes[block], sentences, owners, terms)
+
+    def _negated(self, examples: Examples, notes: np.ndarray, sentences: text.Ragged) -> np.ndarray:
+        """The tokens of these notes that are no finding in the patient, not even a possible one."""
+        status = text.token_statuses(examples).take(notes).values
+        return (status != Status.AFFIRMED) & (status != Status.UNCERTAIN)
 
     def counts(self, examples: Examples, notes: np.ndarray, kept: Any = slice(None)) -> Any:
         """A sparse matrix of shape (notes, terms), or of the terms under the mask `kept`."""
