@@ -107,6 +107,15 @@ class Store(StoreFile):
         with reading(self.path) as db:
             return {"store": str(self.path), **overview(db)}
 
+    @_within_limits
+    def codes(
+        self, query: str | Path | Sequence[str], *, source: str | None = None
+    ) -> dict[str, Any]:
+        """What a word or a code set matches: `patients`, `matches` and `near_misses`."""
+        from ehrkit.api.codes import find_codes
+
+        return find_codes(self.path, query, source)
+
     def sql(self, query: str) -> pl.DataFrame:
         """The result of a read-only query on the store's tables and the views of its runs."""
         import polars as pl
