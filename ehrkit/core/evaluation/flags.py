@@ -93,9 +93,9 @@ def _few_events(scored: Scored, split: str) -> str:
             >= ENOUGH_EVENTS
         ):
             return ""
-        what, having = ("events", "the event") if timed else ("patients", "a label")
+        what, held = ("events", "the event") if timed else ("patients", "a label")
         return (
-            f"Too few {what}: fewer than {ENOUGH_EVENTS} {split} patients have {having}. "
+            f"Too few {what}: fewer than {ENOUGH_EVENTS} {split} patients have {held}. "
             + _IMPRECISE
         )
     patients = [

@@ -1,6 +1,7 @@
 """The one path from a run's splits to estimates, for metrics, subgroups and comparisons alike."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from ehrkit.core.evaluation.outcomes import Scored
 from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap, StratumShifts
 from ehrkit.core.statistics.estimates import Estimate, Metrics, mean_of, mean_of_defined
+from ehrkit.core.targets import BaseTarget
 
 
 class SplitSizes(NamedTuple):
@@ -69,12 +71,21 @@ class Resampling:
         ]
 
     def _in_one_split(self, scored: Scored, headlines_only: bool) -> list[Metrics]:
-        if headlines_only:
-            each = [target.headline_metrics(rows, self.bootstrap) for target, rows in scored]
-            return [mean_of(each), *each]
-        each = [target.metrics(rows, self.bootstrap) for target, rows in scored]
-        pooled = scored[0][0].pooled_metrics(scored, self.bootstrap) if len(scored) > 1 else {}
-        return [mean_of(each) | pooled, *each]
+        each = [
+            (target.headline_metrics if headlines_only else target.metrics)(rows, self.bootstrap)
+            for target, rows in scored
+        ]
+        if len(scored) == 1:
+            return each * 2
+        first: BaseTarget = scored[0][0]
+        pooled = {} if headlines_only else first.pooled_metrics(scored, self.bootstrap)
+        # Many targets make no more patients.
+        patients = len(np.unique(np.concatenate([rows.patient for _, rows in scored])))
+        overall = {
+            name: replace(estimate, patients=min(estimate.patients, patients))
+            for name, estimate in (mean_of(each) | pooled).items()
+        }
+        return [overall, *each]
 
     def _over_splits(self, estimates: Sequence[Estimate]) -> Estimate:
         """Where all splits test the same patients, a round draws splits as well as patients."""

@@ -195,7 +195,7 @@ class Difference:
         z = _quantile(np.inf) * abs(value) / (below if value > 0 else above) if value else 0.0
         low, high = float(value - below), float(value + above)
         # The sign test's p if every patient favoured the same side: so few can show no more.
-        least = min(2 ** (1.0 - max(self.first.patients, self.second.patients)), 1.0)
+        least = min(2 ** float(1 - max(self.first.patients, self.second.patients)), 1.0)
         if least >= 2 * (1 - UPPER_QUANTILE):
             low, high = min(low, 0.0), max(high, 0.0)
         p_value = max(float(2 * special.ndtr(-z)), least)

@@ -15,7 +15,7 @@ def ranking_metrics(
 ) -> Metrics:
     """`auroc` and `auprc` of one column of scores. `events` is boolean."""
     auroc, auprc = areas(score, events, patients, weights, bootstrap)
-    having, lacking = (np.count_nonzero(np.bincount(patients[side])) for side in (events, ~events))
+    having, lacking = (len(np.unique(patients[side])) for side in (events, ~events))
     rarer, terms = min(having, lacking), None
     if rarer > 1 and np.bincount(patients).max() == 1 and not np.ptp(weights):
         terms = np.zeros(bootstrap.patients)

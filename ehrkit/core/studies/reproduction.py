@@ -101,6 +101,7 @@ def _with_its_own_remedies(message: str, study: Study) -> str:
     """A study fixes its tasks' options, so advice to change one of those could not be followed."""
     fields = {*CORE_FLAGS["study"], *study.options_class().model_fields}
     flags = {f"--{name.replace('_', '-')}" for name in fields}
+    flags.discard("--folds")  # A study's own serves one figure, and mends no other split.
 
     def can_be_followed(advice: str) -> bool:
         is_for_another_command = "`ehrkit " in advice or "ingest" in advice.lower()

@@ -64,7 +64,7 @@ def withheld_groups(examples: pl.DataFrame) -> dict[str, bool]:
         return {}
     everyone = _cases_and_others(examples)
     inside = np.array([_cases_and_others(members(examples, group)) for group in groups])
-    few_outside = is_small(everyone - inside).any(axis=1).tolist()
+    few_outside = [bool(is_small(others).any()) for others in everyone - inside]
     # The groups' sum less the total would count the patients who have several diagnoses.
     overlap = abs(inside.sum(axis=0) - everyone)
     hidden = [*few_outside, bool(is_small(overlap).any())]

@@ -17,7 +17,7 @@ from ehrkit.plugins.studies.hcet.score_tables import Runs
 def confusions(runs: Mapping[str, Run]) -> Section:
     hidden = withheld_groups(runs[design.ATTENTION].cohort)
     groups = [group for group in hidden if not hidden[group]] if hidden else [None]
-    matrices: dict[str, dict[str, list[list[int]]]] = {}
+    matrices: dict[str, dict[str, Any]] = {}
     rows: list[list[Any]] = []
     for label, run in runs.items():
         decided = _decided(run)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from ehrkit import CommaSeparated, Findings, Study, StudyOptions
+from ehrkit import CommaSeparated, EhrkitError, Findings, Study, StudyOptions
 from ehrkit.plugins.studies.hcet import design
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ class HcetStudy(Study):
         bench.settle_source(cohort)
         table_1 = cohort_tables.patients(cohort)
         bench.announce(table_1)
+        if options.folds and folds > cohort.patients:  # Figure 3 would only find out at the end.
+            raise EhrkitError(f"--folds {folds} is more than the cohort has patients.")
         fits = len(tasks) * len(models) * repeats + len(design.CONFUSION_MODELS) * folds
         fixed, per_example = _COST["quick" if options.quick else "full"]
         bench.estimate(fits, fits / len(models) * (fixed + per_example * cohort.examples))
