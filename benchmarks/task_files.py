@@ -77,8 +77,8 @@ def compare_labels(title, folder, cohort):
 def compare_mended(aces, folder, store):
     """MEDS-DEV's range of high values has `code: null`, which ACES matches with no row at all."""
     text = (FILES / "elevated_creatinine.yaml").read_text()
-    # At the published limit the demo has no positive, so two lower ones are tried as well.
-    for limit in (1.3, 0.95, 0.75):
+    # At the published limit the demo has no positive, so a lower one is tried as well.
+    for limit in (1.3, 0.85):
         high = {"code": "LAB//50912//mg/dL", "value_min": limit, "value_min_inclusive": False}
         mended = {"abnormally_high_creatinine_mgdl_range": high}
         measure(*aces_command(aces, folder, "elevated_creatinine", mended))

@@ -1,6 +1,5 @@
 """Outcomes by a grouping: one label for each group of codes, or for each drug."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,6 @@ from ehrkit.core.base.errors import NoData
 from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.task import Records
 from ehrkit.core.taskfiles.sets import Sets
-from ehrkit.core.vocabulary.ingredients import drug_ingredients
 from ehrkit.core.vocabulary.matching import code_groups
 
 MOST_GROUPS = 1000
@@ -58,14 +56,4 @@ def commonest_groups(sets: Sets, grouping: str, found: str) -> Groups:
 
 
 def _members(sets: Sets, grouping: str) -> str:
-    if grouping != "drug":
-        return sets.make(code_groups(sets.source, grouping))
-    rows = [
-        [system, code, name]
-        for (system, code), names in drug_ingredients(sets.source).items()
-        for name in sorted(names)
-    ]
-    return sets.make(
-        f"""SELECT one[1] AS system, one[2] AS code, 'drug:' || one[3] AS entry, one[3] AS name
-        FROM (SELECT unnest(from_json({literal(json.dumps(rows))}, '[["VARCHAR"]]')) AS one)"""
-    )
+    return sets.make(code_groups(sets.source, grouping))

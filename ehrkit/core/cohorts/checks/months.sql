@@ -1,8 +1,12 @@
 -- Each month in which a sampled patient has a visit or one of the records, and which of the two.
 CREATE OR REPLACE TEMP TABLE patient_months AS
 WITH recorded AS (
-    SELECT DISTINCT patient_id, date_trunc('month', unnest([time, known_at])) AS month
-    FROM ({records}) SEMI JOIN sampled USING (patient_id)
+    -- Days first: a month takes longer to work out, and a day often has hundreds of rows.
+    SELECT DISTINCT patient_id, date_trunc('month', unnest([day, known_day])) AS month
+    FROM (
+        SELECT DISTINCT patient_id, time::DATE AS day, known_at::DATE AS known_day
+        FROM ({records}) SEMI JOIN sampled USING (patient_id)
+    )
 ), active AS (
     SELECT DISTINCT patient_id, date_trunc('month', time) AS month
     FROM ({activity}) SEMI JOIN sampled USING (patient_id)
