@@ -68,7 +68,7 @@ def source(folder, damage=""):
         (f"{DRUGS} year(time) = 2018", "no drug orders from 2018-03 to 2018-12.*--criteria"),
         ("DELETE FROM notes WHERE year(time) = 2020", "no notes from 2020-01"),
         (f"{DIAGNOSES} patient_id >= 480", "patients from about 48. to 599"),
-        (f"{DRUGS} patient_id::VARCHAR >= '4'", "no drug orders for the patients from about"),
+        (f"{DRUGS} patient_id::VARCHAR >= '4'", "no drug orders for a run of.*from about"),
         (f"{DRUGS} {SITE}", "patients whose site is '1'"),
         (f"{DIAGNOSES} draw(patient_id, 9) % 2 = 0", "diagnoses cover only some patients"),
         (f"{DIAGNOSES} time >= '2020-03-01' {SHIFTED}", "diagnoses cover only some patients"),
