@@ -50,7 +50,7 @@ def test_subgroups_show_calibration_and_rates_with_their_differences(ordinary):
     shown = ("calibration_slope", "calibration_intercept")
     shown += ("sensitivity_at_threshold", "precision_at_threshold")
     own = [row[1:] for row in page.rows if row[0] == "Sex: F"][1]
-    gaps = page.row("Sex: F \N{MINUS SIGN} M")[1:]
+    gaps = page.row("Sex: F, against M")[1:]
     for name, value, gap in zip(shown, own, gaps, strict=True):
         numbers = gap.replace("\N{MINUS SIGN}", "-")
         assert f"{abs(women['metrics'][name]['value']):.3f} (" in value
@@ -157,7 +157,7 @@ def test_a_small_step_of_the_attrition_is_pooled():
     keys = ("step", "excluded", "examples", "patients")
     attrition = [dict(zip(keys, step, strict=True)) for step in steps]
     text = report(simulated(100), summary={"attrition": attrition}).text
-    assert "60 patients a 140 patients 40 patients b; or c 100 patients" in text
+    assert "60 patients a140 patients 40 patients b; or c100 patients" in text
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def verdicts(material: Material, totals_hidden: bool) -> dict[str, Verdict]:
             cells[target.name], found[target.name] = _binary(material, rows, details)
             continue
         matrix = _patients(rows, rows.score.argmax(axis=1), details["confusion"])
-        hidden = screen.rows(matrix)
+        hidden = screen.rows(matrix, uncounted_classes(material, rows, len(matrix)))
         right = matrix.diagonal()[hidden].sum()
         share_right = screen.small([right, matrix[hidden].sum() - right])
         found[target.name] = Verdict(hidden, True, share_right)
@@ -65,6 +65,12 @@ def verdicts(material: Material, totals_hidden: bool) -> dict[str, Verdict]:
     hidden = screen.rows(table, [any(found[name].rows) for name in cells], overlapping=True)
     found |= {name: found[name]._replace(rows=[hide] * 2) for name, hide in zip(cells, hidden)}  # noqa: B905
     return found | {"": Verdict([screen.small(table.sum(axis=0))] * 2, True, False)}
+
+
+def uncounted_classes(material: Material, rows: Outcomes, classes: int) -> list[bool]:
+    """Those whose scored patients neither a matrix nor a curve may count."""
+    patients = patients_by(rows.label, rows.patient, classes)
+    return material.screen.rows(patients, overlapping=patients.sum() > rows.count_patients())
 
 
 def thresholds_shown(material: Material, target: Any, verdict: Verdict) -> list[float]:

@@ -40,7 +40,10 @@ def horizon_plots(curves: Mapping[str, Bands], target: Any) -> dict[str, Plot]:
 
 
 def incidence_exhibits(bands: Bands, target: Any, screen: Screen) -> dict[str, Plot | Table]:
-    """A curve has a point only where enough events, and enough other exits, lie before the next."""
+    """A curve has a point only where enough events lie before the next.
+
+    A number at risk needs enough other exits too.
+    """
     groups = bands.merged(CALIBRATION_BINS).merged(_GROUPS)
     unit, length = time_unit(target.horizon)
     across = Axis.around(f"{unit.title()}s from the prediction", [0, target.horizon / length])
@@ -53,12 +56,14 @@ def incidence_exhibits(bands: Bands, target: Any, screen: Screen) -> dict[str, P
         days, cause = rows.label.T
         step = np.searchsorted(grid, days).clip(max=len(grid) - 1)
         kind = ((cause == 1) & (days <= target.horizon)).astype(int)
-        ends = screen.steps(patients_by_step(step, kind, rows.patient, (len(grid), 2)), wanted)
+        patients = patients_by_step(step, kind, rows.patient, (len(grid), 2))
+        counted = set(screen.steps(patients, wanted)).intersection(wanted)
+        ends = screen.steps(patients[:, 1:], sorted(counted))
         times = grid[np.array(ends, int) - 1]
         risks = _incidence(rows, times)[0]
         traces.append(Series(name, [0, *(times / length).tolist()], [0, *risks.tolist()]))
         left = [
-            len(np.unique(rows.example[step >= end])) if end in (0, *ends) else WITHHELD
+            len(np.unique(rows.example[step >= end])) if end in (0, *counted) else WITHHELD
             for end in (0, *wanted)
         ]
         at_risk.append([name, *left])

@@ -66,12 +66,17 @@ class Flow:
 def flow_of(material: Material) -> Flow:
     record, screen = material.record, material.screen
     parts = {name: count for name, count in record.split_patients.items() if count}
-    hidden = screen.rows(list(parts.values()))
+    # Other tables give the number of scored patients, so it cannot cover for a small part.
+    scored_on = material.metrics["scored_on"]
+    others = {name: count for name, count in parts.items() if name != scored_on}
+    hidden = dict(zip(others, screen.rows(list(others.values())), strict=True))
+    if screen.small([parts.get(scored_on, 0), sum(others.values())]):
+        hidden = dict.fromkeys(parts, True)
     notes = ["The parts are those of the first split."] * (len(material.metrics["splits"]) > 1)
     stages = _stages(record.cohort["attrition"], screen)
     if any(len(stage.reasons) > 1 for stage in stages):
         notes.append("A step that left out only a few patients is pooled with its neighbour.")
-    shown = {name: None if hide else parts[name] for name, hide in zip(parts, hidden, strict=True)}
+    shown = {name: None if hidden.get(name) else count for name, count in parts.items()}
     return Flow(stages, shown, " ".join(notes))
 
 

@@ -174,9 +174,10 @@ class Performance:
             verdict = self.verdicts[target.name]
             is_one_cut = target.is_binary and len(self.material.metrics["splits"]) == 1
             cuts = decisions.thresholds_shown(self.material, target, verdict) if is_one_cut else []
+            hidden = decisions.uncounted_classes(self.material, rows, len(target.classes))
             for column, name in enumerate(target.score_names):
                 events = rows.truth[:, column]
-                if 0 < events.mean() < 1:
+                if 0 < events.mean() < 1 and not hidden[target.scored_classes[column]]:
                     bands = Bands.of(rows, rows.probability[:, column], events, screen, cuts)
                     found[target.name if target.is_binary else screen.name(name)] = bands
         fewest = FEWEST_BANDS if target.name in self.verdicts and not screen.exact else 2

@@ -11,7 +11,7 @@ from ehrkit.core.cohorts.task import TASK_FILE
 from ehrkit.core.reports import cohort_tables, settings
 from ehrkit.core.reports.censoring import censoring_section
 from ehrkit.core.reports.coefficients import coefficient_table
-from ehrkit.core.reports.divisions import OUTCOME, SIZE
+from ehrkit.core.reports.divisions import OUTCOME
 from ehrkit.core.reports.drawings import timeline_drawing
 from ehrkit.core.reports.exports import Exhibits, section_exhibits, write_exhibits
 from ehrkit.core.reports.flow import Flow, flow_of
@@ -162,9 +162,7 @@ class RunReport(Performance):
         return self.divisions is None or self.divisions.whole.hidden[level]
 
     def _coefficients(self, whole: bool) -> Any:
-        # An intercept would tell how few had the outcome, and the other terms who they were.
-        level = OUTCOME if self.material.has_events else SIZE
-        return None if self._hides(level) else coefficient_table(self.material, whole)
+        return coefficient_table(self.material, whole=whole, constants=not self._hides(OUTCOME))
 
     @cached_property
     def _exhibits(self) -> Exhibits:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ehrkit.core.base.sections import Confusions, Section
+from ehrkit.core.base.sections import Confusions, Section, Table
 from ehrkit.core.base.suppression import (
     WITHHELD,
     is_small,
@@ -54,6 +54,10 @@ class Screen:
         stretches = zip(ends, np.split(patients, ends[1:-1]), strict=False)
         return [start + end for start, rows in stretches for end in pooled_steps(rows)]
 
+    def is_rare(self, outcome: str) -> bool:
+        """For a name such as `death` or `smoking = former`."""
+        return not self.exact and any(part in self.aliases for part in outcome.split(" = "))
+
     def name(self, text: str) -> str:
         """Without rare names and paths."""
         if self.exact:
@@ -76,10 +80,7 @@ class Screen:
                 return list(map(screened, value))
             return self.name(value) if isinstance(value, str) else value
 
-        blocks = [
-            self._confusions(block) if isinstance(block, Confusions) else block
-            for block in section.blocks
-        ]
+        blocks = list(map(self._block, section.blocks))
         return section.model_copy(
             update={
                 "title": self.text(section.title),
@@ -93,6 +94,15 @@ class Screen:
                 ],
             }
         )
+
+    def _block(self, block: Any) -> Any:
+        if isinstance(block, Confusions):
+            return self._confusions(block)
+        if not isinstance(block, Table) or block.columns[:1] != ["Target"]:
+            return block
+        # What a model learned of a rare class or label is a sketch of those few patients.
+        rows = [row for row in block.rows if not self.is_rare(str(row[0]))]
+        return block.model_copy(update={"rows": rows})
 
     def _confusions(self, block: Confusions) -> Confusions:
         """Matrices of the same patients have the same row totals, so all lose the same rows."""

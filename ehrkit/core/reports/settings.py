@@ -72,7 +72,7 @@ def flattened(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
     for name, value in options.items():
         if isinstance(value, Mapping):
             yield from flattened(value, f"{prefix}{name}.")
-        elif value is not None:
+        elif value not in (None, "", []):
             yield prefix + name, as_typed(value)
 
 

@@ -23,6 +23,8 @@ def subgroup_tables(material: Material, divisions: Divisions) -> dict[str, Table
     known = scored[0][1]["metrics"]
     ranking = [name for name in material.record.targets[0].headlines if name in known]
     further = [name for name in (*_CALIBRATION, *_RATES) if name in known and name not in ranking]
+    if len(further) == 1:
+        ranking, further = [*ranking, *further], []
     counts = [] if material.is_resampled else [unit_of(material)]
     counts += ["With the outcome"] * (material.kind == "binary" and bool(counts))
 
@@ -51,14 +53,14 @@ def subgroup_tables(material: Material, divisions: Divisions) -> dict[str, Table
         caption = f"Calibration in each subgroup.{cut}"
         tables["subgroup-calibration"] = table([], further, scores(further, 0), caption)
 
-    compared, differences = [*ranking[:1], *further], list[list[Any]]()
+    compared, differences = [*ranking[:1], *(further or ranking[1:])], list[list[Any]]()
     for group, part in scored:
         if not part.get("differences"):
             continue
         both = [group, groups[group.by, part["reference"]]]
         cells = [_cell(part["differences"][name], name, both, "difference") for name in compared]
         if set(cells) != {WITHHELD}:
-            differences.append([f"{group.label} \N{MINUS SIGN} {part['reference']}", *cells])
+            differences.append([f"{group.label}, against {part['reference']}", *cells])
     if differences:
         caption = (
             "Each subgroup minus the largest of its kind. The 95% intervals are not adjusted for "
