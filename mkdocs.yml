@@ -28,7 +28,7 @@ nav:
   - quickstart.md
   - own-data.md
   - limits.md
-  - Data: [files.md, adapters/*.md, synthetic.md, cookbook.md]
+  - Data: [files.md, adapters/*.md, codes.md, synthetic.md, cookbook.md]
   - Tasks: [tasks/*.md]
   - Models: [models/*.md, features.md, text.md, training.md]
   - Results: [runs.md, evaluation.md, sharing.md, studies.md]

@@ -102,6 +102,16 @@ class Store(StoreFile):
         )
 
     @_within_limits
+    def draft(self, adapter: str | type, *paths: str | Path, **adapter_options: Any) -> str:
+        """The text of a mapping for these files, to complete. Nothing is stored."""
+        from ehrkit.core.ingest.pipeline import trial_staging
+
+        reader = plugin_class("adapter", adapter)(**adapter_options)
+        found = [Path(path).expanduser() for path in paths or ["."]]
+        with trial_staging(self.path, found) as staging:
+            return reader.draft(found, staging)
+
+    @_within_limits
     def info(self) -> dict[str, Any]:
         """What each source holds, its data-quality findings, and the saved cohorts."""
         with reading(self.path) as db:

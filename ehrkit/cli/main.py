@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import ehrkit
-from ehrkit.cli import applying, data, demo, plugins, results, studies, training
+from ehrkit.cli import applying, data, demo, drafting, plugins, results, studies, training
 from ehrkit.cli.command import HELP_FLAGS, Program
 from ehrkit.cli.output import log_to_stderr
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 100, "help_option_names": HELP_FLAGS},
 )
-for commands in (demo, data, training, results, applying, studies):
+for commands in (demo, drafting, data, training, results, applying, studies):
     app.add_typer(commands.app)
 app.add_typer(plugins.app, name="plugins")
 

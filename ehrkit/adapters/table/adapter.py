@@ -2,51 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from pydantic import field_validator
-
-from ehrkit import Adapter, CommaSeparated, ReadOptions
-from ehrkit.adapters.table.columns import LAYOUT, columns_of
+from ehrkit import Adapter
+from ehrkit.adapters.table.options import TableOptions
 
 if TYPE_CHECKING:
     from ehrkit import Staging, Trial
 
 
-class TableOptions(ReadOptions):
-    map: Annotated[tuple[str, ...], CommaSeparated] = ()
-    """Take a column from another heading, as in events.code=ICD_CD."""
-    system: str | None = None
-    """The code system of the events that name none, such as ICD9CM or SNOMED."""
-    attributes: Annotated[tuple[str, ...], CommaSeparated] = ()
-    """Further columns of patients to keep as they are, although they may identify someone."""
-    date_shifted: bool = False
-    """Each patient's dates are moved by an offset of their own, so the source has no end date."""
-
-    @field_validator("map", mode="before")
-    @classmethod
-    def _from_dictionary(cls, value: object) -> object:
-        if isinstance(value, Mapping):
-            return [f"{column}={heading}" for column, heading in value.items()]
-        return value
-
-    @field_validator("map")
-    @classmethod
-    def _known_columns(cls, renamings: tuple[str, ...]) -> tuple[str, ...]:
-        for renaming in renamings:
-            table, column, heading = _parts(renaming)
-            if table not in LAYOUT or not heading:
-                tables = ", ".join(LAYOUT)
-                raise ValueError(f"{renaming!r} is not TABLE.COLUMN=HEADING, for one of {tables}")
-            if column not in columns_of(table):
-                raise ValueError(f"{table} has {', '.join(columns_of(table))}, but no {column}")
-        return renamings
-
-
 class TableAdapter(Adapter):
-    """Your own extract, as CSV, TSV or Parquet files with the store's column names."""
+    """Your own extract, as CSV, Excel, Parquet, SAS, Stata or SPSS files."""
 
     name = "table"
     options: TableOptions
@@ -54,20 +22,15 @@ class TableAdapter(Adapter):
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
         from ehrkit.adapters.table.extract import stage_extract
 
-        renamed: dict[str, dict[str, str]] = {name: {} for name in LAYOUT}
-        for table, column, heading in map(_parts, self.options.map):
-            renamed[table][column] = heading
-        staging.date_shifted = self.options.date_shifted
-        stage_extract(
-            paths, staging, self.options, renamed, self.options.system, self.options.attributes
-        )
+        stage_extract(paths, staging, self.options)
+
+    def draft(self, paths: Sequence[Path], staging: Staging) -> str:
+        from ehrkit.adapters.table.draft import draft_mapping
+        from ehrkit.adapters.table.files import Files
+
+        files = Files(paths, staging, self.options)
+        return draft_mapping(staging, [(file.stem, files.read(file)) for file in files.tabular()])
 
     @classmethod
     def check_sample(cls, trial: Trial) -> Path:
         return trial.tables
-
-
-def _parts(renaming: str) -> tuple[str, str, str]:
-    target, _, heading = renaming.partition("=")
-    table, _, column = target.strip().lower().partition(".")
-    return table, column, heading.strip()

@@ -86,13 +86,20 @@ def map_columns(
     renamed: Mapping[str, str],
     codes: Sequence[CodeColumn],
     remark: Remark,
+    given: Mapping[str, str],
 ) -> dict[str, str]:
-    """SQL for each column of the store table `name`. `renamed` has the headings of --map."""
+    """SQL for each column of the store table `name`.
+
+    `renamed` has the headings that the user named, and `given` the SQL of a mapping file.
+    """
     for column in (*LAYOUT[name][0], *renamed):
-        if column not in headings and (column != "code" or column in renamed or not codes):
+        if column not in {*headings, *given} and (
+            column != "code" or column in renamed or not codes
+        ):
             remedy = f"Say which one it is with --map {name}.{column}=HEADING."
             table.require([renamed.get(column, column)], remedy)
     columns = {column: table.optional(heading) for column, heading in headings.items()}
+    columns |= given
     for column, heading in headings.items():
         if column not in renamed and heading in _SYNONYMS.get(column, ()):
             remark(f"{heading} is read as {column}.")
@@ -103,7 +110,7 @@ def map_columns(
     if codes:
         remark(f"each of {', '.join(code.heading for code in codes)} is read as a row of events.")
     used = {*headings.values()}
-    if name == "visits" and "died" not in headings:
+    if name == "visits" and "died" not in columns:
         from ehrkit.ingest import died_by_destination
 
         # Left unread, those who died would count as discharged, and as never readmitted.
@@ -121,7 +128,7 @@ def map_columns(
     if name in ("events", "notes") and not {"time", "known_at"} & set(columns):
         remark(f"there is no column time. Name it with --map {name}.time=HEADING.")
     if name == "visits":
-        return _visit_defaults(table, headings, remark) | columns
+        return _visit_defaults(table, headings, columns, remark) | columns
     if "result" in columns:
         return columns | _value_or_result(columns)
     if name == "notes":
@@ -130,12 +137,12 @@ def map_columns(
 
 
 def _visit_defaults(
-    table: InputTable, headings: Mapping[str, str], remark: Remark
+    table: InputTable, headings: Mapping[str, str], columns: Mapping[str, str], remark: Remark
 ) -> dict[str, str]:
     # Nothing can refer to a visit without an id, so its content may serve as one.
     content = [table.optional(heading) for heading in headings.values()]
     defaults = {"visit_id": f"concat_ws(' ', 'visit', {', '.join(content[1:]) or 'NULL'})"}
-    if "kind" not in headings:
+    if "kind" not in columns:
         remark("there is no column kind, so no visit is an inpatient stay.")
     if "start_time" in headings and not {"end_time", "died"} & set(headings):
         # A stay that was taken to end on its first day would show its billing codes then.
@@ -144,7 +151,7 @@ def _visit_defaults(
                 ["end_time"], f"If it is {heading}, give --map visits.end_time={heading}."
             )
         remark("there is no column end_time, so visits other than stays end with their first day.")
-        kind = f"read_visit_kind({table.optional(headings.get('kind', ''))}::VARCHAR)"
+        kind = f"read_visit_kind({columns.get('kind', 'NULL')}::VARCHAR)"
         day_end = f"end_of_day({table.time(headings['start_time'])})"
         defaults["end_time"] = f"if({kind} IN ('inpatient', 'icu'), NULL, {day_end})"
     return defaults

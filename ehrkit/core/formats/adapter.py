@@ -40,6 +40,10 @@ class Adapter(Plugin, ABC):
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
         """Stage the rows found under `paths`. The core checks, counts and stores them."""
 
+    def draft(self, paths: Sequence[Path], staging: Staging) -> str:
+        """A mapping for these files, for the user to complete. Nothing is staged."""
+        raise EhrkitError(f"The {self.name} adapter knows its format, and needs no mapping.")
+
     def synthesise(self, folder: Path, patients: int, seed: int) -> dict[str, Any]:
         """Write invented patients into an empty folder, and return figures about them."""
         raise EhrkitError(f"The {self.name} adapter cannot write synthetic data.")

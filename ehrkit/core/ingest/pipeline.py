@@ -12,7 +12,7 @@ import duckdb
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.resources import current_resources
-from ehrkit.core.base.sql import literal
+from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.ingest.ending import source_end
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER
 from ehrkit.core.ingest.ledger import Ledger
@@ -21,7 +21,7 @@ from ehrkit.core.ingest.staging import Staging
 from ehrkit.core.ingest.summary import IngestSummary
 from ehrkit.core.ingest.vocabularies import VOCABULARY_TABLES, make_way
 from ehrkit.core.ingest.zones import Zones
-from ehrkit.core.store.connection import writing
+from ehrkit.core.store.connection import in_memory, writing
 from ehrkit.core.store.scratch import scratch_folder
 
 _STORE_TABLES = ("patients", "visits", "events", "notes", "labels", "codes", "rejects")
@@ -54,9 +54,7 @@ def ingest(
         raise EhrkitError(f"--periods is enrolment or records, not {periods!r}.")
     # Messages name the paths, and a lone dot would be lost among their words.
     paths = [Path.cwd() if path == Path() else path for path in paths]
-    for path in paths:
-        if not path.exists():
-            raise EhrkitError(f"There is no file or folder {path}. Check the path.")
+    _require_paths(paths)
 
     def attempt(zones: Zones) -> IngestSummary:
         replacing = source if replace else None
@@ -97,6 +95,7 @@ def ingest(
                 stored,
                 staging.remarks,
                 zones.clock,
+                staging.stays_unordered,
             )
             if not staging.vocabulary_only:
                 _record(db, summary, staging.date_shifted, end)
@@ -108,6 +107,21 @@ def ingest(
         with suppress(_ReadAgain):
             return attempt(zones)
         return attempt(zones)
+
+
+@contextmanager
+def trial_staging(store_path: Path, paths: Sequence[Path]) -> Iterator[Staging]:
+    """A staging for looking at files, whose store is empty and in memory."""
+    _require_paths(paths)
+    with scratch_folder(store_path) as scratch, in_memory(scratch) as db, _ambiguity_explained():
+        db.execute(load_sql("ehrkit.core.store", "schema"))
+        yield Staging(db, "trial", scratch, Ledger(db, 1), Zones(None, scratch))
+
+
+def _require_paths(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not path.exists():
+            raise EhrkitError(f"There is no file or folder {path}. Check the path.")
 
 
 def _tune(db: duckdb.DuckDBPyConnection) -> None:

@@ -1,0 +1,126 @@
+"""The rows of a wide table: whose each is, and where it lies in time."""
+
+from dataclasses import replace
+
+from ehrkit import EhrkitError, Staging
+from ehrkit.adapters.table.mapping import WIDE_COLUMNS, FileMapping, expand
+from ehrkit.ingest import InputTable
+from ehrkit.sql import literal, load_sql
+
+_OLDEST = 130
+
+
+class WideRows:
+    """The temporary tables NAME, a copy of the file, and NAME_rows, joined by the row's number."""
+
+    def __init__(
+        self, staging: Staging, table: InputTable, mapping: FileMapping, name: str
+    ) -> None:
+        self._staging, self._mapping, self._loaded = staging, mapping, name
+        self.name, self.roles, self._fates = table.name, set(mapping.columns), mapping.fates(table)
+        self.attributes = expand(table, mapping.attributes)
+        self.is_undated = not {"start_time", "end_time", "time"} & self.roles
+        self.has_stays = self.is_undated or "start_time" in self.roles
+        self._check_roles()
+        read = {column.found_in(table) or "" for column in mapping.columns.values()}
+        if unread := [c for c in table.columns if c not in {*read, *self._fates, *self.attributes}]:
+            staging.remark(f"{table.name}: {', '.join(unread)}: not in the mapping, so not read.")
+        decimal = table.decimal(" ".join([*self._fates, *read]))
+        self._table = staging.load(name, table, numbered=True)
+        self._table.spelling = replace(table.spelling, decimal=decimal)
+        self._read_rows()
+        self._place_in_time()
+
+    def _check_roles(self) -> None:
+        roles, given = self.roles, {*self.roles, *self._fates.values()}
+
+        def require(what: str, is_there: object, *users: str) -> None:
+            for user in () if is_there else sorted(given & {*users}):
+                raise EhrkitError(
+                    f"The mapping of {self.name} has no {what} under `columns`, which {user} "
+                    "needs. Say which heading it is."
+                )
+
+        require("patient_id", "patient_id" in roles, "time", "start_time", "hours", "days")
+        of_stays = ("known_at_start", "end_time", "died", "hours", "days")
+        require("start_time", self.has_stays, *of_stays)
+        has_end = self.is_undated or "end_time" in roles
+        require("end_time", has_end, "known_at_end", "diagnoses", "procedures")
+        require("time, hours or days", {"time", "hours", "days"} & roles, "known_at_time")
+        require("time or start_time", not self.is_undated, "birth_date", "death_time")
+
+    def _read_rows(self) -> None:
+        table, db = self._table, self._staging.db
+        roles = dict.fromkeys(WIDE_COLUMNS, "NULL::VARCHAR") | {"patient_id": "data_row::VARCHAR"}
+        for role, column in self._mapping.columns.items():
+            roles[role] = f"tidy({column.sql(table, self._mapping.missing)})"
+            if column.fill_down:
+                roles[role] = f"last_value({roles[role]} IGNORE NULLS) OVER (ORDER BY data_row)"
+        cells = [table.optional(name) for name in table.columns]
+        filler = table.filler(cells)
+        for reason, when in filler.items():
+            count = f"SELECT count(*) FROM {self._loaded} AS input WHERE {when}"
+            self._staging.leave_out(self.name, skipped={reason: db.execute(count).fetchall()[0][0]})
+        # Without an id or a start, a row is a stay, unless the rows are its hours or days.
+        stay = (
+            "'stay'"
+            if {"hours", "days"} & self.roles
+            else "_content"
+            if self.is_undated
+            else "NULL"
+        )
+        db.execute(
+            load_sql(__package__, "wide_rows").format(
+                name=self._loaded,
+                roles=", ".join(f"{sql} AS _{role}" for role, sql in roles.items()),
+                cells=", ".join(f"coalesce({sql}::VARCHAR, '')" for sql in cells),
+                filler=" OR ".join(f"({when})" for when in filler.values()) or "false",
+                stay=stay,
+                decimal=literal(table.spelling.decimal or ""),
+                file=literal(self.name),
+            )
+        )
+        self._refuse(f"_years NOT BETWEEN 0 AND {_OLDEST}", "age is not a number of years")
+        self._refuse(
+            "_offset IS NULL AND NOT (is_blank(_hours) AND is_blank(_days)) OR abs(_offset) > 1e6",
+            "hours or days is not a number",
+        )
+        if row := self._first_row("_patient_id IS NULL", share=0.2):
+            raise EhrkitError(
+                f"{self.name} has many rows with no patient_id, such as data row {row}. If an id "
+                "stands only on a patient's first row, map it as {heading: ID, fill_down: yes}."
+            )
+
+    def _first_row(self, when: str, share: float = 0) -> int | None:
+        found = f"SELECT min(_row) FILTER ({when}) FROM {self._loaded}_rows"
+        rows = self._staging.db.execute(
+            f"{found} HAVING avg(coalesce({when}, false)::INTEGER) > {share}"
+        ).fetchall()
+        return rows[0][0] if rows else None
+
+    def _refuse(self, when: str, cause: str) -> None:
+        if row := self._first_row(when):
+            raise EhrkitError(
+                f"{self.name}, data row {row}: {cause}. Mend it or, if it stands for a missing "
+                "value, list it under `missing` in the mapping."
+            )
+
+    def _place_in_time(self) -> None:
+        db, rows, read = self._staging.db, f"{self._loaded}_rows", self._table.read_time
+        if self.is_undated:
+            db.execute(load_sql(__package__, "invented_dates").format(name=self._loaded))
+        elif "age" in self.roles:
+            # An age in whole years was reached half a year ago, on average.
+            days = "(365.25 * (_years + if(_years = trunc(_years), 0.5, 0)))::INTEGER"
+            moment = read("coalesce(_start_time, _time)")
+            db.execute(
+                f"""UPDATE {rows} SET _birth_date = coalesce(_birth_date, born::VARCHAR) FROM (
+                        SELECT _patient_id AS patient, median({moment}::DATE - {days})::DATE AS born
+                        FROM {rows} GROUP BY 1
+                    ) WHERE patient = _patient_id"""
+            )
+        if {"hours", "days"} & self.roles:
+            later = f"{read('_start_time')} + to_seconds(3600 * _offset)"
+            # Counted from a bare date, the time may be up to a day later than it seems.
+            later = f"if(regexp_matches(_start_time, ':'), {later}, end_of_day({later}))"
+            db.execute(f"UPDATE {rows} SET _time = coalesce(_time, ({later})::VARCHAR)")

@@ -1,0 +1,19 @@
+-- One row for each row of a wide file: whose it is, its stay, and its times as text.
+CREATE TEMP TABLE {name}_rows AS
+WITH given AS (
+    SELECT *, coalesce(_visit_id, _start_time, {stay}) AS _stay FROM (
+        SELECT data_row AS _row, {roles}, md5(concat_ws('|', {cells})) AS _content
+        FROM {name} AS input WHERE NOT coalesce({filler}, false)
+    )
+)
+SELECT
+    * REPLACE (tidy_id(_patient_id) AS _patient_id),
+    -- A band, such as [70-80), counts as its middle.
+    CASE WHEN NOT is_no_result(_age) THEN coalesce(
+        read_number(_age, {decimal}, {file}),
+        CASE WHEN regexp_full_match(_age, '(?i)\W*\d+(\s*(-|–|to|,)\s*\d+)?\W*(y|yrs?|years?)?\s*')
+            THEN list_avg(regexp_extract_all(_age, '\d+')::DOUBLE[]) + contains(_age, '>')::INTEGER END,
+        -1
+    ) END AS _years,
+    coalesce(read_number(_hours, {decimal}, {file}), 24 * read_number(_days, {decimal}, {file})) AS _offset
+FROM given
