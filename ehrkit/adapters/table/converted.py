@@ -122,12 +122,12 @@ def _sheets(file: InputFile, scratch: Path, tables: Collection[str]) -> list[Con
     if len(names) == 1 and (file.stem in tables or names[0].lower() not in tables):
         return [ConvertedFile(file, None, partial(cells, names[0]), scratch)]
     if file.stem in tables and file.stem not in map(str.lower, names):
-        error = EhrkitError(
+        doubt = EhrkitError(
             f"{file.name} has the sheets {', '.join(names)}. Call the one to read {file.stem}, or "
             f"if they are parts of it, {file.stem}_1 and {file.stem}_2."
         )
         if not all(name.lower().startswith(file.stem) for name in names):
-            return [ConvertedFile(file, None, partial(_fail, error), scratch)]
+            return [ConvertedFile(file, None, partial(_fail, doubt), scratch)]
     return [ConvertedFile(file, name, partial(cells, name), scratch) for name in sorted(names)]
 
 

@@ -42,7 +42,7 @@ class Files:
         mapping = _read_mapping(self._options.mapping.expanduser())
         if not mapping.files:
             return {self._only_file(mapping): mapping}
-        found = {}
+        found: dict[InputFile, FileMapping] = {}
         for pattern, own in mapping.files.items():
             if not (named := self._named(pattern)):
                 names = ", ".join(file.name for file in self.tabular()[:20])

@@ -44,7 +44,9 @@ def keep_subgroups(staging: Staging, asked: Collection[str] = ()) -> None:
             f"--attributes names {', '.join(sorted(absent))}, but the patients' other columns with "
             f"any value are: {', '.join(key for key, *_ in found) or 'none'}."
         )
-    whole, pooled, dropped = [], [], []
+    whole: list[str] = []
+    pooled: list[str] = []
+    dropped: list[str] = []
     for key, groups, patients, has_rare in found:
         # In a handful of patients every value is rare, so the heading must decide.
         repeats = groups <= min(max(patients / 2, 10), _MOST_USUAL_GROUPS)
