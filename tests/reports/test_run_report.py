@@ -178,6 +178,15 @@ def test_a_command_is_shown_without_what_could_name_a_patient(command, shown):
     assert shown_command(f"ehrkit {command}") == f"ehrkit {shown or command}"
 
 
+def test_the_scores_of_a_few_events_do_not_count_them():
+    def shown(events):
+        """Each cohort has an AUROC of 6/7, and an interval that depends on its events alone."""
+        label = [0] * 42 + [1] * events + [0] * 7
+        return report(frame(label, range(len(label)))).text.split("AUROC")[1].split("Chance")[0]
+
+    assert shown(6) == shown(7) == " 0.860.4 to 1"
+
+
 def test_an_undefined_metric_is_shown_as_undefined():
     page = report(frame([0, 0, 0], [1, 2, 3]))
     assert "AUROC undefined" in page.text
@@ -186,8 +195,8 @@ def test_an_undefined_metric_is_shown_as_undefined():
 
 def test_several_splits_get_a_row_each():
     page = report(frame([0, 1, 0, 1], [1, 2, 4, 3], fold=[0, 0, 1, 1]))
-    assert [page.row(name)[0] for name in ("Split 1", "Split 2")] == ["1.000", "0.000"]
-    assert page.row("Standard deviation")[0] == "0.707"
+    assert [page.row(name)[0] for name in ("Split 1", "Split 2")] == ["1", "0"]
+    assert page.row("Standard deviation")[0] == "0.71"
 
 
 def test_several_diseases_get_a_row_each_and_both_overall_scores():

@@ -5,10 +5,11 @@ from one cut to the next.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from ehrkit.core.reports.material import patients_by, patients_by_step
 from ehrkit.core.reports.screen import Screen
@@ -25,6 +26,8 @@ class Bands:
     rows: Outcomes
     predicted: np.ndarray
     events: np.ndarray
+    ranking: "Bands | None" = None
+    """For the ROC and precision-recall curves, where that is another order than the risks'."""
 
     @classmethod
     def of(
@@ -47,6 +50,15 @@ class Bands:
             below[end - 1]: cuts[end - 1] for end in ends[:-1] if 0 < below[end - 1] < len(step)
         }
         return cls(np.array(list(kept.values())), rows, predicted, events)
+
+    def with_ranking(self, scores: np.ndarray, screen: Screen) -> Self:
+        """Each split has its own scale, so pooled risks would rank worse than any split does."""
+        ranks = pl.DataFrame({"split": self.rows.split, "score": scores})
+        if ranks["split"].n_unique() == 1:
+            return self
+        share = ((pl.col("score").rank() - 0.5) / pl.len()).over("split")
+        places = ranks.select(share).to_series().to_numpy()
+        return replace(self, ranking=self.of(self.rows, places, self.events, screen))
 
     def __len__(self) -> int:
         return len(self.edges) + 1

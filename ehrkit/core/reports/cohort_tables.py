@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from ehrkit.core.base.sections import Rows, Table
+from ehrkit.core.base.sections import MIN_PATIENTS, Rows, Table
 from ehrkit.core.base.suppression import WITHHELD, WITHHELD_MEANS
 from ehrkit.core.evaluation.strata import RARE, UNKNOWN
 from ehrkit.core.reports.divisions import OUTCOME, SIZE, Divisions, Group
@@ -71,11 +71,13 @@ def breakdown_tables(material: Material, divisions: Divisions) -> dict[str, Tabl
             columns = [f"Positives by {detail}", unit_of(material)]
             if any(count != WITHHELD for _, count in rows):
                 tables[f"positives-by-{detail}"] = Table(columns=columns, rows=rows)
-    tallies: Rows = [
-        [name, WITHHELD if screen.small([count, counts["examples"] - count]) else count]
-        for name, count in counts.get("tallies", {}).items()
-        if count
-    ]
+    # A tally counts examples. It is surely of enough patients if no ten of them have so many.
+    assert cohort is not None
+    most = cohort["source_id"].value_counts()["count"].top_k(MIN_PATIENTS - 1).sum()
+    tallies: Rows = []
+    for name, count in counts.get("tallies", {}).items():
+        is_few = any(0 < side <= most for side in (count, counts["examples"] - count))
+        tallies += [[name, WITHHELD if is_few and not screen.exact else count]] * bool(count)
     if tallies:
         tables["tallies"] = Table(columns=["Kept, but worth knowing", "Examples"], rows=tallies)
     return tables

@@ -17,6 +17,7 @@ from ehrkit.core.reports.wording import (
     difference_note,
     inputs_read,
     p_value,
+    rough,
     unequal_inputs,
     with_interval,
 )
@@ -98,7 +99,8 @@ def _difference_table(
     rows: Rows = []
     for row in differences:
         hidden = WITHHELD in (reports[name].overall(row["metric"]) for name in (first, row["run"]))
-        cells = [with_interval(row, "difference"), p_value(row["p_value"])]
+        shown = rough(row) if reports[first].material.has_few() else row
+        cells = [with_interval(shown, "difference"), p_value(row["p_value"])]
         title = reports[first].material.title_of(row["metric"])
         rows.append([row["run"], title, *([WITHHELD, ""] if hidden else cells)])
     return Table(

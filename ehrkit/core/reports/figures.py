@@ -25,14 +25,15 @@ def risk_plots(curves: Curves, *, same_outcome: bool) -> dict[str, Plot]:
     prevalence = (
         float(np.average(first.events, weights=first.rows.weight)) if same_outcome else None
     )
+    ranked = {name: bands.ranking or bands for name, bands in curves.items()}
     return {
         "roc": _roc(
             [
                 Series(name, _above(bands, ~bands.events), _above(bands, bands.events))
-                for name, bands in curves.items()
+                for name, bands in ranked.items()
             ]
         ),
-        "precision-recall": _precision_recall(curves, prevalence),
+        "precision-recall": _precision_recall(ranked, prevalence),
         "calibration": calibration_plot(
             [_calibration(name, bands.merged(CALIBRATION_BINS)) for name, bands in curves.items()]
         ),

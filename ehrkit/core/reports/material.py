@@ -14,7 +14,7 @@ from ehrkit.core.base.suppression import WITHHELD, is_small
 from ehrkit.core.evaluation.outcomes import numbered, read_outcomes
 from ehrkit.core.reports.screen import Screen
 from ehrkit.core.reports.settings import private_options
-from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC, leading_metrics, metric_name
+from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC, leading_metrics, metric_name, rough
 from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.runs.saved import SavedRun
 from ehrkit.core.statistics.outcomes import Outcomes
@@ -82,8 +82,27 @@ class Material:
     def title_of(self, metric: str) -> str:
         return metric_name(metric, self.kind, len(self.targets))
 
-    def scores_of(self, target: Any) -> Mapping[str, Any]:
-        return self.metrics.get("targets", {}).get(target.name, self.metrics["metrics"])
+    def scores_of(self, target: Any = None) -> Mapping[str, Any]:
+        """As they may be shown; without a target, those of the whole run."""
+        own = self.metrics.get("targets", {}).get(target and target.name, self.metrics["metrics"])
+        if not self.has_few(target):
+            return own
+        return {name: rough(interval) for name, interval in own.items()}
+
+    def has_few(self, target: Any = None, split: int | None = None) -> bool:
+        """Whether few scored patients have one of the target's outcomes, or of the only one's."""
+        # A mean over several targets counts nobody, unless the patients themselves are few.
+        if not self.scored or (target is None and len(self.targets) > 1):
+            counts = self.metrics["counts"]
+            having = counts.get("positive_patients", 0)
+            return self.screen.small([having, counts["patients"] - having])
+        own, rows = next(pair for pair in self.scored if target in (None, pair[0]))
+        rows = rows if split is None else rows.take(rows.split == split)
+        # A competing death counts as no event.
+        outcomes = 2 if own.kind == "survival" else max(len(own.stratum_names), 1)
+        return self.screen.small(
+            patients_by(own.strata(rows.label) % outcomes, rows.patient, outcomes)
+        )
 
     @cached_property
     def private(self) -> dict[str, str]:

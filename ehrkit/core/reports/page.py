@@ -57,6 +57,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         cell=wording.cell,
+        score=wording.score,
         bounds=wording.bounds,
         percent=wording.percent,
         counted=wording.counted,

@@ -1,5 +1,6 @@
 """A run's scores, curves and decisions, as far as they may be shown."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from ehrkit.core.base.sections import Rows, Table
 from ehrkit.core.base.suppression import WITHHELD
-from ehrkit.core.reports import decisions
+from ehrkit.core.reports import decisions, wording
 from ehrkit.core.reports.bands import Bands
 from ehrkit.core.reports.charts import Plot
 from ehrkit.core.reports.cohort_tables import footnoted
@@ -17,7 +18,7 @@ from ehrkit.core.reports.figures import FEWEST_BANDS, risk_plots, smooth_plots
 from ehrkit.core.reports.figures_numbers import number_plots
 from ehrkit.core.reports.figures_times import horizon_plots, incidence_exhibits
 from ehrkit.core.reports.material import Material
-from ehrkit.core.reports.wording import cell, metric_name, target_metrics
+from ehrkit.core.reports.wording import metric_name, rough, target_metrics
 from ehrkit.core.statistics.methods import METHODS
 from ehrkit.core.statistics.outcomes import Outcomes
 
@@ -62,6 +63,10 @@ class Performance:
         return self.divisions is None or self.divisions.whole.hidden[SCORED]
 
     @cached_property
+    def scores(self) -> Mapping[str, Any]:
+        return self.material.scores_of()
+
+    @cached_property
     def verdicts(self) -> dict[str, decisions.Verdict]:
         return decisions.verdicts(self.material, self.hides_scored)
 
@@ -84,7 +89,7 @@ class Performance:
         return [METHODS[key].name for key in used if key in METHODS]
 
     def overall(self, metric: str) -> str:
-        return decisions.score_cell(self.material.metrics["metrics"], metric, self.verdicts.get(""))
+        return decisions.score_cell(self.scores, metric, self.verdicts.get(""))
 
     def headlines(self) -> list[Headline]:
         material, hints = self.material, dict(_HINTS)
@@ -98,7 +103,7 @@ class Performance:
         return [
             Headline(
                 material.title_of(name),
-                None if self.overall(name) == WITHHELD else material.metrics["metrics"][name],
+                None if self.overall(name) == WITHHELD else self.scores[name],
                 hints.get(name, ""),
             )
             for name in material.leading
@@ -107,7 +112,7 @@ class Performance:
     def score_table(self) -> Table:
         """Every overall metric, as numbers."""
         rows: Rows = []
-        for name, score in self.material.metrics["metrics"].items():
+        for name, score in self.scores.items():
             ends = [score[key] and round(score[key], 3) for key in ("value", "low", "high")]
             method = METHODS[score["method"]].name if score.get("method") in METHODS else ""
             shown = (
@@ -122,17 +127,12 @@ class Performance:
         if len(material.targets) == 1:
             return None
         shown = target_metrics(material.kind, material.scores_of(material.record.targets[0]))
-        rows: Rows = [
-            [target.name]
-            + [
-                decisions.score_cell(
-                    material.scores_of(target), name, self.verdicts.get(target.name)
-                )
-                for name in shown
-            ]
-            for target in material.targets
-            if target.name not in material.rare_names
-        ]
+        rows: Rows = []
+        for target in material.targets:
+            scores, verdict = material.scores_of(target), self.verdicts.get(target.name)
+            if target.name not in material.rare_names:
+                cells = (decisions.score_cell(scores, name, verdict) for name in shown)
+                rows.append([target.name, *cells])
         caption = "With 95% intervals."
         if material.kind == "multi-label":
             caption += " PPV, sensitivity and F1 are at a risk of 50%."
@@ -148,14 +148,15 @@ class Performance:
         # One split's share of right decisions rests on fewer patients than were checked.
         names = [name for name in material.leading if name not in decisions.SHARES_RIGHT]
         names = [name for name in names if self.overall(name) != WITHHELD]
-        rows: Rows = [
-            [f"Split {number}", *(cell(split[name]) for name in names)]
-            for number, split in enumerate(splits, 1)
-        ]
-        spreads = (material.metrics["metrics"][name].get("sd") for name in names)
+        rows: Rows = []
+        for number, split in enumerate(splits):
+            values = [{"value": split[name], "low": None, "high": None} for name in names]
+            values = list(map(rough, values)) if material.has_few(split=number) else values
+            rows.append([f"Split {number + 1}", *map(wording.score, values)])
+        spreads = (wording.score(self.scores[name], "sd") for name in names)
         return Table(
             columns=["", *map(material.title_of, names)],
-            rows=[*rows, ["Standard deviation", *map(cell, spreads)]],
+            rows=[*rows, ["Standard deviation", *spreads]],
             caption="The model was fitted afresh in each split.",
         )
 
@@ -179,6 +180,7 @@ class Performance:
                 events = rows.truth[:, column]
                 if 0 < events.mean() < 1 and not hidden[target.scored_classes[column]]:
                     bands = Bands.of(rows, rows.probability[:, column], events, screen, cuts)
+                    bands = bands.with_ranking(rows.score[:, column], screen)
                     found[target.name if target.is_binary else screen.name(name)] = bands
         fewest = FEWEST_BANDS if target.name in self.verdicts and not screen.exact else 2
         return {name: bands for name, bands in found.items() if len(bands) >= fewest}
@@ -199,11 +201,14 @@ class Performance:
             curves = incidence_exhibits(bands[material.record.model], target, material.screen)
         at_risk = curves.pop("at-risk", None)
         curves |= plots_of(target, bands, same_outcome=target.kind == "binary")
-        if target.kind == "binary" and not bands:
+        if material.kind == "binary" and not bands:
             curves = smooth_plots({material.record.model: material.scores_of(target)})
         curves |= {"at-risk": at_risk} if at_risk else {}
         verdict = self.verdicts.get(target.name)
         decided = decisions.decision_exhibits(material, target, verdict) if verdict else {}
+        # Among many targets, a table of nothing but withheld cells is only in the way.
+        if len(material.targets) > 1 and "confusion" not in decided:
+            decided = {}
         return TargetView(target.name, curves, decided)
 
 

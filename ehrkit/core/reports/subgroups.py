@@ -8,7 +8,7 @@ from ehrkit.core.base.suppression import WITHHELD
 from ehrkit.core.reports.cohort_tables import footnoted, unit_of
 from ehrkit.core.reports.divisions import DECIDED, SCORED, Divisions, Group
 from ehrkit.core.reports.material import Material
-from ehrkit.core.reports.wording import percent, with_interval
+from ehrkit.core.reports.wording import percent, rough, with_interval
 
 _CALIBRATION = ("calibration_slope", "calibration_intercept", "observed_to_expected")
 _RATES = ("sensitivity_at_threshold", "precision_at_threshold")
@@ -81,4 +81,6 @@ def _cell(interval: Any, metric: str, groups: list[Group], key: str = "value") -
     is_rate = metric in _RATES
     if any(not group.is_scorable or (is_rate and group.hidden[DECIDED]) for group in groups):
         return WITHHELD
-    return with_interval(interval, key)
+    # The width of these intervals follows from a number of patients alone.
+    counts_patients = interval.get("method") in ("wilson", "mover") and not is_rate
+    return with_interval(rough(interval) if counts_patients else interval, key)

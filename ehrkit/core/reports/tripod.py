@@ -82,7 +82,7 @@ def _answers(
         "12a": said("splits"),
         "12b": see("coefficients") and f"Each term's unit is given. {see('coefficients')}",
         "12c": said("model", "calibration"),
-        "12e": said("measures", "intervals"),
+        "12e": f"{said('measures')} The Methods say how the intervals were made.",
         "12f": "None was done." if is_external else development_only,
         "12g": "By `ehrkit evaluate`, from the saved model." if is_external else development_only,
         "13": partly(said("calibration"), "any class weights among the model's options")

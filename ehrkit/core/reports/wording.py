@@ -129,20 +129,32 @@ def cell(value: str | float | None) -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
-def bounds(interval: Mapping[str, float | None]) -> str:
+def rough(interval: Mapping[str, Any]) -> dict[str, Any]:
+    """For a score of a few patients, whose digits and whose interval's width would count them."""
+    ends = {"low": math.floor, "high": math.ceil}
+    wider = {key: interval[key] and out(interval[key] * 10) / 10 for key, out in ends.items()}
+    values = {key: interval.get(key) for key in ("value", "difference", "sd")}
+    short = {key: value and float(f"{value:.2g}") for key, value in values.items()}
+    return {**interval, **wider, **short, "rough": True}
+
+
+def score(interval: Mapping[str, Any], key: str = "value") -> str:
+    if (value := interval.get(key)) is None:
+        return UNDEFINED
+    if interval.get("rough"):
+        return f"{value:z,g}".replace("-", "\N{MINUS SIGN}")
+    return cell(round(float(value), 3))
+
+
+def bounds(interval: Mapping[str, Any]) -> str:
     """Its spaces do not break, so that an interval stays on one line."""
     if interval.get("low") is None and interval.get("high") is None:
         return "no interval"
-    low, high = (
-        cell(None if x is None else round(x, 3)) for x in map(interval.get, ("low", "high"))
-    )
-    return f"{low}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{high}"
+    return "\N{NO-BREAK SPACE}".join([score(interval, "low"), "to", score(interval, "high")])
 
 
-def with_interval(interval: Mapping[str, float | None] | None, key: str = "value") -> str:
-    if interval is None or (value := interval[key]) is None:
-        return UNDEFINED
-    return f"{cell(round(value, 3))} ({bounds(interval)})"
+def with_interval(interval: Mapping[str, Any], key: str = "value") -> str:
+    return UNDEFINED if interval[key] is None else f"{score(interval, key)} ({bounds(interval)})"
 
 
 def p_value(p: float | None) -> str:
