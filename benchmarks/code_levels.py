@@ -71,7 +71,7 @@ def as_examples(stays: pl.DataFrame, scratch: Path) -> ehrkit.Examples:
 
 
 def cross_validate(
-    examples: ehrkit.Examples, folds: np.ndarray, name: str, scratch: Path, **options: object
+    examples: ehrkit.Examples, folds: np.ndarray, name: str, scratch: Path, /, **options: object
 ) -> np.ndarray:
     scores = np.zeros(len(examples))
     for fold in np.unique(folds):

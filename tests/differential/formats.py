@@ -27,16 +27,16 @@ def write_table(people, out):
             tables["visits"].append(who | stay | times)
             separator = out.random.choice([";", ", ", "|"])
             events = [
-                (out.time(visit.start), out.system("ICD10CM"), separator.join(cell), None)
+                (out.time(visit.start), out.system("ICD10CM"), separator.join(cell), None, None)
                 for cell in out.cells(visit.codes)
             ]
             events += [
-                (out.time(lab.time, True), out.system("LOINC"), lab.code, lab.written)
+                (out.time(lab.time, True), out.system("LOINC"), lab.code, lab.written, lab.unit)
                 for lab in visit.labs
             ]
-            events += [(out.time(time), "drug", drug, None) for time, drug in visit.orders]
+            events += [(out.time(time), "drug", drug, None, None) for time, drug in visit.orders]
             for event in events:
-                row = dict(zip(("time", "system", "code", "value"), event, strict=True))
+                row = dict(zip(("time", "system", "code", "value", "unit"), event, strict=True))
                 tables["events"].append(who | row | {"visit_id": out.link(visit)})
             if visit.summary:
                 name = out.random.choice(["Discharge summary", "Hospital course", "Death Summary"])
@@ -68,7 +68,7 @@ def write_mimic(people, out):
                 tables["diagnoses_icd"].append(stay | coded)
             loose = who | {"hadm_id": out.link(visit)}
             for lab in visit.labs:
-                found = {"itemid": LABS[lab.code], "value": lab.written, "valueuom": None}
+                found = {"itemid": LABS[lab.code], "value": lab.written, "valueuom": lab.unit}
                 found["valuenum"] = None if lab.result or lab.comparator else lab.value
                 tables["labevents"].append(
                     loose | found | {"charttime": lab.time, "storetime": lab.time}
@@ -130,7 +130,10 @@ def _resources(visit, out):
         if lab.value is not None:
             bound = {"comparator": lab.comparator} if lab.comparator else {}
             flag = lab.result and [fhir.concept(("", lab.result))]
-            found = {"valueQuantity": {"value": lab.value, **bound}, "interpretation": flag}
+            found = {
+                "valueQuantity": {"value": lab.value, "unit": lab.unit, **bound},
+                "interpretation": flag,
+            }
         code = fhir.concept((out.system("LOINC", fhir.LOINC), lab.code))
         yield "Observation", {"code": code, "effectiveDateTime": out.time(lab.time, True), **found}
     for time, drug in visit.orders:
@@ -176,6 +179,7 @@ def write_omop(people, out):
             rows = [(table, row | when("condition_start", visit.start)) for table, row in rows]
             for lab in visit.labs:
                 found = {"value_as_number": lab.value, "value_source_value": lab.written}
+                found["unit_source_value"] = lab.unit
                 found["operator_concept_id"] = {"<": 4171756, ">": 4172704}.get(lab.comparator)
                 found |= _coded("measurement", lab.code) | when("measurement", lab.time, True)
                 rows.append(("measurement", found))
@@ -237,7 +241,7 @@ def _meds_rows(visit, like_mimic, stamp, out):
     for lab in visit.labs:
         worded = lab.result or lab.comparator
         found = {"text_value": lab.written} if worded else {"numeric_value": lab.value}
-        yield lab.time, f"LOINC/{lab.code}", loose | found
+        yield lab.time, f"LOINC/{lab.code}", loose | found | {"unit": lab.unit}
     for time, drug in visit.orders:
         yield time, f"MEDICATION//START//{drug}", loose
     if visit.summary:

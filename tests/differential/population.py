@@ -21,6 +21,7 @@ class Lab:
     value: float | None
     result: str | None = None
     comparator: str | None = None
+    unit: str | None = None
 
     @property
     def written(self):

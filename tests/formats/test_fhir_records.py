@@ -267,3 +267,21 @@ def test_visit_kinds_can_be_overruled(tmp_path, cli):
     assert "CODE=KIND" in cli.refusal("ingest", "fhir", folder, "--visit-kind", "AMB=ward")
     with pytest.raises(EhrkitError, match="names ambb, which no visit has"):
         ingest_resources(tmp_path / "typo", *VISITS, visit_kind="AMBB=other")
+
+
+def test_a_second_coding_is_kept_beside_the_first(tmp_path):
+    both = concept((SNOMED, "84114007"), (ICD10, "I50.9"))
+    product = concept(("http://www.whocc.no/atc", "C03CA01"), (RXNORM, "313988"))
+    found = ingest_resources(
+        tmp_path,
+        patient(),
+        record("Condition", "c", code=both, recordedDate=DAY_2),
+        record("Medication", "m", code=product, subject=None),
+        record("MedicationRequest", "r", medicationReference=ref("Medication/m"), authoredOn=DAY_2),
+        coded("Observation", "2160-0", LOINC, effectiveDateTime=DAY_2),
+    )
+    assert found.rows("SELECT code, alt_system, alt_code FROM events ORDER BY code") == [
+        ("2160-0", None, None),
+        ("C03CA01", "RxNorm", "313988"),
+        ("I509", "SNOMED", "84114007"),
+    ]

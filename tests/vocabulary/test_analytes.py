@@ -77,7 +77,8 @@ def source(*tests, names=()):
     db.execute("""
         CREATE TABLE events (code VARCHAR, unit VARCHAR, value DOUBLE, system VARCHAR DEFAULT 'lab',
             kind VARCHAR DEFAULT 'measurement', alt_system VARCHAR, alt_code VARCHAR);
-        CREATE TABLE codes (code VARCHAR, description VARCHAR, system VARCHAR DEFAULT 'lab')""")
+        CREATE TABLE codes (code VARCHAR, description VARCHAR, system VARCHAR DEFAULT 'lab');
+        CREATE VIEW used_codes AS FROM events LEFT JOIN codes USING (system, code)""")
     rows = [(code, unit, value) for code, unit, values in tests for value in values]
     db.executemany("INSERT INTO events (code, unit, value) VALUES (?, ?, ?)", rows)
     for name in names:

@@ -33,6 +33,8 @@ NAMES = {
     "Influenza virus vaccine": "influenza vaccine",
     "Vancomycin trough level": "",
     "sertraline or placebo": "",
+    "Fleet Enema (Mineral Oil)": "mineral oil",
+    "sodium xyzate": "",
     "Syringe": "",
     "antibiotics": "",
     "": "",

@@ -19,7 +19,13 @@ FROM (
         count(DISTINCT patient) AS patients,
         bool_or(starts_with(type, 'Medication')) AS is_drug,
         count(*) AS uses
-    FROM settled WHERE unfit IS NULL AND code IS NOT NULL
+    FROM (
+        SELECT type, patient, unfit, system, code, name FROM settled
+        UNION ALL
+        SELECT if(type ^@ 'Procedure', type, ''), patient, unfit, alt_system, alt_code, alt_name
+        FROM settled WHERE alt_name IS NOT NULL
+    )
+    WHERE unfit IS NULL AND code IS NOT NULL
     GROUP BY 1, 2, 3
 )
 GROUP BY 1, 2;

@@ -28,6 +28,10 @@ class Code(NamedTuple):
     system: str | None = None
     code: str | None = None
     name: str | None = None
+    alt_system: str | None = None
+    alt_code: str | None = None
+    alt_name: str | None = None
+    """A second coding of the same thing, by which a code set finds it too."""
 
 
 class Codings:
@@ -54,7 +58,7 @@ class Codings:
             if coding.code and coding.code.strip()
         ]
         if kind == "medication":
-            return (_drug_code(concept, codes, other_names),)
+            return (_paired(_drug_code(concept, codes, other_names), codes, DRUG_SYSTEMS),)
         if not codes:
             name = concept.text or next((c.display for c in concept.codings if not c.code), None)
             return (Code("text", _shortened(name and name.lower())),)
@@ -66,7 +70,9 @@ class Codings:
         distinct = {(code.system, str(code.code).replace(".", "")): code for code in chosen}
         # The text describes the whole, and so none of several codes.
         whole = _shortened(concept.text) if len(distinct) == 1 else None
-        return tuple(code._replace(name=code.name or whole) for code in distinct.values())
+        first, *others = (code._replace(name=code.name or whole) for code in distinct.values())
+        rest = [code for code in codes if code not in chosen]
+        return _paired(first, rest, _PREFERRED[kind]), *others
 
     def _is_billing(self, concept: Concept | None) -> bool:
         """Whether it has a code that coders assign once the stay is over."""
@@ -101,6 +107,13 @@ def _drug_code(concept: Concept, codes: list[Code], other_names: tuple[str, ...]
     if names:
         return Code("drug", _shortened(next(iter(names))), description)
     return next(iter(codes), Code())
+
+
+def _paired(chosen: Code, codes: list[Code], systems: tuple[str, ...]) -> Code:
+    """With a second standard coding, of another system if there is one."""
+    others = [code for code in codes if code[:2] != chosen[:2] and str(code.code).strip("0")]
+    second = _first_of(others, tuple(sorted(systems, key=lambda each: each == chosen.system)))
+    return Code(*chosen[:3], *second[:3]) if second else chosen
 
 
 def _first_of(codes: list[Code], systems: tuple[str, ...]) -> Code | None:

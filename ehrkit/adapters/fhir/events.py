@@ -98,20 +98,22 @@ def medication_row(medication: fhir.Medication, link: Linker, codings: Codings) 
         names += [reference.display] if reference and reference.display else []
         all_codes += substance.codings
         parts.append(link(reference, "Medication"))
-    [(system, code, name)] = codings.choose(product, "medication", tuple(names))
+    [chosen] = codings.choose(product, "medication", tuple(names))
     # A national product number says less than the standard code of its one ingredient.
-    if system not in DRUG_SYSTEMS and len(parts) == 1:
+    if chosen.system not in DRUG_SYSTEMS and len(parts) == 1:
         both = fhir.Concept(coding=tuple(all_codes), text=product.text)
-        [(system, code, name)] = codings.choose(both, "medication", tuple(names))
+        [chosen] = codings.choose(both, "medication", tuple(names))
     linked = [number for number in parts if number is not None]
-    return EventRow(system=system, code=code, name=name, parts=linked or None)
+    return EventRow(**chosen._asdict(), parts=linked or None)
 
 
 def _coded(event: fhir.Event, codes: tuple[Code, ...], link: Linker) -> EventRow:
-    (system, code, name), *others = codes
+    (system, code, name, *second), *others = codes
     visit = link(event.encounter or event.context, "Encounter")
     further = [Measure(*other) for other in others] if others else None
-    return EventRow(encounter=visit, system=system, code=code, name=name, components=further)
+    row = EventRow(encounter=visit, system=system, code=code, name=name, components=further)
+    row.alt_system, row.alt_code, row.alt_name = second
+    return row
 
 
 def _drug(event: fhir.DrugEvent, link: Linker, codings: Codings) -> EventRow:

@@ -21,7 +21,7 @@ WHERE type = 'Patient';
 CREATE TEMP TABLE drugs AS
 WITH
     medications AS MATERIALIZED (
-        SELECT number, system, code, name, parts
+        SELECT number, system, code, name, alt_system, alt_code, alt_name, parts
         FROM (FROM links WHERE type = 'Medication')
         JOIN (FROM resources WHERE type = 'Medication' AND unfit IS NULL) USING (key)
     ),
@@ -36,7 +36,8 @@ SELECT
     number,
     if(code IS NULL, 'drug', system) AS system,
     coalesce(code, ingredients) AS code,
-    nullif(concat_ws('; ', name, ingredients), '') AS name
+    nullif(concat_ws('; ', name, ingredients), '') AS name,
+    alt_system, alt_code, alt_name
 FROM medications LEFT JOIN mixtures USING (number)
 WHERE coalesce(code, ingredients) IS NOT NULL;
 
@@ -55,6 +56,9 @@ SELECT resources.* REPLACE (
     coalesce(drugs.system, resources.system) AS system,
     coalesce(drugs.code, resources.code) AS code,
     coalesce(drugs.name, resources.name) AS name,
+    coalesce(drugs.alt_system, resources.alt_system) AS alt_system,
+    coalesce(drugs.alt_code, resources.alt_code) AS alt_code,
+    coalesce(drugs.alt_name, resources.alt_name) AS alt_name,
     CASE
         WHEN unfit IS NOT NULL OR coalesce(drugs.code, resources.code) IS NOT NULL THEN unfit
         WHEN parts IS NULL THEN 'has no code'

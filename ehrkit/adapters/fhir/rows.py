@@ -59,6 +59,9 @@ class Measure(Struct, omit_defaults=True, gc=False):
     system: str | None = None
     code: str | None = None
     name: str | None = None
+    alt_system: str | None = None
+    alt_code: str | None = None
+    alt_name: str | None = None
     value: str | float | None = None
     unit: str | None = None
     result: str | None = None
@@ -68,6 +71,9 @@ class EventRow(Row):
     system: str | None = None
     code: str | None = None
     name: str | None = None
+    alt_system: str | None = None
+    alt_code: str | None = None
+    alt_name: str | None = None
     value: str | float | None = None
     unit: str | None = None
     result: str | None = None

@@ -11,7 +11,9 @@ COPY (
         coalesce(unfit, if(type = 'Encounter', NULL, 'read through the records that refer to it')) AS unfit
     FROM resources WHERE type IN ('Encounter', 'Medication', 'Binary')
     UNION ALL BY NAME
-    SELECT type, file, place, patient, unfit, visit, time, known_at, billed, system, code, name, value, unit, result
+    SELECT
+        type, file, place, patient, unfit, visit, time, known_at, billed, system, code, name,
+        alt_system, alt_code, alt_name, value, unit, result
     FROM event_rows
     UNION ALL BY NAME
     FROM component_rows

@@ -42,7 +42,10 @@ _VISIT_EVIDENCE = """
         try_cast(time AS TIMESTAMPTZ) AS started, try_cast(end_time AS TIMESTAMPTZ) AS ended
     FROM settled WHERE type = 'Encounter' AND unfit IS NULL"""
 _FILLED = """
-    SELECT type, {known_at: count(known_at), value: count(value), result: count(result)}
+    SELECT type, {
+        known_at: count(known_at), value: count(value), result: count(result),
+        alt_system: count(alt_code), alt_code: count(alt_code)
+    }
     FROM settled WHERE unfit IS NULL GROUP BY type"""
 
 
@@ -145,7 +148,7 @@ def _add_rows(staging: Staging, files: list[str]) -> None:
         died=died_by_destination("destination"),
     )
     for name, kind in _EVENT_KINDS.items():
-        same = ["time", "known_at", "system", "code"]
+        same = ["time", "known_at", "system", "code", "alt_system", "alt_code"]
         columns = {"visit_id": "visit", "kind": literal(kind), "billed": "billed"}
         if kind == "measurement":
             same += ["value", "unit", "result"]

@@ -28,7 +28,7 @@ _SHORTEST_SYNONYM = 5
 """In letters. Shorter ones, such as `tris` or `dona`, are too often something else."""
 _LONGEST_TEXT = 400
 _WORD = re.compile(r"[a-z]+|\d+")
-_PARTS = re.compile(r"[/;+&,]|\b(?:and|with)\b")
+_PARTS = re.compile(r"[/;:+&,]|\b(?:and|with)\b")
 _BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _MEDICINES = {"drugbank_id", "medline_plus_id", "nhs_url", "wikipedia_url"}
 """The dictionary's other entries are MeSH headings, such as enzymes and classes of drugs."""
@@ -106,9 +106,11 @@ def _matches(words: list[str], brands: bool) -> Iterator[_Match]:
         size, match = _longest(words, place)
         is_absent = words[place - 1 : place] == ["non"] or words[place + size :][:1] == ["free"]
         if not match or is_absent:
-            brands &= words[place] in FORMS or not words[place].isalpha() or len(words[place]) < 4
+            brands &= _is_form_or_dose(words[place]) or len(words[place]) < 4
         elif words[place] in CATIONS and size == 1:
-            cation = match
+            # Before an unknown word, it is some other salt.
+            after = words[place + 1 : place + 2]
+            cation = match if all(map(_is_form_or_dose, after)) else None
         elif named and words[place] in CATIONS and set(words[place + 1 : place + size]) <= SALTS:
             if words[place + 1] == "chloride" or (place and words[place - 1] in ANIONS):
                 yield match  # Otherwise a salt, as in dexamethasone sodium phosphate.
@@ -118,6 +120,10 @@ def _matches(words: list[str], brands: bool) -> Iterator[_Match]:
         place += size
     if cation and not named:
         yield cation
+
+
+def _is_form_or_dose(word: str) -> bool:
+    return word in FORMS or word.isdigit()
 
 
 def _longest(words: list[str], place: int) -> tuple[int, _Match | None]:
@@ -139,7 +145,7 @@ def _look_up(words: tuple[str, ...]) -> _Match | None:
         entry = _dictionary().get(spelling)
         is_long = len(spelling) + (entry == spelling) >= _SHORTEST_SYNONYM
         if entry and is_long and (names := _entry_ingredients(entry)):
-            return _Match(names, entry == spelling or spelling in names or len(words) > 1)
+            return _Match(names, words[0] in re.split("[ /-]", " ".join([entry, *names])))
     return None
 
 
@@ -147,6 +153,8 @@ def _look_up(words: tuple[str, ...]) -> _Match | None:
 def _entry_ingredients(entry: str) -> tuple[str, ...]:
     """The dictionary's headings are such as `nicotine patch` and `piperacillin and tazobactam`."""
     names: list[str] = []
+    if entry.count(", ") == 1 and " and " not in entry:
+        entry = " ".join(reversed(entry.split(", ")))  # natriuretic peptide, brain
     for part in _PARTS.split(_BRACKETS.sub(" ", entry)):
         # The four letters after a biological's name only tell its maker.
         words = re.sub(r"(?<=mab)-[a-z]{4}\b", "", part).split()
@@ -198,7 +206,7 @@ def _dictionary() -> dict[str, str]:
     medicines = {
         heading
         for heading, facts in data["drug_canonical_to_data"].items()
-        if not _MEDICINES.isdisjoint(facts)
+        if not _MEDICINES.isdisjoint(facts) or heading in _own_names()
     }
     names = data["drug_variant_to_canonical"].items()
     listed = {name: heading for name, (heading, *_) in names if heading in medicines}

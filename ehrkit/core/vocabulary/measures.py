@@ -64,13 +64,35 @@ def find_tests(
 
 
 def codes_measuring(db: DuckDBPyConnection, loincs: Iterable[str]) -> set[tuple[str, str]]:
-    """Each `system` and `code` that measures what one of these LOINC codes does, and no other."""
+    """Each `system` and `code` that measures what one of these LOINC codes does, and no other.
+
+    It reads the table that `count_codes` makes.
+    """
     wanted = set(map(concept_of, set(loincs) & analytes().by_loinc.keys()))
     found: dict[tuple[str, str], set[str]] = {}
-    for test in find_tests(db) if wanted else ():
+    for test in find_tests(db, _perhaps_measuring(db, wanted)) if wanted else ():
         if test.measure:
             found.setdefault((test.system, test.code), set()).add(test.measure.analyte.loinc)
     return {code for code, measured in found.items() if measured <= wanted}
+
+
+def _perhaps_measuring(db: DuckDBPyConnection, wanted: set[str]) -> str:
+    """The rows whose code or name could mean one of these analytes. Reading all is slow."""
+    units = {"", "mmol/L", *(analytes().by_loinc[loinc].unit for loinc in wanted)}
+    used = db.execute(
+        "SELECT DISTINCT system, code, description, if(alt_system = 'LOINC', alt_code, NULL) "
+        "FROM used_codes WHERE kind = 'measurement'"
+    )
+    codes = {
+        literal(code)
+        for system, code, description, loinc in used.fetchall()
+        for unit in units
+        for name in (description, code)
+        if (measure := measure_of(system, code, unit, name, loinc))
+        and measure.analyte.loinc in wanted
+    }
+    # As a join, this reads the table three times as fast as with a plain list.
+    return f"{_MEASUREMENTS} AND code IN (SELECT unnest([{', '.join(codes)}]::VARCHAR[]))"
 
 
 def in_unit(db: DuckDBPyConnection, rows: str, unit: str | None) -> tuple[str, str]:
