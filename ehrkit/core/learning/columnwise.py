@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ehrkit.core.learning.learner import Learner
     from ehrkit.core.learning.outcomes import Outcomes
 
-MANY_TARGETS = 30
+MANY_TARGETS = 20
 """Past this many, a search for each would take too long, and have too few cases to go by."""
 _TUNED_ON, _SCREENED = 24, 100
 """Of many targets: how many choose the setting, and the fewest columns that each one reads."""

@@ -1,7 +1,7 @@
 """Each modality's attention weight, beside the accuracy that is lost without it (ablation)."""
 
 from ehrkit import Bars, Examples, NetworkModel, Section, Table
-from ehrkit.metrics import Estimate, mean_auroc
+from ehrkit.metrics import Difference, Estimate, mean_auroc
 from ehrkit.nn import predict
 
 _DROP = (
@@ -40,7 +40,7 @@ def modality_section(model: NetworkModel, test: Examples) -> Section:
     return Section(title="Modality attention", text=text, blocks=[attention, bars, table])
 
 
-def _drops(model: NetworkModel, test: Examples) -> list[Estimate]:
+def _drops(model: NetworkModel, test: Examples) -> list[Difference]:
     network, visits = model.network, model.features.transform(test)
 
     def accuracy() -> Estimate:
