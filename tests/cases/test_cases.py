@@ -144,7 +144,11 @@ def test_table_snomed_no_system(case):
 
 
 def test_fhir_habits(case):
-    assert {"icd-dep-first", "icd-dep-second"} <= case.ingest("fhir-habits").positives("depression")
+    depressed = case.ingest("fhir-habits").rows(
+        "SELECT source_id FROM patients WHERE source_id ^@ 'icd-dep-' OR source_id ^@ 'sct-'"
+    )
+    assert len(depressed) == 5
+    assert {patient for (patient,) in depressed} <= case.positives("depression")
     assert case.rows("SELECT count(DISTINCT result) FROM events WHERE code = '72166-2'") == [(2,)]
     clocks = (
         "SELECT DISTINCT hour(known_at) FROM timeline WHERE source_id = 'local' AND code = 'I10'"
@@ -153,6 +157,10 @@ def test_fhir_habits(case):
     assert case.rows(
         "SELECT kind FROM visits WHERE source_id LIKE 'epic-%' ORDER BY start_time"
     ) == [(kind,) for kind in ("outpatient", "outpatient", "emergency", "inpatient")]
+
+
+def test_omop_descendants(case):
+    assert case.ingest("omop-descendants").labels("depression") == {"1": "1", "2": "1", "4": "0"}
 
 
 def test_fhir_german_atc(case):

@@ -177,3 +177,12 @@ def test_observation_periods_are_no_events_and_unknown_visits_can_be_named(tmp_p
     ]
     assert found.rows("SELECT kind FROM timeline") == [("visit",)]
     assert found.rows("SELECT kind FROM visits") == [("inpatient",)]
+
+
+def test_a_further_standard_parent_is_the_second_code_and_survives_export(tmp_path, monkeypatch):
+    monkeypatch.setitem(CODES, "DX//ours", ("Depression", ["SNOMED/35489007", "ICD10CM/F32.9"]))
+    found = ingest(tmp_path, [row(START, "DX//ours")])
+    found.store.export("meds", tmp_path / "out")
+    found.store.ingest("meds", tmp_path / "out", source="again")
+    codes = found.rows("SELECT system, code, alt_system, alt_code FROM events")
+    assert codes == [("ICD10CM", "F329", "SNOMED", "35489007")] * 2

@@ -172,7 +172,7 @@ def test_records_that_no_list_can_match_are_pointed_out(tmp_path):
     store = store_of(tmp_path, {"a": seen(*(Event(day(9), code) for code in codes))}, night(400))
     diagnoses, orders = store.cohort("onset", codes="I10", drug_list="aspirin").caveats
     assert "no ICD9CM entry" in diagnoses
-    assert "RxNorm code has no name (1)" in orders
+    assert "1 orders whose RxNorm code has no name" in orders
 
 
 def test_a_repeated_flag_adds_to_the_list():

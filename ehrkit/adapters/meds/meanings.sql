@@ -17,7 +17,7 @@ WITH
     ),
     split AS (
         SELECT
-            stems.*, description,
+            stems.*, description, parents,
             string_split(
                 CASE
                     WHEN {own} THEN stem
@@ -115,13 +115,20 @@ WITH
             WHEN valued OR worded THEN 'measurement'
             WHEN meaning[3] = 'SNOMED' AND origin = '' THEN 'diagnosis'
             ELSE 'other'
-        END) AS kind
+        END) AS kind,
+        -- A standard parent that is not the code itself.
+        regexp_extract(
+            list_min([one FOR one IN parents IF one ~ '(SNOMED|RxNorm|LOINC|ATC)/.+' AND NOT one ^@ meaning[3]]),
+            '^(\w+)//?(.+)', ['system', 'code']
+        ) AS alt
         FROM judged
     )
 SELECT
     written, origin, description, role, kind,
     system_for_kind(meaning[3], kind) AS system,
     meaning[4] AS code,
+    alt.system AS alt_system,
+    alt.code AS alt_code,
     -- Intensive and emergency care carry the id of the stay that they are part of.
     origin = 'visit_detail' OR kind IN ('icu', 'emergency') AND mark.place NOT IN ('', 'VISIT', 'ENCOUNTER') AS is_part,
     CASE WHEN stem = 'SNOMED/371827001' THEN 'died' WHEN role = 'end' AND edge = '' THEN tail END AS destination,

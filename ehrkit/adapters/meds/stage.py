@@ -25,6 +25,8 @@ from ehrkit.sql import literal, load_sql
 
 _VALUES = ("boolean_value", "integer_value", "float_value", "categorical_value")
 
+_SECOND_CODE = ("alt_system", "alt_code")
+
 
 def stage_dataset(paths: Sequence[Path], staging: Staging, options: VisitKindOptions) -> None:
     dataset = open_dataset(paths, staging)
@@ -90,7 +92,7 @@ def _add_records(staging: Staging, shard: InputTable) -> None:
         billed, dates_only = "(input.time IS NULL AND input.event_time IS NOT NULL)", []
         columns |= {"time": "input.event_time", "known_at": "input.time"}
         columns["visit_id"] = f"coalesce({visit}, if({billed}, 'unknown', NULL))"
-        event |= {name: shard.optional(name) for name in ("unit", "comparator")}
+        event |= {name: shard.optional(name) for name in ("unit", "comparator", *_SECOND_CODE)}
         event |= {"value": "exact_value", "result": text, "billed": billed}
     else:
         # In another tool's data, a billing code may well be dated before its visit ends.
@@ -102,6 +104,8 @@ def _add_records(staging: Staging, shard: InputTable) -> None:
             "unit": f"coalesce({unit}, meaning.unit)",
             "billed": "meaning.billed",
         }
+        if staging.db.execute("FROM meanings WHERE alt_code IS NOT NULL LIMIT 1").fetchall():
+            event |= {name: f"meaning.{name}" for name in _SECOND_CODE}
     join = f"{with_meaning(shard)} {of_person(shard)}"
     skip = {
         **{f"read into the {to}": f"meaning.role IN {roles}" for to, roles in LANDMARKS.items()},

@@ -43,7 +43,7 @@ SELECT
     patient_id, known_at AS time, events.time AS event_time,
     meds_code(kind, system, code) AS code,
     try_cast(value AS FLOAT) AS numeric_value, value AS exact_value, unit,
-    result AS text_value, comparator, visit_id
+    result AS text_value, comparator, alt_system, alt_code, visit_id
 FROM events
 UNION ALL BY NAME
 SELECT

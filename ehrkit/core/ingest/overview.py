@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal
 from ehrkit.core.ingest.quality import findings, records
+from ehrkit.core.ingest.vocabularies import VOCABULARY_TABLES
 
 _COUNTS = {
     "visits": ("visits", "kind"),
@@ -35,4 +36,11 @@ def overview(db: DuckDBPyConnection) -> dict[str, Any]:
     cohorts = records(
         db, "SELECT name, source, task, saved_at, stale FROM saved_cohorts ORDER BY 1"
     )
-    return {"sources": sources, "cohorts": cohorts}
+    counted = " UNION ALL ".join(
+        f"SELECT source, '{table}' AS name, count(*) FROM {table} GROUP BY source"
+        for table in VOCABULARY_TABLES
+    )
+    vocabularies: dict[str, dict[str, int]] = {}
+    for name, table, rows in db.execute(f"FROM ({counted}) ORDER BY 1, 2 DESC").fetchall():
+        vocabularies.setdefault(name, {})[table] = rows
+    return {"sources": sources, "cohorts": cohorts, "vocabularies": vocabularies}

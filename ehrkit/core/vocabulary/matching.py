@@ -11,7 +11,7 @@ from ehrkit.core.vocabulary.drugs import ingredients_of
 from ehrkit.core.vocabulary.hierarchy import expansion, has_vocabulary, placed
 from ehrkit.core.vocabulary.ingredients import drug_ingredients, drugs_containing
 from ehrkit.core.vocabulary.measures import codes_measuring
-from ehrkit.core.vocabulary.notation import BY_PREFIX, GROUPERS, Code, parse_all
+from ehrkit.core.vocabulary.notation import BY_PREFIX, GROUPERS, WITH_DESCENDANTS, Code, parse_all
 from ehrkit.core.vocabulary.titles import IS_CONDITION, MAY_BE_CONDITION, titled
 from ehrkit.core.vocabulary.used import Scope, count_codes
 
@@ -91,14 +91,15 @@ def matched_codes(source: Scope, entries: Iterable[str]) -> tuple[Pairs, Pairs]:
 
 
 def unplaced_conditions(source: Scope, codes: Sequence[Code], test: str) -> Pairs:
-    """The diagnoses that pass a test of their description, and whose ancestors are unknown."""
+    """The diagnoses that pass a test of their description, unless their ancestors settle it."""
     candidates = f"FROM code_names WHERE {MAY_BE_CONDITION} LIMIT 1"
     if test == titled(()) or not source.db.execute(candidates).fetchall():
         return set()
     others = _titles(codes, excluded=True)
     rows = f"FROM code_names WHERE {test} AND {IS_CONDITION} AND NOT {others}"
     found = set(source.db.execute(f"SELECT stored_system, stored_code {rows}").fetchall())
-    if found and has_vocabulary(source.db):
+    has_concepts = any(code.system in WITH_DESCENDANTS and not code.excluded for code in codes)
+    if found and has_concepts and has_vocabulary(source.db):
         found -= set(source.db.execute(placed(rows)).fetchall())
     return found
 
@@ -112,7 +113,7 @@ def listed(codes: Iterable[Code]) -> str:
             tests[system, "range"].append(_between(first, last))
         elif system in BY_PREFIX and not exact:
             tests[system, "prefix"].append(code)
-        elif system not in (*GROUPERS, "title", "cohort"):
+        elif system != "title":
             tests[system, "code"].append(literal(code))
     conditions = []
     for (system, how), parts in tests.items():

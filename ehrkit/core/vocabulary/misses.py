@@ -12,19 +12,18 @@ from ehrkit.core.vocabulary.matching import (
     matched_codes,
     unplaced_conditions,
 )
-from ehrkit.core.vocabulary.notation import GROUPED_SYSTEMS, Code, parse_all
+from ehrkit.core.vocabulary.notation import GROUPED_SYSTEMS, WITH_DESCENDANTS, Code, parse_all
 from ehrkit.core.vocabulary.titles import IS_CONDITION, key_words, titled
 from ehrkit.core.vocabulary.used import Scope
 
 DRUG_SYSTEMS = ("drug", "RxNorm", "NDC", "ATC")
 _OTHER_STANDARDS = ("ICD9Proc", "ICD10PCS", "CPT4", "HCPCS", "SNOMED", "LOINC", *DRUG_SYSTEMS)
-_WITH_DESCENDANTS = ("SNOMED", "OMOP")
 
 
 def systems_of(entries: Sequence[str]) -> set[str]:
     """The code systems that a set speaks of."""
     named = {code.system for code in parse_all(entries) if not code.excluded}
-    return {system for name in named for system in GROUPED_SYSTEMS.get(name, [name])}
+    return named.union(*(GROUPED_SYSTEMS.get(name, ()) for name in named))
 
 
 def misfiled(source: Scope, entries: Sequence[str]) -> str:
@@ -60,11 +59,12 @@ def hidden_descendants(source: Scope, entries: Sequence[str]) -> str | None:
     their ancestors are unknown, and either they or the entry have no name.
     """
     broad = [code for code in parse_all(entries) if not (code.excluded or code.exact)]
-    concepts = [code for code in broad if code.system in _WITH_DESCENDANTS]
+    concepts = [code for code in broad if code.system in WITH_DESCENDANTS]
     if not concepts or FROZEN_KEY in (source.frozen or {}):
         return None
     unnamed = "description IS NULL" if names_of(source, broad) else "true"
-    rows = f"FROM code_names WHERE system IN {_WITH_DESCENDANTS} AND {IS_CONDITION} AND {unnamed}"
+    is_concept = "(system = 'SNOMED' OR system = 'OMOP' AND kind = 'diagnosis')"
+    rows = f"FROM code_names WHERE {is_concept} AND {IS_CONDITION} AND {unnamed}"
     found = set(source.db.execute(f"SELECT stored_system, stored_code {rows}").fetchall())
     if found and has_vocabulary(source.db):
         found -= set(source.db.execute(placed(rows)).fetchall())
@@ -78,7 +78,7 @@ def readable(source: Scope, entries: Sequence[str], kind: str) -> str:
     known = f"({', '.join(map(literal, sorted(systems)))})"
     others = f"FROM code_names WHERE kind = '{kind}' AND stored_system NOT IN {known}"
     translated = f"SELECT stored_system, stored_code {others} AND system IN {known}"
-    if systems & {*_WITH_DESCENDANTS, "ATC", "RxNorm"} and has_vocabulary(source.db):
+    if systems & {*WITH_DESCENDANTS, "ATC", "RxNorm"} and has_vocabulary(source.db):
         translated += f" UNION ({placed(others)})"
     pairs = set(source.db.execute(translated).fetchall())
     second = f"(alt_system IN {known} OR {among(pairs, 'alt_')}) IS true"
@@ -87,7 +87,7 @@ def readable(source: Scope, entries: Sequence[str], kind: str) -> str:
 
 def names_of(source: Scope, codes: Sequence[Code]) -> set[str]:
     """What the entries themselves are called, by the source, the vocabulary or ICD."""
-    concepts = listed(code for code in codes if code.system in _WITH_DESCENDANTS)
+    concepts = listed(code for code in codes if code.system in WITH_DESCENDANTS)
     query = f"""SELECT description FROM (
             SELECT system, code, description FROM codes
             UNION ALL SELECT system, code, name FROM our_concepts

@@ -12,6 +12,8 @@ ICD = ("ICD9CM", "ICD9Proc", "ICD10CM", "ICD10PCS")
 """Codes of these systems are written without the dot."""
 BY_PREFIX = (*ICD, "ATC")
 """A code of these systems stands for all that begin with it."""
+WITH_DESCENDANTS = ("SNOMED", "OMOP")
+"""The systems of diagnoses whose hierarchy only a vocabulary knows."""
 GROUPED_SYSTEMS = {"CCS": ("ICD9CM", "ICD10CM"), "CCSProc": ("ICD10PCS",), "CCSR": ("ICD10CM",)}
 GROUPERS = tuple(GROUPED_SYSTEMS)
 

@@ -1,9 +1,11 @@
 """Events that a code set or a drug list cannot recognise."""
 
+import re
 from collections.abc import Iterator
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.checks.finding import Finding
 from ehrkit.core.cohorts.task import Records, Source
@@ -160,7 +162,8 @@ def _unlisted_systems(source: Source, records: Records, kind: str, rows: str) ->
         if misses.systems_of(records.codes) & {"SNOMED", "ATC"}:
             remedy += f", or {_ADD_VOCABULARY}"
         yield Finding(
-            f"the code list has no {system} entry, and {count:,} {rows} are coded that way",
+            f"the code list has no {_shown(db, system)} entry, and {count:,} {rows} are "
+            "coded that way",
             remedy,
             stops,
         )
@@ -173,13 +176,22 @@ def _nameless_orders(source: Source, records: Records) -> Iterator[Finding]:
     unmatched = f"system NOT IN (SELECT system FROM used_codes WHERE {_matches(source, records)})"
     found = _unreadable(source.db, "kind = 'medication'", nameless, unmatched)
     for system, count, orders, stops in found:
+        name = _shown(source.db, system)
         yield Finding(
-            f"{count:,} of {orders:,} drug orders have a code of {system} and no name"
+            f"{count:,} of {orders:,} drug orders have a code of {name} and no name"
             if stops
-            else f"there are orders whose {system} code has no name ({count:,})",
+            else f"there are {count:,} orders whose {name} code has no name",
             "Ingest the names too (`ehrkit ingest vocabulary`, or a `codes` table)",
             stops,
         )
+
+
+def _shown(db: DuckDBPyConnection, system: str) -> str:
+    """Findings reach reports, and a system that few patients have may be anyone's words."""
+    if re.fullmatch(r"ICD\w{1,6}|SNOMED|RxNorm|NDC|ATC|CPT4|HCPCS|LOINC|OMOP", system):
+        return system
+    query = f"SELECT count(DISTINCT patient_id) FROM events WHERE system = {literal(system)}"
+    return system if db.execute(query).fetchall()[0][0] >= MIN_PATIENTS else "local"
 
 
 def _unreadable(
