@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests import hazards
 from tests.clinic import store_from
 
 PATIENTS = 300
@@ -68,3 +69,21 @@ def test_a_deciding_input_is_named_with_its_time(tmp_path, leak, name):
 @pytest.mark.parametrize("leak", ["weak", "none"])
 def test_an_ordinary_predictor_is_not(tmp_path, leak):
     assert flags_with(tmp_path, leak) == []
+
+
+@pytest.mark.parametrize(
+    ("target", "question"),
+    {"regression": "label is above its median", "survival": "the event comes early"}.items(),
+)
+def test_an_input_that_gives_away_a_number_or_a_time_is_named(tmp_path, target, question):
+    tables, rows, _ = hazards.extract(PATIENTS)
+    told = rows.select(patient_id="source_id", code=pl.lit("X9"), value="duration")
+    told = told.with_columns(system=pl.lit("local"), time=hazards.RECORDED)
+    tables["events"] = pl.concat([tables["events"], told], how="diagonal")
+    rows = rows.with_columns(label=pl.col("duration") if target == "regression" else True)
+    options = {"tune": False, "modalities": "diagnoses"}
+    run = store_from(tmp_path, tables).run(
+        "lasso", "custom", query=rows, target=target, options=options
+    )
+    [flag] = [flag for flag in run.results["flags"] if flag.startswith("Possible leak")]
+    assert f"the value of local X9 alone nearly decides whether {question}" in flag

@@ -192,3 +192,15 @@ def test_a_model_is_refused_a_kind_that_it_does_not_handle(planted):
     store = planted[0]
     with pytest.raises(ehrkit.EhrkitError, match=r"rules handles .* but .* is survival"):
         store.run("rules", "custom", query=query(store), target="survival", source="here")
+
+
+def test_a_third_label_is_not_taken_for_lost_follow_up(planted):
+    store, rows, _ = planted
+    ends = pl.col("label").cast(int) + 2 * pl.col("competing")
+    named = rows.with_columns(label=ends.replace_strict({0: "lost", 1: "stroke", 2: "died"}))
+    options = {"target": "survival", "positive": "stroke", "source": "here"}
+    with pytest.raises(ehrkit.EhrkitError, match="in a column competing"):
+        store.cohort("custom", query=named.drop("competing"), **options)
+    assert store.cohort("custom", query=named, **options).labels[:, 1].tolist() == [
+        *rows.select(ends).to_series()
+    ]

@@ -11,8 +11,8 @@ from ehrkit.core.cohorts.timeline import LIVES, timestamp
 from ehrkit.core.targets import SurvivalTarget
 
 LONGEST_DAYS = 200 * 365
-STILL_FOLLOWED = 0.1
-"""The share of examples that are at risk until the default horizon. Later risks rest on few."""
+STILL_FOLLOWED, FEWEST_FOLLOWED = 0.1, 50
+"""The share and number of examples at risk until the default horizon. Later risks rest on few."""
 
 
 def add_durations(source: Source, design: Design, given: list[str]) -> None:
@@ -31,7 +31,7 @@ def add_durations(source: Source, design: Design, given: list[str]) -> None:
         load_sql(__package__, "survival").format(
             duration=f"coalesce({', '.join(durations)})",
             competing="coalesce(competing::BOOLEAN, false)" if "competing" in given else "NULL",
-            slack=1 if "duration" in given else 1e-6,
+            in_whole_days="duration" in given and "_stated % 1 = 0",
             data_until=timestamp(source.data_until if follow_up else None),
             lives=LIVES,
             replaced="".join(f", {name}" for name in replaced),
@@ -75,7 +75,9 @@ def settle_target(source: Source, design: Design, target: SurvivalTarget) -> Des
     if horizon is not None:
         _censor(source, f"{float(horizon)!r}::DOUBLE")
     elif not (horizon := (source.frozen or {}).get("horizon")):
-        query = f"SELECT quantile_disc(duration, {1 - STILL_FOLLOWED}) {rows}"
+        [(examples,)] = db.execute(f"SELECT count(*) {rows}").fetchall()
+        share = min(max(STILL_FOLLOWED, FEWEST_FOLLOWED / examples), 0.5)
+        query = f"SELECT quantile_disc(duration, {1 - share}) {rows}"
         [(horizon,)] = db.execute(query).fetchall()
         horizon = math.floor(horizon) if horizon > 10 else horizon
     if not horizon > 0:

@@ -12,7 +12,8 @@ WITH stated AS (
         nullif({duration}, 'NaN'::DOUBLE) AS _stated,
         if(_died_by::DATE >= cutoff::DATE, days_to(cutoff, _died_by).greatest(0), NULL) AS _death,
         -- A duration in whole days may stop some hours short of the death that ended it.
-        label = 0 AND coalesce({competing}, _death < _stated + {slack}, false) AS _competing,
+        if({in_whole_days}, floor(_death), _death) <= _stated AS _dies,
+        label = 0 AND coalesce({competing}, _dies, false) AS _competing,
         if(_competing AND {competing} IS NULL, least(_death, _stated), _stated) AS _ended,
         least(
             if(censored, days_to(cutoff, end_of_day(cutoff::DATE + followed_days::INTEGER)), NULL),
@@ -23,7 +24,7 @@ WITH stated AS (
     JOIN (SELECT patient_id, died_by AS _died_by FROM ({lives})) USING (patient_id)
 )
 SELECT
-    * EXCLUDE (_stated, _death, _competing, _ended, _followed, _lost {replaced}) REPLACE (
+    * EXCLUDE (_stated, _death, _dies, _competing, _ended, _followed, _lost {replaced}) REPLACE (
         if(_lost AND label = 1, 0, label) AS label,
         false AS censored
     ),

@@ -29,12 +29,16 @@ class Calibration:
         weights: np.ndarray,
         targets: Targets,
         training: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None,
+        patients: np.ndarray | None = None,
     ) -> Self:
         """From validation patients. A baseline hazard comes from the same arrays of `training`."""
         curves, thresholds = [], {}
         trained = targets.labelled(*(training or (scores, labels, weights)))
-        for target, score, label, weight in targets.labelled(scores, labels, weights):
-            curves.append(target.fit_calibration((score, label, weight), next(trained)[1:]))
+        owners = np.arange(len(scores)) if patients is None else patients
+        for target, score, label, weight, owner in targets.labelled(
+            scores, labels, weights, owners
+        ):
+            curves.append(target.fit_calibration((score, label, weight), owner, next(trained)[1:]))
             threshold = target.threshold(target.calibrate(curves[-1], score), label, weight)
             if threshold is not None:
                 thresholds[target.name] = threshold

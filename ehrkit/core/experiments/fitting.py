@@ -91,6 +91,7 @@ class Fit:
         scores = np.empty((len(self.examples), self.targets.width))
         for rows in (is_validation, ~is_validation):
             scores[rows] = checked_scores(model, self.examples.take(rows))
+        # A model whose risks stand as they are is shown to no validation patient.
         checked = slice(0 if model.calibrated else None)
         calibration = Calibration.fit(
             scores[is_validation][checked],
@@ -98,6 +99,7 @@ class Fit:
             validation.weights[checked],
             self.targets,
             training=(scores[self.split.parts == TRAIN], train.labels, train.weights),
+            patients=validation.table["patient"].rle_id().to_numpy()[checked],
         )
         np.save(folder / "scores.npy", scores)
         np.save(folder / "predictions.npy", calibration.apply(scores))

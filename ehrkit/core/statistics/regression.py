@@ -9,7 +9,8 @@ from ehrkit.core.statistics.bootstrap import Bootstrap, ratio
 from ehrkit.core.statistics.estimates import ERROR, EXPLAINED, Estimate, Metrics
 from ehrkit.core.statistics.outcomes import Outcomes
 
-_FEWEST_TO_RECALIBRATE = 20
+_FEWEST_TO_RECALIBRATE = 30
+"""In patients. Fewer cannot show the variance of their errors."""
 
 
 def beyond_noise(deviance: float, freedom: int = 1) -> float:
@@ -21,9 +22,11 @@ def beyond_noise(deviance: float, freedom: int = 1) -> float:
     return float(1 - limit / deviance) if deviance > limit else 0.0
 
 
-def fit_line(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+def fit_line(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, patients: np.ndarray
+) -> dict[str, Any]:
     """The line from scores to labels: the identity, unless these patients refute it."""
-    if len(scores) < _FEWEST_TO_RECALIBRATE:
+    if len(np.unique(patients)) < _FEWEST_TO_RECALIBRATE:
         return {"method": "none", "slope": 1.0, "intercept": 0.0}
     shares = weights / weights.sum()
     centre, errors = shares @ scores, labels - scores
@@ -33,7 +36,8 @@ def fit_line(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> dic
     residuals = errors - shift - tilt * centred
 
     def kept(change: float, influence: np.ndarray) -> float:
-        """By a sandwich variance, since the errors of larger values are usually larger."""
+        """By a sandwich variance: errors are unequal, and alike within a patient."""
+        influence = np.bincount(patients, influence)
         return change * beyond_noise(change**2 / max(influence @ influence, 1e-100))
 
     tilt = max(kept(tilt, shares * residuals * centred / variance), -1.0)

@@ -159,8 +159,11 @@ class BaseTarget(ABC):
         """The weighted negative log-likelihood of known labels, each score column on its own."""
 
     @abstractmethod
-    def fit_calibration(self, validation: Scored, training: Scored) -> list[Any]:
-        """From known labels, what `calibrate` needs: JSON objects that each name a `method`."""
+    def fit_calibration(self, validation: Scored, patients: ndarray, training: Scored) -> list[Any]:
+        """From known labels, what `calibrate` needs: JSON objects that each name a `method`.
+
+        `patients` numbers the patient of each validation example.
+        """
 
     def redact_calibration(self, curves: list[Any]) -> list[Any]:
         """The same, without what it says of single patients."""

@@ -129,7 +129,7 @@ class Target(BaseTarget):
 
         return log_loss(scores, self.outcomes(labels), weights)
 
-    def fit_calibration(self, validation: Scored, training: Scored) -> list[Any]:
+    def fit_calibration(self, validation: Scored, patients: ndarray, training: Scored) -> list[Any]:
         from ehrkit.core.statistics.calibration import Curve
 
         scores, labels, weights = validation

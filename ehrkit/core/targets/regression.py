@@ -109,17 +109,23 @@ class RegressionTarget(BaseTarget):
         errors = (scores[:, 0] - labels) / self.spread(labels, weights)
         return float(weights @ errors**2 / 2)
 
-    def fit_calibration(self, validation: Scored, training: Scored) -> list[Any]:
+    def fit_calibration(self, validation: Scored, patients: ndarray, training: Scored) -> list[Any]:
         from ehrkit.core.statistics.regression import fit_line
 
         scores, labels, weights = validation
         never_negative = bool((training[1] >= 0).all())
-        return [fit_line(scores[:, 0], labels, weights) | {"never_negative": never_negative}]
+        return [
+            fit_line(scores[:, 0], labels, weights, patients) | {"never_negative": never_negative}
+        ]
 
     def calibrate(self, curves: list[Any], scores: ndarray) -> ndarray:
         [line] = curves
         predictions = line["intercept"] + line["slope"] * scores
         return predictions.clip(0) if line["never_negative"] else predictions
+
+    def prediction_columns(self, scores: ndarray, predictions: ndarray) -> dict[str, ndarray]:
+        """A raw score would be a second, different number in the same unit."""
+        return super().prediction_columns(predictions, predictions)
 
     def headline_metrics(self, outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
         from ehrkit.core.statistics.regression import error_metrics

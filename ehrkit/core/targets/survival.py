@@ -194,7 +194,9 @@ class SurvivalTarget(BaseTarget):
         expected = np.tile(self.exposure(labels), self.causes) * hazards
         return float(weights @ (expected - scores * self.events(labels)).sum(axis=1))
 
-    def fit_calibration(self, validation: Scored, training: Scored) -> list[Any]:
+    def fit_calibration(self, validation: Scored, patients: ndarray, training: Scored) -> list[Any]:
+        import numpy as np
+
         from ehrkit.core.statistics.hazards import Followed, fit_hazard
 
         def of(cause: int, scores: ndarray, labels: ndarray, weights: ndarray) -> Followed:
@@ -202,6 +204,10 @@ class SurvivalTarget(BaseTarget):
             own = scores[:, cause * INTERVALS : (cause + 1) * INTERVALS]
             return Followed(own, days, causes == cause + 1, causes != CENSORED, weights)
 
+        # A patient's examples share their outcome, so together they are one patient's evidence.
+        scores, labels, weights = validation
+        sizes = np.bincount(patients)
+        validation = scores, labels, weights * len(patients) / max(sizes @ sizes, 1)
         return [
             fit_hazard(of(cause, *training), of(cause, *validation), self.edges)
             for cause in range(self.causes)

@@ -130,9 +130,9 @@ class CustomOptions(TaskOptions):
 class _Label(NamedTuple):
     target: AnyTarget
     question: str
-    columns: str
-    """The candidates' `label`, and any columns that go with it."""
+    expression: str
     frozen: dict[str, Any]
+    further_columns: tuple[str, ...] = ()
 
 
 class Custom(Task):
@@ -147,13 +147,14 @@ class Custom(Task):
         read = {"regression": self._number, "survival": self._time}.get(self.options.target)
         label = (read or self._class)(source, types)
         kept = [identifier(name) for name in (*_TIMES, "groups", "split") if name in types]
+        kept += label.further_columns
         outcome_time = "outcome_time::TIMESTAMP" if "outcome_time" in types else "NULL"
         if self.options.target == "survival" and "duration" in types:
             outcome_time = "cutoff + to_seconds(if(isfinite(duration), duration * 86400, NULL))"
         return Design(
             question=label.question,
             candidates=f"""
-                SELECT patient_id, {", ".join(kept)}, {label.columns},
+                SELECT patient_id, {", ".join(kept)}, {label.expression} AS label,
                     lives.died_by, lives.birth_date
                 FROM custom_rows JOIN lives USING (patient_id)""",
             entry=Exclusion("not returned by the query", remedy="try the query with `ehrkit sql`"),
@@ -210,13 +211,13 @@ class Custom(Task):
         question = "What is the label that your query gives?"
         if label != "label" and target.is_binary:
             question = f"Is the label that your query gives {target.classes[1]!r}?"
-        return _Label(target, question, f"{label} AS label", frozen_classes([target]))
+        return _Label(target, question, label, frozen_classes([target]))
 
     def _number(self, source: Source, types: dict[str, str]) -> _Label:
         unit = self.options.unit or ("days" if types["label"] == "INTERVAL" else "")
         question = f"What is the number that your query gives{f', in {unit}' if unit else ''}?"
-        columns = f"{as_number(source, 'label', types)} AS label"
-        return _Label(RegressionTarget("label", unit), question, columns, {})
+        number = as_number(source, "label", types)
+        return _Label(RegressionTarget("label", unit), question, number, {})
 
     def _time(self, source: Source, types: dict[str, str]) -> _Label:
         if "duration" not in types and not {"window_end", "outcome_time"} <= types.keys():
@@ -225,19 +226,24 @@ class Custom(Task):
                 f"cutoff to the event or to the end of follow-up. It returns {', '.join(types)}."
             )
         event, horizon = self._class(source, types), self.options.horizon
-        if event.target.kind != "binary":
+        # Of several other labels one may be a death, which must not pass for lost follow-up.
+        others = f"SELECT count(DISTINCT label) FROM custom_rows WHERE {event.expression} = 0"
+        unexplained = "competing" not in types and source.db.execute(others).fetchall()[0][0] > 1
+        if event.target.kind != "binary" or unexplained:
             raise EhrkitError(
                 "With --target survival, the label says whether the event happened, but it takes "
                 "more than two values. Name the event with --positive, and mark a death that "
                 "came first in a column competing."
             )
-        columns = [event.columns, *({"competing"} & types.keys())]
+        columns = ["competing"] if "competing" in types else []
         if "duration" in types:
             columns.append(f"{as_number(source, 'duration', types)} AS duration")
         days = parse_duration(horizon) / timedelta(days=1) if horizon else None
         within = f", within {spell_duration(horizon)}" if horizon else ""
         question = f"When will the event that your query gives happen{within}?"
-        return _Label(SurvivalTarget("label", days), question, ", ".join(columns), event.frozen)
+        return event._replace(
+            target=SurvivalTarget("label", days), question=question, further_columns=(*columns,)
+        )
 
     def _named_classes(self, source: Source) -> tuple[Target, str]:
         """The target of text labels, and the expression for a label's class."""
