@@ -78,5 +78,6 @@ def fingerprint(db: DuckDBPyConnection, snapshot: Snapshot) -> str:
         return db.execute(f"SELECT count(*), sum(hash(row)) FROM ({rows}) AS row").fetchall()
 
     inputs = [content(f"FROM {parquet_file(snapshot.path(table))}") for table in SCHEMAS]
-    outcomes = "SELECT example_id, source_id, label, followed_days, split FROM cohort"
+    labels = "COLUMNS('^(label|duration|competing)$')"
+    outcomes = f"SELECT example_id, source_id, {labels}, followed_days, split FROM cohort"
     return digest(inputs, content(outcomes))
