@@ -80,7 +80,8 @@ class Assertions(Scopes):
         described = self.near(owner, 2) & self.onward(owner, units("light") | self.item | self.cue)
         kept = self.previous(self.since(units("keeping"), ~units("kin")))
         in_use = self.leads_to(units("effect"), units("copula", "filler") & ~units("modal"))
-        definite = units("the") & ~self.attached
+        # At the start of a statement, the rest may still deny it: `The Paxil was never filled`.
+        definite = units("the") & ~self.attached & ~self.begins
         owned = (self.previous(owner | definite) | described)[self.first]
         return owned | self.treatment & (kept[self.first] | in_use[self.last])
 

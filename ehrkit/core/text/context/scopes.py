@@ -83,7 +83,9 @@ class Scopes(Runs):
         units, free = self.units, ~self.attached
         verb = units("verb", "using", "starting", "keeping", "he", "she", "patient")
         # `Denies smoking or taking warfarin` is one clause.
-        alternative = self.since(self.either & self.following(verb), ~units("light"))
+        alternative = self.onward(self.either, ~units("light")) & ~units(
+            "copula", "he", "she", "patient"
+        )
         starts = units("turn") | (verb & ~alternative | units("outcome")) & free
         starts |= units("colon") & free & ~self.previous(units("light"))
 

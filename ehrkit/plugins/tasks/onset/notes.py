@@ -12,13 +12,20 @@ from ehrkit.text import mentions
 
 _NOTES_AT_ONCE = 8192
 
-# Only the paragraphs that name a drug are read, with any that may open a section above them.
+# Only the paragraphs that name a drug are read, each with the two before it. Those may open a
+# section, unless they are long and do not end in a colon.
 _PASSAGES = r"""
-SELECT * REPLACE (array_to_string([
-    if(strlen(part) < 80 OR regexp_matches(part, {pattern} || '|:\s*$', 'i'), part, 'Text.')
-    FOR part IN string_split(replace(text, e'\r\n', e'\n'), e'\n\n')
+SELECT * EXCLUDE (parts, named) REPLACE (array_to_string([
+    if(named[i] OR strlen(parts[i]) < 80 OR rtrim(parts[i], e' \n') LIKE '%:', parts[i], 'Text.')
+    FOR i IN range(1, len(parts) + 1) IF named[i] OR named[i + 1] OR named[i + 2]
 ], e'\n\n') AS text)
-FROM ({notes})
+FROM (
+    SELECT
+        *,
+        string_split(replace(text, e'\r\n', e'\n'), e'\n\n') AS parts,
+        [regexp_matches(part, {pattern}, 'i') FOR part IN parts] AS named
+    FROM ({notes})
+)
 """
 
 
@@ -36,6 +43,6 @@ def affirming_notes(db: DuckDBPyConnection, query: str, drugs: Sequence[str]) ->
         first = (
             mentions(notes["text"], terms).filter(status="affirmed").unique("text", keep="first")
         )
-        drugs = first["term"].replace(terms).alias("drug")
-        found.append(notes.drop("text")[first["text"]].with_columns(drugs))
+        drug = first["term"].replace(terms).alias("drug")
+        found.append(notes.drop("text")[first["text"]].with_columns(drug))
     return pl.concat(found)
