@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ehrkit import EhrkitError, FitContext, Model, Options, Section, Table
+from ehrkit import EhrkitError, FitContext, Model, Options, Section, Table, Target
 from ehrkit.plugins.models.rules.rulebook import Rule, is_among, read_rules, write_rules
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Rules(Model):
         custom = read_rules(self.options.file.expanduser()) if self.options.file else []
         built_in = read_rules(files(__package__) / _FILE)
         self.rules, self.is_format1 = [], False
-        for target in self.targets:
+        for target in self._class_targets:
             given = _rules_naming(target.name, custom)
             rules = given or _rules_naming(target.name, built_in)
             self.rules += [replace(rule, target=target.name) for rule in rules]
@@ -56,7 +56,7 @@ class Rules(Model):
     def predict(self, examples: Examples) -> np.ndarray:
         from ehrkit.plugins.models.rules import format1, scoring
 
-        targets = [(target, self._rules_for(target.name)) for target in self.targets]
+        targets = [(target, self._rules_for(target.name)) for target in self._class_targets]
         counter = format1.count if self.is_format1 else scoring.count_mentions
         return scoring.score(examples, targets, counter)
 
@@ -87,6 +87,11 @@ class Rules(Model):
         )
         text = "The model counts these phrases in the notes. It learned none of them from the data."
         return [Section(title="Rules", text=text, blocks=[table])]
+
+    @property
+    def _class_targets(self) -> list[Target]:
+        """All of them, since this model is never given numbers or times."""
+        return [target for target in self.targets if isinstance(target, Target)]
 
     def _rules_for(self, target: str) -> list[Rule]:
         return [rule for rule in self.rules if rule.target == target]
