@@ -1,0 +1,140 @@
+"""The rules of task files on patients who are written out, and whom `predict` scores."""
+
+import pytest
+
+from ehrkit import EhrkitError
+from ehrkit.core.taskfiles.choosing import choose_task
+from tests.tasks.timelines import (
+    Event,
+    Patient,
+    Visit,
+    cut,
+    day,
+    excluded_from,
+    labels_of,
+    store_of,
+)
+
+FAILURE, LAB = "ICD10CM:I509", "LOINC:2160-0"
+HOURLY = """
+sets:
+  rise: {codes: [LOINC:2160-0], rise: 0.3, unit: mg/dL, within: 48h}
+predict_at: {visit: inpatient, moment: start, after: 12h, every: 12h}
+require: [lacks: rise]
+outcome: {event: rise, within: 12h}
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text):
+        (tmp_path / "task.yaml").write_text(text)
+        return tmp_path / "task.yaml"
+
+    return write
+
+
+def test_a_window_counts_new_records_after_the_cutoff_up_to_its_end(tmp_path, file):
+    def patient(time, known=None, linked=False, **life):
+        stay = Visit(day(0, 8), day(2, 10))
+        return Patient([stay, Event(time, FAILURE, known, stay if linked else None)], **life)
+
+    patients = {
+        "at the end": patient(day(12, 10)),
+        "after the end": patient(day(12, 11)),
+        "in the gap": patient(day(3, 10)),
+        "known before": patient(day(2, 10)),
+        "backdated": patient(day(-90, 1), day(5, 1)),
+        "own, coded late": patient(day(2, 10), day(5, 1), linked=True),
+        "own, without a link": patient(day(1, 10), day(5, 1)),
+        "died": patient(day(99, 1), death=day(5, 1)),
+        "lost": patient(day(9, 1), observed_until=day(5, 1)),
+    }
+    cohort = store_of(tmp_path, patients).cohort(
+        file("""
+        predict_at: {visit: inpatient, moment: end}
+        require: [lacks: ICD10CM:I50]
+        outcome: {event: ICD10CM:I50, within: 10d, after: 24h}""")
+    )
+    negative = ["after the end", "own, coded late", "own, without a link", "died"]
+    assert labels_of(cohort) == {"at the end": 1, "backdated": 1} | dict.fromkeys(negative, 0)
+    assert [*excluded_from(cohort)] == [
+        "with ICD10CM:I50",
+        "ICD10CM:I50 in the first 24 hours",
+        "censored: follow-up ends inside the window",
+    ]
+
+
+def test_values_are_compared_in_the_named_unit(tmp_path, file):
+    def patient(*results):
+        labs = [Event(day(0, hour), LAB, value=value, unit=unit) for hour, value, unit in results]
+        return Patient([Visit(day(0, 1), day(0, 20)), *labs])
+
+    patients = {
+        "just": patient((2, 1.1, "mg/dL"), (15, 1.4, "mg/dL")),
+        "molar": patient((2, 1.0, "mg/dL"), (15, 130, "umol/L")),
+        "steady": patient((2, 1.0, "mg/dL"), (15, 95, "umol/L")),
+    }
+    store = store_of(tmp_path, patients)
+    assert labels_of(store.cohort(file(HOURLY))) == {"just": 1, "molar": 1, "steady": 0}
+    with pytest.raises(EhrkitError, match="6 of 6 values of the set rise do not convert to kg"):
+        store.cohort(file(HOURLY.replace("mg/dL", "kg")))
+
+
+def test_predict_scores_those_who_are_in_hospital_and_qualify(tmp_path, file):
+    rise = [Event(day(9, hour), LAB, value=value) for hour, value in ((2, 1.0), (3, 2.0))]
+    patients = {
+        "here": Patient([Visit(day(9, 1), None)]),
+        "just come": Patient([Visit(day(10, 1), None)]),
+        "ill already": Patient([Visit(day(9, 1), None), *rise]),
+        "gone": Patient([Visit(day(9, 1), day(10, 4))]),
+        "end missing": Patient([Visit(day(1, 1), None), Visit(day(3, 1), day(4, 1))]),
+    }
+    store, task = store_of(tmp_path, patients, day(10, 6)), choose_task(file(HOURLY), {})
+
+    def scored(at):
+        (folder := tmp_path / str(at)).mkdir()
+        store_of(folder, patients, day(10, 6))
+        cohort, _ = cut(type(store)(folder / "store.duckdb", store.resources), task, False, at, {})
+        return dict(cohort.table.select("source_id", "cutoff").rows())
+
+    assert scored(None) == {"here": day(10, 1)}
+    assert scored(day(9, 20)) == {"here": day(9, 13), "gone": day(9, 13)}
+
+
+def test_sql_sees_the_future_only_with_hindsight(tmp_path, file):
+    patients = {
+        name: Patient([Visit(day(0, 8), day(2, 8)), Event(day(number, 9), FAILURE)])
+        for name, number in (("early", 1), ("late", 9))
+    }
+    store = store_of(tmp_path, patients)
+    text = """
+        predict_at: {visit: inpatient, moment: start, after: 36h}
+        require: [sql: SELECT patient_id FROM events]
+        outcome: {value: remaining_stay}"""
+    known = store.cohort(file(text))
+    assert labels_of(known) == {"early": 0.5}
+    assert not known.hindsight
+    assert "FROM events" not in str(known.summary())
+    later = store.cohort(file(text.replace("require", "hindsight")))
+    assert (later.examples, later.hindsight) == (2, True)
+    for table, said in (("store.events", "put it under `hindsight`"), ("stays", "does not exist")):
+        with pytest.raises(EhrkitError, match=said):
+            store.cohort(file(text.replace("FROM events", f"FROM {table}")))
+
+
+def test_a_design_that_could_have_no_positive_stops(tmp_path, file):
+    stay = Visit(day(0, 8), day(4, 8))
+    store = store_of(tmp_path, {"a": Patient([stay, Event(stay.end, FAILURE, visit=stay)])})
+    text = (
+        "predict_at: {visit: inpatient, after: 24h}\noutcome: {event: ICD10CM:I50, within: visit}"
+    )
+    with pytest.raises(EhrkitError, match="only among the diagnoses of the visits themselves"):
+        store.cohort(file(text))
+    text = text.replace("visit}", "9d}")
+    with pytest.raises(EhrkitError, match="matches the set ICD10CM:E11"):
+        store.cohort(file(f"{text}\nrequire: [lacks: ICD10CM:E11]"))
+    with pytest.raises(EhrkitError, match="no record of the set high has a number"):
+        store.cohort(
+            file(f"{text}\nrequire: [lacks: high]\nsets: {{high: {{codes: I50, above: 1}}}}")
+        )
