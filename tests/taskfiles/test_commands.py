@@ -7,6 +7,7 @@ import pytest
 
 import ehrkit
 from ehrkit.core.taskfiles.samples import gallery
+from tests.tasks.timelines import Event, Patient, Visit, day, store_of
 
 FILE = """\
 # Asked for by the clinic of p0007.
@@ -36,7 +37,9 @@ def test_a_run_outlives_its_file_and_says_that_it_used_hindsight(cli, clinic):
     assert "my task.yml" in run.record.command
     assert "--hindsight" not in run.record.command
     assert (run.folder / "task" / "my task.yml").read_text() == FILE
-    assert [name for name in run.model.coefficients()["name"] if "401" in name] == []
+    inputs = " ".join(clinic.cohort("study/my task.yml").features().names)
+    assert "530" in inputs
+    assert "401" not in inputs
     before = cli.json("predict", "latest")
     shutil.rmtree("study")
     after = cli("predict", "latest", "--json")
@@ -59,16 +62,33 @@ def test_a_file_takes_no_options_and_must_exist(cli, clinic):
 
 @pytest.fixture(scope="module")
 def hospital(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("hospital")
-    ehrkit.synth("mimic", folder / "files", 200, 0)
-    store = ehrkit.open(folder / "store.duckdb")
-    store.ingest("mimic", folder / "files")
-    return store
+    """One patient with diabetes, whose second stay ends in death in the ICU."""
+    first, last = Visit(day(0, 6), day(2, 6)), Visit(day(100, 6), day(103, 6), died=True)
+    rows = [
+        *(first, last, Visit(day(101, 6), day(103, 6), "icu", parent=last)),
+        Event(day(-400, 6), "ICD10CM:E119"),
+        Event(last.end, "ICD10CM:I509", visit=last),
+        Event(day(100, 9), "drug:lasix 40 mg"),
+        *(Event(day(n, 9), "LOINC:2160-0", value=v) for n, v in ((0, 1.0), (100, 1.0), (101, 1.6))),
+    ]
+    return store_of(tmp_path_factory.mktemp("hospital"), {"a": Patient(rows, death=last.end)})
+
+
+LABELS = {
+    "heart-failure": ("heart_failure", [1]),
+    "icu-mortality": ("death", [1]),
+    "kidney-injury": ("kidney_injury", [0, 0, 0, 1, 1]),
+    "length-of-stay": ("remaining_stay", [1, 2]),
+    "next-diagnoses": ("CCS:108", [1]),
+    "next-drugs": ("furosemide", [1]),
+    "time-to-readmission": ("admission", [1]),
+}
 
 
 @pytest.mark.parametrize("name", gallery())
-def test_the_gallery_gives_cohorts_with_varied_labels(cli, hospital, name):
+def test_the_gallery(cli, hospital, name):
     Path("task.yaml").write_text(cli("gallery", name).stdout)
-    cohort = hospital.cohort("task.yaml")
-    assert cohort.table["label"].n_unique() > 1
+    cohort, (target, labels) = hospital.cohort("task.yaml"), LABELS[name]
+    assert cohort.targets.items[0].name.startswith(target)
+    assert cohort.table["label"].to_list() == labels
     assert not cohort.hindsight

@@ -90,12 +90,11 @@ def test_predict_scores_those_who_are_in_hospital_and_qualify(tmp_path, file):
         "gone": Patient([Visit(day(9, 1), day(10, 4))]),
         "end missing": Patient([Visit(day(1, 1), None), Visit(day(3, 1), day(4, 1))]),
     }
-    store, task = store_of(tmp_path, patients, day(10, 6)), choose_task(file(HOURLY), {})
+    task = choose_task(file(HOURLY), {})
 
     def scored(at):
-        (folder := tmp_path / str(at)).mkdir()
-        store_of(folder, patients, day(10, 6))
-        cohort, _ = cut(type(store)(folder / "store.duckdb", store.resources), task, False, at, {})
+        (folder := tmp_path / ("then" if at else "now")).mkdir()
+        cohort, _ = cut(store_of(folder, patients, day(10, 6)), task, False, at, {})
         return dict(cohort.table.select("source_id", "cutoff").rows())
 
     assert scored(None) == {"here": day(10, 1)}

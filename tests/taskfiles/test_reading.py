@@ -2,7 +2,6 @@
 
 import codecs
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -11,6 +10,7 @@ import yaml
 from ehrkit import EhrkitError
 from ehrkit.core.taskfiles.choosing import choose_task, restore_task
 from ehrkit.core.taskfiles.samples import gallery, json_schema
+from tests.docs.blocks import ROOT, blocks_of
 from tests.taskfiles.drawing import random_file
 
 FILE = """\
@@ -108,7 +108,7 @@ def test_any_way_of_saving_gives_the_same_task(read, saved):
         ("à venir", "coming: yes", 1, "holds a colon"),
         ("outcome: {event: sepsis, within: 30d}", "", 1, "the key outcome is missing"),
         ("history: 1y", "---\nhistory: 1y", 13, "second document"),
-        (FILE, BOMB, 18, "aliases"),
+        (FILE, BOMB, 19, "aliases"),
         (FILE, "", 1, "the key predict_at is missing"),
         (FILE, "\n\0", 2, "not plain text"),
     ],
@@ -130,7 +130,7 @@ def test_what_a_run_keeps_reads_back_the_same(read):
 
 
 def test_the_published_schema_is_current():
-    published = Path(__file__).parents[2] / "docs" / "tasks" / "task.schema.json"
+    published = ROOT / "docs" / "tasks" / "task.schema.json"
     assert published.read_text() == json_schema(), f"Run: ehrkit gallery --schema > {published}"
 
 
@@ -140,3 +140,8 @@ def test_the_schema_tells_sound_files_from_mistakes():
         validator.validate(yaml.safe_load(text))
     for right, wrong in [("has:", "hass:"), ("inpatient", "ward"), ("30d", "30"), ("set:", "of:")]:
         assert not validator.is_valid(yaml.safe_load(FILE.replace(right, wrong)))
+
+
+def test_the_manual_shows_the_gallery():
+    shown = blocks_of(ROOT / "docs" / "tasks" / "gallery.md", "yaml")
+    assert [block.code for block in shown] == list(gallery().values())

@@ -46,6 +46,7 @@ class Event:
     value: float | None = None
     result: str | None = None
     comparator: str | None = None
+    unit: str | None = None
 
     def __post_init__(self):
         self.known_at = self.known_at or self.time
@@ -122,7 +123,7 @@ def _tables(patients):
                 system,
                 code,
                 e.value,
-                None,
+                e.unit,
                 e.result,
                 e.comparator,
             )
