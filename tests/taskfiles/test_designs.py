@@ -87,6 +87,7 @@ def test_predict_scores_those_who_are_in_hospital_and_qualify(tmp_path, file):
         "here": Patient([Visit(day(9, 1), None)]),
         "just come": Patient([Visit(day(10, 1), None)]),
         "ill already": Patient([Visit(day(9, 1), None), *rise]),
+        "ill since": Patient([Visit(day(9, 1), None), rise[0], Event(day(10, 3), LAB, value=2.0)]),
         "gone": Patient([Visit(day(9, 1), day(10, 4))]),
         "end missing": Patient([Visit(day(1, 1), None), Visit(day(3, 1), day(4, 1))]),
     }
@@ -98,7 +99,7 @@ def test_predict_scores_those_who_are_in_hospital_and_qualify(tmp_path, file):
         return dict(cohort.table.select("source_id", "cutoff").rows())
 
     assert scored(None) == {"here": day(10, 1)}
-    assert scored(day(9, 20)) == {"here": day(9, 13), "gone": day(9, 13)}
+    assert scored(day(9, 20)) == dict.fromkeys(["here", "ill since", "gone"], day(9, 13))
 
 
 def test_sql_sees_the_future_only_with_hindsight(tmp_path, file):

@@ -25,6 +25,8 @@ def compile_design(source: Source, definition: Definition) -> Design:
             file_query(source, condition.sql, hindsight=place[0] == "hindsight")
     sets = Sets(source, definition)
     moments.make_moments(source, definition, sets)
+    if not source.labelled:
+        moments.add_present(source)
     at_risk = moments.not_at_risk(definition)
     required = _rules(definition.require, sets, forward=False)
     design = Design(
@@ -38,7 +40,8 @@ def compile_design(source: Source, definition: Definition) -> Design:
         caveats=[HINDSIGHT] * bool(definition.hindsight),
     )
     if not source.labelled:
-        return replace(design, moments="FROM _moments", exclusions=[*at_risk, *required])
+        rules = [*at_risk, *required, *_since(definition, sets)]
+        return replace(design, moments="FROM _moments WHERE moment_id > 0", exclusions=rules)
     rules = [rule for rule in (*at_risk, *required) if rule.applies != "predict"]
     if definition.predict_at.which == "first":
         rules.append(_not_first(sets, rules))
@@ -72,6 +75,20 @@ def _rules(conditions: Sequence[Condition], sets: Sets, forward: bool) -> list[E
         )
         for condition in conditions
         for part in condition.split()
+    ]
+
+
+def _since(definition: Definition, sets: Sets) -> list[Exclusion]:
+    """A patient who has by now what they must lack is no longer scored."""
+    lacking = [part for one in definition.require for part in one.split() if part.lacks]
+    return [
+        Exclusion(
+            f"{rule.reason}, by now",
+            f"-moment_id IN (SELECT moment_id FROM _moments WHERE {rule.when})",
+            "give an earlier --at",
+            "predict",
+        )
+        for rule in _rules(lacking, sets, forward=False)
     ]
 
 

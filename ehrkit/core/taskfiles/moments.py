@@ -42,12 +42,12 @@ def make_moments(source: Source, definition: Definition, sets: Sets) -> None:
                 f"every: {at.every} makes {moments:,} predictions, and the limit is "
                 f"{MOST_MOMENTS:,}. Give a longer interval, or fewer patients with --population."
             )
-        rows = f"""SELECT *, unnest(range({steps} + 1)) AS step, false AS is_over FROM _anchors"""
+        rows = f"""SELECT *, unnest(range({steps} + 1)) AS step, NULL::TIMESTAMP AS present FROM _anchors"""
     else:
         steps = steps_until("least(reach - INTERVAL 1 MICROSECOND, now)")
-        now, is_current = _now(source)
+        now, is_current = _now(source, definition)
         rows = f"""
-            SELECT *, {steps} AS step, {is_current} AND reach <= now AS is_over
+            SELECT *, {steps} AS step, if({is_current}, now, NULL) AS present
             FROM _anchors JOIN ({now}) USING (patient_id)"""
     db.execute(
         load_sql(__package__, "moments").format(
@@ -56,6 +56,14 @@ def make_moments(source: Source, definition: Definition, sets: Sets) -> None:
             history=interval(definition.history) if definition.history else "NULL::INTERVAL",
             chosen="" if source.labelled else _latest(definition),
         )
+    )
+
+
+def add_present(source: Source) -> None:
+    """For `predict`: repeat each moment at the present, under the negative of its id."""
+    source.db.execute(
+        "INSERT INTO _moments SELECT * REPLACE (-moment_id AS moment_id, present AS cutoff) "
+        "FROM _moments WHERE present > cutoff"
     )
 
 
@@ -97,7 +105,10 @@ def not_at_risk(definition: Definition) -> list[Exclusion]:
             "in predict_at, try a shorter `after`",
         ),
         Exclusion(
-            "visit is over", "is_over OR reach <= cutoff", "give an --at in a visit", "predict"
+            "visit is over",
+            "reach <= greatest(cutoff, present)",
+            "give an --at in a visit",
+            "predict",
         ),
     ]
 
@@ -131,7 +142,7 @@ def _event_anchors(events: str, once_a_visit: bool) -> str:
             OR anchor = min(anchor) OVER (PARTITION BY holder.visit_id)"""
 
 
-def _now(source: Source) -> tuple[str, bool]:
+def _now(source: Source, definition: Definition) -> tuple[str, bool]:
     """A query for each patient's present, and whether that is one time for all.
 
     Without `at`, it is the end of a source in which some visits still go on. A source of finished
@@ -139,12 +150,14 @@ def _now(source: Source) -> tuple[str, bool]:
     """
     end = timestamp(source.data_until)
     going_on = f"FROM _anchors WHERE visit_end IS NULL AND reach > {end} LIMIT 1"
-    is_current = bool(source.at or source.db.execute(going_on).fetchone())
+    is_current = bool(
+        source.at or (definition.during_visit and source.db.execute(going_on).fetchone())
+    )
     now = f"coalesce({timestamp(source.at)}, greatest(cutoff, {end}))"
     return f"SELECT patient_id, {now} AS now FROM ({latest_records(source.at)})", is_current
 
 
 def _latest(definition: Definition) -> str:
-    order = "is_over OR reach <= cutoff, " * definition.during_visit
+    order = "reach <= greatest(cutoff, present), " * definition.during_visit
     return f"""WHERE cutoff <= now
         QUALIFY 1 = row_number() OVER (PARTITION BY patient_id ORDER BY {order} cutoff DESC)"""

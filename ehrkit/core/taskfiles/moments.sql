@@ -10,7 +10,7 @@ WITH timed AS (
 )
 SELECT
     row_number() OVER () AS moment_id,
-    anchor_id, patient_id, anchor, cutoff, cutoff - {history} AS start, is_over,
+    anchor_id, patient_id, anchor, cutoff, cutoff - {history} AS start, present,
     visit_id, visit_start, visit_end, root_start, reach, kind IN ('inpatient', 'icu') AS in_stay,
     coalesce(died_in_visit, false) AS died_in_visit, survival_unknown,
     sex, lives.birth_date, death_undated,
