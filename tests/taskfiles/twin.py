@@ -207,7 +207,7 @@ class Moment:
         end = self.end if forward else min(self.cutoff, self.end or NEVER)
         if not (self.start and end):
             return None
-        return span(form.get("min", "-9d")) <= end - self.start <= span(form.get("max", "99d"))
+        return span(form.get("min", "-99d")) <= end - self.start <= span(form.get("max", "99d"))
 
     def enrolment(self):
         spans = []
@@ -269,11 +269,14 @@ class Moment:
         return later or "every" in at or self.window == "visit"
 
     def qualifies(self):
+        is_in_visit = self.visit and (self.start or self.cutoff) <= self.cutoff < (
+            self.end or NEVER
+        )
         outlived = self.end and self.end >= self.cutoff and not self.died_there
         return (
             not (self.is_reversed and "visit" in self.file["predict_at"])
             and self.cutoff < (self.died_by if outlived else self.died_from)
-            and not (self.during_visit and not (self.visit and self.cutoff < (self.end or NEVER)))
+            and not (self.during_visit and not is_in_visit)
             and all(self.meets(condition, False) for condition in self.file["require"])
         )
 

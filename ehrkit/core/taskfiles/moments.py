@@ -42,7 +42,9 @@ def make_moments(source: Source, definition: Definition, sets: Sets) -> None:
                 f"every: {at.every} makes {moments:,} predictions, and the limit is "
                 f"{MOST_MOMENTS:,}. Give a longer interval, or fewer patients with --population."
             )
-        rows = f"""SELECT *, unnest(range({steps} + 1)) AS step, NULL::TIMESTAMP AS present FROM _anchors"""
+        rows = f"""
+            SELECT *, unnest(range({steps} + 1)) AS step, NULL::TIMESTAMP AS present
+            FROM _anchors"""
     else:
         steps = steps_until("least(reach - INTERVAL 1 MICROSECOND, now)")
         now, is_current = _now(source, definition)
@@ -96,7 +98,9 @@ def not_at_risk(definition: Definition) -> list[Exclusion]:
     if not definition.during_visit:
         return rules
     if at.event:
-        rules.append(Exclusion("event is in no visit", "visit_id IS NULL", applies="both"))
+        # An event may be linked to a visit that is yet to begin.
+        outside = "visit_id IS NULL OR visit_start > cutoff"
+        rules.append(Exclusion("event is in no visit", outside, applies="both"))
     return [
         *rules,
         Exclusion(
