@@ -66,11 +66,12 @@ def areas(
         all_true = true[-1]
         all_false = totals[-1] - all_true
         false = totals[reached] - all_true
-        recall_gained = np.diff(true, axis=0, prepend=0) / all_true
-        outranked_by = (false + totals[above] - all_true) / 2
-        auroc = 1 - (recall_gained * outranked_by).sum(axis=0) / all_false
-        # A round may draw nobody above some score, and gains no recall there.
-        auprc = (recall_gained * true / np.maximum(true + false, 1e-300)).sum(axis=0)
+        gained = np.diff(true, axis=0, prepend=0)
+        # Twice the negatives above each positive, so that a tie counts half.
+        outranking = false + totals[above] - all_true
+        auroc = 1 - np.einsum("ij,ij->j", gained, outranking) / (2 * all_true * all_false)
+        # A round may draw nobody above some score, and gains nothing there.
+        auprc = np.einsum("ij,ij->j", gained, true / (true + false + 1e-300)) / all_true
         return np.where(np.isfinite(auroc), np.stack([auroc, auprc]).clip(0, 1), np.nan)
 
     return bootstrap.evaluate(both, patients[order])
