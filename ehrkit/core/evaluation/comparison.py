@@ -17,6 +17,7 @@ _MUST_AGREE = {
     "splits": ["source_id", "repeat", "fold"],
     "test examples": ["source_id", "repeat", "fold", "cutoff"],
     "labels": ["source_id", "repeat", "fold", "cutoff", "target", "class", "label"],
+    "times to the event": ["source_id", "cutoff", "^(duration|competing)$"],
 }
 
 
@@ -66,7 +67,7 @@ def paired_differences(
 
 def _require_same_test(first: str, second: str, rows: Mapping[str, pl.DataFrame]) -> None:
     def distinct(name: str, columns: list[str]) -> pl.DataFrame:
-        return rows[name].select(columns).unique().sort(columns)
+        return rows[name].select(columns).unique().sort(pl.all())
 
     differing = [
         what

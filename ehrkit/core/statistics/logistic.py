@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 NEAREST_CERTAINTY = 1e-9
+_MOST_STEPS = 100
 
 
 def short_of_certain(probability: np.ndarray) -> np.ndarray:
@@ -20,25 +21,25 @@ def fit_logistic(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and each row's influence on them, for `columns` of shape (columns, rows).
 
-    SciPy solves it, since scikit-learn takes neither an offset nor outcomes between 0 and 1.
+    It is Newton's method with step halving. scikit-learn takes neither an offset nor outcomes
+    between 0 and 1, and SciPy's overhead adds up over hundreds of targets.
     """
-    from scipy.optimize import minimize
-
     shares = weights / weights.sum()
 
-    def residuals(coefficients: np.ndarray) -> np.ndarray:
-        return columns * shares * (outcome - special.expit(coefficients @ columns + offset))
+    def loss(coefficients: np.ndarray) -> float:
+        return log_loss(coefficients @ columns + offset, outcome, shares)
 
-    def hessian(coefficients: np.ndarray) -> np.ndarray:
-        fitted = short_of_certain(special.expit(coefficients @ columns + offset))
-        return (columns * shares * fitted * (1 - fitted)) @ columns.T
-
-    best = minimize(
-        lambda coefficients: log_loss(coefficients @ columns + offset, outcome, shares),
-        np.zeros(len(columns)),
-        method="trust-exact",
-        jac=lambda coefficients: -residuals(coefficients).sum(axis=1),
-        hess=hessian,
-        tol=1e-10,
-    ).x
-    return best, np.linalg.pinv(hessian(best)) @ residuals(best)
+    best = np.zeros(len(columns))
+    least = loss(best)
+    for _ in range(_MOST_STEPS):
+        fitted = special.expit(best @ columns + offset)
+        residuals, fitted = columns * shares * (outcome - fitted), short_of_certain(fitted)
+        hessian = (columns * shares * fitted * (1 - fitted)) @ columns.T
+        influence = np.linalg.pinv(hessian) @ residuals
+        if np.abs(residuals.sum(axis=1)).max() < 1e-10:
+            break
+        step = influence.sum(axis=1)
+        while (tried := loss(best + step)) > least + 1e-14:
+            step /= 2
+        best, least = best + step, tried
+    return best, influence
