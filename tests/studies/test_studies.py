@@ -78,7 +78,7 @@ def test_the_scores_can_be_computed_with(hcet):
     assert lasso["mean"].to_list() == [study.runs[0].metrics["auroc"]["value"], 0.66]
     assert numbers.height == 2 * 9 * 4 * 2
     listed = {*table(study.folder, "contents")["file"], "contents.csv"}
-    assert listed == {file.name for file in study.folder.glob("*.csv")}
+    assert listed == {file.name for file in study.folder.iterdir()} - {"report.html"}
 
 
 def test_the_page_leads_to_each_run_and_its_warnings(hcet):
