@@ -27,6 +27,7 @@ nav:
   - index.md
   - quickstart.md
   - own-data.md
+  - updating.md
   - limits.md
   - Data: [files.md, adapters/*.md, codes.md, synthetic.md, cookbook.md]
   - Tasks: [tasks/*.md]

@@ -30,6 +30,6 @@ def demo(folder: str | Path = "ehrkit-demo", patients: int = 1500, seed: int = 0
         log.info(f"Writing {patients:,} synthetic patients to {files}.")
         synth("mimic", files, patients, seed)
     log.info(f"ehrkit ingest mimic {files}")
-    store.ingest("mimic", files, replace=True)
+    store.ingest("mimic", files, replace=True, allow_loss=True)
     log.info("ehrkit run hcet depression --window 6m")
     return store.run("hcet", "depression", window="6m", source="mimic", seed=seed)

@@ -47,6 +47,12 @@ def ingest(
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a source of that name.")
     ] = False,
+    allow_loss: Annotated[
+        bool, typer.Option("--allow-loss", help="Replace it even with files that hold much less.")
+    ] = False,
+    append: Annotated[
+        bool, typer.Option("--append", help="Add the files' records to a source of that name.")
+    ] = False,
     max_rejects: Annotated[
         str, typer.Option(metavar="SHARE", help="The share of a table that may be unreadable.")
     ] = "1%",
@@ -73,6 +79,8 @@ def ingest(
         *paths or [],
         source=source,
         replace=replace,
+        allow_loss=allow_loss,
+        append=append,
         max_rejects=_share(max_rejects),
         data_until=data_until,
         timezone=timezone,

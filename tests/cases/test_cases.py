@@ -38,7 +38,9 @@ class Case(Cli):
         if adapter not in ("fhir", "meds", "mimic", "omop"):
             adapter = "table"
         flags += ("--data-until", until) if until else ()
-        self("ingest", adapter, Path(self.folders[name], inside), "--replace", *flags)
+        self(
+            "ingest", adapter, Path(self.folders[name], inside), "--replace", "--allow-loss", *flags
+        )
         return self
 
     def rows(self, query):

@@ -39,7 +39,7 @@ def stage_extract(paths: Sequence[Path], staging: Staging, options: TableOptions
         if mapping.table == "wide"
     ]
     has = {*files, *(mapping.table for mapping in mapped.values())}
-    if not {"patients", "wide"} & has:
+    if not {"patients", "wide"} & has and not staging.is_appending:
         raise EhrkitError(
             f"There is no patients.csv, or other file called patients, in {source.where}. Name the "
             f"folder that holds your tables, which are called {', '.join(LAYOUT)}. For files of "
@@ -49,7 +49,8 @@ def stage_extract(paths: Sequence[Path], staging: Staging, options: TableOptions
     extract = _Extract(staging, source, options)
     claimed = {file for shards in files.values() for file in shards}
     others = [file for file in found if file not in claimed]
-    beside = [*files.get("patients", ()), *mapped][0].parts
+    anchors = [*files.get("patients", ()), *mapped, *claimed] or source.tabular()
+    beside = anchors[0].parts
     if "visits" not in has and not wide and not any("visits" in file.stem for file in found):
         for file in others:
             if file.stem in _STAYS and file.parts == beside:
@@ -64,7 +65,8 @@ def stage_extract(paths: Sequence[Path], staging: Staging, options: TableOptions
             if mapping.table == name:
                 extract.add_mapped(file, mapping)
         if name == "patients":
-            if name not in has:
+            # An addition may name only patients whom the source has, unless it describes them.
+            if name not in has and any(file.has_stays or not staging.is_appending for file in wide):
                 add_patients(staging, wide)
             asked = [*options.attributes, *(each for file in wide for each in file.attributes)]
             keep_subgroups(staging, [column_name(heading) for heading in asked])
@@ -76,7 +78,16 @@ def stage_extract(paths: Sequence[Path], staging: Staging, options: TableOptions
         for each in wide:
             extract.add_wide(name, each, has_own_visits="visits" in has)
     source.name_unread_sheets()
-    if missing := [name for name in ("visits", "events", "notes") if name not in extract.added]:
+    if staging.is_appending and not extract.added and not wide:
+        raise EhrkitError(
+            f"No file in {source.where} is named after one of {', '.join(LAYOUT)}, or a kind of "
+            "event such as labs. Rename it, or describe it in a --mapping."
+        )
+    if missing := [
+        name
+        for name in ("visits", "events", "notes")
+        if name not in extract.added and not staging.is_appending
+    ]:
         staging.remark(f"No file was found for: {', '.join(missing)}.")
 
 
@@ -104,7 +115,7 @@ class _Extract:
             for name in LAYOUT
         }
         self._visit_codes: list[tuple[InputTable, dict[str, str]]] = []
-        self._visits_have_ids = False
+        self._visits_have_ids = staging.is_appending
         self.added: set[str] = set()
 
     def read(self, name: str, file: InputFile) -> InputTable:

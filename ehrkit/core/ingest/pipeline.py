@@ -13,6 +13,7 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.ingest.appending import AppendingStaging
 from ehrkit.core.ingest.ending import source_end
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER
 from ehrkit.core.ingest.ledger import Ledger
@@ -22,6 +23,7 @@ from ehrkit.core.ingest.summary import IngestSummary
 from ehrkit.core.ingest.vocabularies import VOCABULARY_TABLES, make_way
 from ehrkit.core.ingest.zones import Zones
 from ehrkit.core.store.connection import in_memory, writing
+from ehrkit.core.store.replacement import refuse_loss, source_counts
 from ehrkit.core.store.scratch import scratch_folder
 
 _STORE_TABLES = ("patients", "visits", "events", "notes", "labels", "codes", "rejects")
@@ -40,6 +42,8 @@ def ingest(
     *,
     source: str,
     replace: bool = False,
+    allow_loss: bool = False,
+    append: bool = False,
     max_rejects: float = 0.01,
     data_until: datetime | None = None,
     timezone: str | None = None,
@@ -52,6 +56,8 @@ def ingest(
         raise EhrkitError("--max-rejects is a share between 0 and 1, such as 0.05 for 5%.")
     if periods not in (None, "enrolment", "records"):
         raise EhrkitError(f"--periods is enrolment or records, not {periods!r}.")
+    if append and replace:
+        raise EhrkitError("Give --append to add to a source, or --replace, but not both.")
     # Messages name the paths, and a lone dot would be lost among their words.
     paths = [Path.cwd() if path == Path() else path for path in paths]
     _require_paths(paths)
@@ -60,11 +66,14 @@ def ingest(
         replacing = source if replace else None
         with writing(store_path, replacing) as db, scratch_folder(store_path) as scratch:
             _tune(db)
-            _require_new(db, source)
-            make_way(db, source, replace)
-            before = _row_counts(db)
-            ledger = Ledger(db, max_rejects)
-            staging = Staging(db, source, scratch, ledger, zones)
+            before, ledger = dict.fromkeys(_row_counts(db), 0), Ledger(db, max_rejects)
+            if append:
+                staging: Staging = AppendingStaging(db, source, scratch, ledger, zones)
+            else:
+                _require_new(db, source)
+                make_way(db, source, replace)
+                before = _row_counts(db)
+                staging = Staging(db, source, scratch, ledger, zones)
             folders = [*paths, *(path.resolve().parent for path in paths)]
             staging.synthetic = any((folder / SYNTHETIC_MARKER).is_file() for folder in folders)
             read(paths, staging)
@@ -97,7 +106,14 @@ def ingest(
                 zones.clock,
                 staging.stays_unordered,
             )
-            if not staging.vocabulary_only:
+            if isinstance(staging, AppendingStaging):
+                if not staging.merge(end, data_until):
+                    db.rollback()
+                    db.begin()
+                summary.stored = source_counts(db, "store", source)
+            elif not staging.vocabulary_only:
+                if replace and not allow_loss:
+                    refuse_loss(db, source, stored)
                 _record(db, summary, staging.date_shifted, end)
         return summary
 
@@ -140,8 +156,8 @@ def _tune(db: duckdb.DuckDBPyConnection) -> None:
 def _require_new(db: duckdb.DuckDBPyConnection, source: str) -> None:
     if db.execute(f"FROM sources WHERE source = {literal(source)}").fetchone():
         raise EhrkitError(
-            f"The store already has a source called {source}. Give --replace to put these files "
-            "in its place, or --source NAME to keep both."
+            f"The store already has a source called {source}. Give --append to add these files "
+            "to it, --replace to put them in its place, or --source NAME to keep both."
         )
 
 

@@ -1,14 +1,16 @@
 """Replacing a source by writing a new file: DuckDB leaves deleted rows readable in the old one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from duckdb import DuckDBPyConnection
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import identifier, literal, load_sql
 
 OLD = "replaced"
+_FEWEST_LOST = 20
 
 
 @contextmanager
@@ -56,3 +58,26 @@ def carried_over(db: DuckDBPyConnection, source: str) -> Iterator[None]:
 
 def _copy(db: DuckDBPyConnection, table: str, kept: str) -> None:
     db.execute(f"INSERT INTO store.{table} FROM {OLD}.{table} WHERE {kept}")
+
+
+def source_counts(db: DuckDBPyConnection, catalog: str, source: str) -> dict[str, int]:
+    ours = f"SEMI JOIN (FROM {catalog}.main.patients WHERE source = {literal(source)})"
+    return {
+        table: db.execute(
+            f"SELECT count(*) FROM {catalog}.main.{table} {ours} USING (patient_id)"
+        ).fetchall()[0][0]
+        for table in ("patients", "visits", "events", "notes", "labels")
+    }
+
+
+def refuse_loss(db: DuckDBPyConnection, source: str, stored: Mapping[str, int]) -> None:
+    """Files that hold much less than the source are more likely an addition than a new extract."""
+    if not db.execute(f"FROM duckdb_databases() WHERE database_name = '{OLD}'").fetchone():
+        return
+    for table, had in source_counts(db, OLD, source).items():
+        if had - stored[table] > max(had / 2, _FEWEST_LOST):
+            raise EhrkitError(
+                f"Source {source} has {had:,} {table}, and these files only {stored[table]:,}, so "
+                "--replace would lose most of them. Nothing was changed. Give --append to add the "
+                "files to the source, or --replace --allow-loss if the rest should go."
+            )

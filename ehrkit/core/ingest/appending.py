@@ -1,0 +1,146 @@
+"""Adding to a source. New files are staged apart, beside its patients and visits, then merged."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.sql import literal
+from ehrkit.core.ingest.ledger import Ledger
+from ehrkit.core.ingest.staging import Staging
+from ehrkit.core.ingest.vocabularies import VOCABULARY_TABLES
+from ehrkit.core.ingest.zones import Zones
+
+STAGED_APART = (
+    "patients", "visits", "events", "notes", "labels",
+    "periods", "identifiers", "cohort_entries", "codes", "rejects",
+)  # fmt: skip
+_SEEDS = {"number_patients": "seed_patients", "number_visits": "seed_visits"}
+
+
+def earlier_ingest(db: DuckDBPyConnection, source: str) -> dict[str, Any]:
+    """What the store says of the source that is to grow."""
+    rows = db.execute("SELECT source, date_shifted, data_until, summary FROM sources").fetchall()
+    for name, date_shifted, data_until, summary in rows:
+        if name == source:
+            return json.loads(summary) | {"date_shifted": date_shifted, "data_until": data_until}
+    raise EhrkitError(
+        f"There is no source {source} to append to. Name one with --source: the store has "
+        f"{', '.join(row[0] for row in rows) or 'none'}."
+    )
+
+
+class AppendingStaging(Staging):
+    """Temporary tables hide the store's own, so that each step of an ingest sees only new rows."""
+
+    is_appending = True
+
+    def __init__(
+        self, db: DuckDBPyConnection, source: str, scratch: Path, ledger: Ledger, zones: Zones
+    ) -> None:
+        self.earlier = earlier_ingest(db, source)
+        if self.earlier.get("clock", "UTC") not in ("UTC", "local"):
+            zones.timezone = zones.timezone or self.earlier["clock"]
+        for table in STAGED_APART:
+            db.execute(f"CREATE TEMP TABLE {table} AS FROM store.main.{table} LIMIT 0")
+        super().__init__(db, source, scratch, ledger, zones)
+        self._vocabulary_ends = {
+            table: db.execute(f"SELECT coalesce(max(rowid), -1) FROM {table}").fetchall()[0][0]
+            for table in VOCABULARY_TABLES
+        }
+
+    def _run(self, script: str, **values: str) -> DuckDBPyConnection:
+        if script in _SEEDS:
+            self._append(_SEEDS[script])
+        return super()._run(script, **values)
+
+    def _append(self, script: str, **values: str) -> DuckDBPyConnection:
+        return super()._run(f"append/{script}", **values)
+
+    def finish(self, periods: str | None) -> None:
+        if self.stays_unordered or self.earlier.get("stays_unordered"):
+            raise EhrkitError(
+                "Records without dates cannot be placed among others. Put all rows in one file, "
+                "and give --replace."
+            )
+        if self._zones.clock == "UTC" and self.earlier.get("clock", "UTC") != "UTC":
+            raise EhrkitError(
+                f"These times are in UTC, and those of source {self._source} are on the hospital's "
+                "clock. Give its zone with --timezone."
+            )
+        self.date_shifted = self.earlier["date_shifted"]
+        self._run_steps(len(_SEEDS))
+        # What periods mean was settled on all the records, and a few new ones must not reopen it.
+        [(settled,)] = self._append("seed_periods").fetchall()
+        if periods is None and "observed_until is mostly" in " ".join(self.earlier["remarks"]):
+            self.db.execute(
+                "UPDATE staged_patients SET observed_until = NULL, "
+                "vital_status_until = nullif(vital_status_until, observed_until)"
+            )
+        super().finish(periods or settled)
+
+    def merge(self, end: datetime | None, stated_end: datetime | None) -> bool:
+        """Move what is new into the store. False if nothing is."""
+        db, old_end = self.db, self.earlier["data_until"]
+        if stated_end and old_end and stated_end < old_end:
+            raise EhrkitError(
+                f"--data-until is before {old_end:%Y-%m-%d}, where source {self._source} already "
+                "ends. Give the day on which the new files were extracted."
+            )
+        # A shifted source has no clock on which to say when a correction came.
+        arrival = None if self.date_shifted else stated_end or max(datetime.now(), end or old_end)
+        self._append("merge_people")
+        self._append(
+            "new_records", arrival=f"{literal(str(arrival)) if arrival else 'NULL'}::TIMESTAMP"
+        )
+        if end and old_end and not stated_end:
+            end = self._supported_end(old_end, max(end, old_end))
+        self._append("merge_records")
+        counts = dict(db.execute("FROM appended").fetchall())
+        counts |= {table: self._drop_known_concepts(table) for table in VOCABULARY_TABLES}
+        if not any(counts.values()) and (end or old_end) == old_end:
+            self.remark("The source already has all of this, and is unchanged.")
+            return False
+        db.execute(
+            f"""UPDATE sources SET ingested_at = now()::TIMESTAMP,
+                    data_until = coalesce({literal(str(end)) if end else "NULL"}, data_until)
+                WHERE source = {literal(self._source)};
+                UPDATE saved_cohorts SET stale = true WHERE source = {literal(self._source)}"""
+        )
+        added = [f"{counts[table]:,} {table}" for table in STAGED_APART[:-1] if counts[table]]
+        self.remark(
+            f"Added {', '.join(added) or 'no rows'}; updated {counts['updated patients']:,} "
+            f"patients and {counts['updated visits']:,} visits. The source had all other rows."
+        )
+        if corrections := counts["corrections"]:
+            known = f"known from {arrival:%Y-%m-%d}" if arrival else "seen at no cutoff"
+            self.remark(
+                f"{corrections:,} rows correct an earlier result or note, which is kept. Unless "
+                f"they say when they were recorded, they are {known}."
+            )
+        return True
+
+    def _supported_end(self, old_end: datetime, end: datetime) -> datetime:
+        """Follow-up is no longer than that of the kind of record which stops first."""
+        if end == old_end:
+            return end
+        times = {"old_end": literal(str(old_end)), "end": literal(str(end))}
+        limits = self._append("ends", **times).fetchall()
+        if lagging := [kind for kind, limit in limits if limit < end]:
+            end = min(limit for _, limit in limits)
+            self.remark(
+                f"Follow-up ends on {end:%Y-%m-%d}, since no later records are of these kinds: "
+                f"{', '.join(lagging)}. Append them too, or state the end with --data-until."
+            )
+        return end
+
+    def _drop_known_concepts(self, table: str) -> int:
+        last = self._vocabulary_ends[table]
+        added = f"FROM {table} WHERE rowid > {last}"
+        if self.db.execute(f"{added} LIMIT 1").fetchone():
+            known = f"SELECT hash({table}) FROM {table} WHERE rowid <= {last}"
+            self.db.execute(f"DELETE {added} AND hash({table}) IN ({known})")
+        return self.db.execute(f"SELECT count(*) {added}").fetchall()[0][0]
