@@ -188,6 +188,18 @@ def test_labels_that_cannot_be_right_are_refused(planted, columns, target, messa
         store.run("lasso", "custom", query=text, target=target, source="here")
 
 
+def test_a_horizon_beyond_all_follow_up_is_refused_unless_nobody_is_left(planted):
+    store, rows, _ = planted
+    options = {"target": "survival", "horizon": "10y", "source": "here"}
+    late = pl.col("duration") > 500
+    short = rows.with_columns(pl.col("label", "competing") & ~late, pl.col("duration").clip(0, 500))
+    with pytest.raises(ehrkit.EhrkitError, match="followed for longer than 500"):
+        store.run("cox", "custom", query=short, **options)
+    assert "only a lower bound" in store.cohort("custom", query=short, **options).caveats[0]
+    ended = store.cohort("custom", query=rows.with_columns(label=True), **options)
+    assert ended.prevalence == 1 and not ended.caveats and len(ended.features().y) == PATIENTS
+
+
 def test_a_model_is_refused_a_kind_that_it_does_not_handle(planted):
     store = planted[0]
     with pytest.raises(ehrkit.EhrkitError, match=r"rules handles .* but .* is survival"):

@@ -13,6 +13,7 @@ from ehrkit.core.targets import SurvivalTarget
 LONGEST_DAYS = 200 * 365
 STILL_FOLLOWED, FEWEST_FOLLOWED = 0.1, 50
 """The share and number of examples at risk until the default horizon. Later risks rest on few."""
+_CUT_SHORT = "Nobody is followed to the horizon, so the cohort's risk there is only a lower bound."
 
 
 def add_durations(source: Source, design: Design, given: list[str]) -> None:
@@ -84,7 +85,16 @@ def settle_target(source: Source, design: Design, target: SurvivalTarget) -> Des
         raise EhrkitError("Nearly every duration is 0. Give it in days, with fractions for hours.")
     query = f"SELECT bool_or(competing AND duration <= {horizon}) {rows}"
     settled = replace(target, horizon=float(horizon), competing=db.execute(query).fetchall()[0][0])
-    return replace(design, targets=(settled,), frozen={**design.frozen, "horizon": settled.horizon})
+    [(cut_short,)] = db.execute(
+        f"SELECT max(duration) < {horizon} AND max(duration) = max(duration) "
+        "FILTER (label = 0 AND NOT competing) FROM candidates"
+    ).fetchall()
+    return replace(
+        design,
+        targets=(settled,),
+        frozen={**design.frozen, "horizon": settled.horizon},
+        caveats=(*design.caveats, _CUT_SHORT) if cut_short else design.caveats,
+    )
 
 
 def _censor(source: Source, days: str, rows: str = "true") -> None:

@@ -79,6 +79,8 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
                 )
             labelled, censored = np.split(parts[patient], [cohort.examples])
             _require_enough(cohort, labelled, needs_test=test_share > 0)
+            for target, labels in cohort.targets.each(cohort.labels[labelled == TRAIN]):
+                target.require_learnable(labels)
             splits.append(Split(repeat, fold, labelled, censored))
     return splits
 

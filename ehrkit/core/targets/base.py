@@ -124,6 +124,10 @@ class BaseTarget(ABC):
         """Whether these known labels leave anything to learn."""
         return bool((labels != labels[:1]).any())
 
+    def require_learnable(self, labels: ndarray) -> None:
+        """Refuse training labels that vary, and yet cannot answer the target's question."""
+        return
+
     @abstractmethod
     def scarce(self, labels: ndarray) -> list[list[ndarray]]:
         """For each outcome, masks of examples, of which the smallest limits a score's precision."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import load_sql
 from ehrkit.core.targets.base import BaseTarget
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 CENSORED, EVENT, COMPETING = range(3)
 INTERVALS = 10
 TIMES = 20
+_NEGLIGIBLE_SHARE = 0.02
+"""Of patients whose outcome may stay unknown when all follow-up ends before the horizon."""
 _LEAST_EXPOSURE = 0.01
 """An event at an interval's very start would otherwise ask for an infinite hazard."""
 _STEEPEST = 5.0
@@ -45,7 +48,7 @@ class SurvivalTarget(BaseTarget):
     missing: ClassVar[float] = float("nan")
     headlines: ClassVar[tuple[str, ...]] = ("c_index", "integrated_brier", "auroc_at_horizon")
     ranking_metric: ClassVar[str] = "c_index"
-    sameness: ClassVar[str] = "no event by the horizon that others outlast"
+    sameness: ClassVar[str] = "no event by the horizon, or one time for all"
     variety: ClassVar[str] = "training patients with the event"
     scarce_patients: ClassVar[str] = "the event"
     remedy: ClassVar[str] = "Return whether the event happened, and mark a competing death apart."
@@ -132,6 +135,21 @@ class SurvivalTarget(BaseTarget):
 
     def varies(self, labels: ndarray) -> bool:
         return bool((self.times_and_causes(labels)[1] == EVENT).any()) and super().varies(labels)
+
+    def require_learnable(self, labels: ndarray) -> None:
+        from ehrkit.core.statistics.survival import aalen_johansen
+
+        days, cause = labels.T
+        lost = days[cause == CENSORED]
+        if days.max() >= self._days or not len(lost):
+            return
+        [ended], _, _ = aalen_johansen(days, cause != CENSORED, lost.max(keepdims=True))
+        if 1 - ended > _NEGLIGIBLE_SHARE:
+            raise EhrkitError(
+                f"The horizon is {self._days:g} days, but no training patient is followed for "
+                f"longer than {days.max():.4g}, so later risks would be too low. Give a shorter "
+                "horizon."
+            )
 
     def scarce(self, labels: ndarray) -> list[list[ndarray]]:
         return [[self.positive(labels)]]

@@ -236,6 +236,9 @@ class Custom(Task):
                 "came first in a column competing."
             )
         columns = ["competing"] if "competing" in types else []
+        if types.get("competing") == "VARCHAR":
+            word = "lower(trim(competing))"
+            columns = [f"if({word} IN {MISSING_WORDS}, NULL, {word}) AS competing"]
         if "duration" in types:
             columns.append(f"{as_number(source, 'duration', types)} AS duration")
         days = parse_duration(horizon) / timedelta(days=1) if horizon else None
