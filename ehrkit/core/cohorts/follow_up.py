@@ -7,7 +7,7 @@ from ehrkit.core.cohorts.task import Design, Exclusion, FollowUp, Source
 from ehrkit.core.cohorts.timeline import ENROLMENT, LIVES, timestamp
 
 CENSORED = Exclusion(
-    "censored: follow-up ends inside the window", "censored", "Try a shorter --window."
+    "censored: follow-up ends inside the window", "censored", "Try a shorter window."
 )
 _NOT_FOLLOWED = Exclusion(
     "not under follow-up at the prediction time",
@@ -41,7 +41,7 @@ def unobserved(source: Source, design: Design) -> list[Exclusion]:
     past_the_data = Exclusion(
         "window passes the end of the data",
         f"window_end > {timestamp(source.data_until)}",
-        "Try a shorter --window, or ingest with --data-until if the records run on for longer.",
+        "Try a shorter window, or ingest with --data-until if the records run on for longer.",
     )
     if design.targets[0].kind == "survival":  # A window that is cut short still gives a label.
         after_the_data = f"cutoff >= {timestamp(source.data_until)}"

@@ -19,6 +19,7 @@ _CUT_SHORT = "Nobody is followed to the horizon, so the cohort's risk there is o
 def add_durations(source: Source, design: Design, given: list[str]) -> None:
     """Give the candidates `duration` and `competing`. Lost follow-up becomes part of the label."""
     follow_up, durations = design.follow_up, ["duration::DOUBLE"] if "duration" in given else []
+    end = "NULL::TIMESTAMP"
     if follow_up and follow_up.outcome_time != "NULL":
         end = f"if(label > 0, {follow_up.outcome_time}, window_end)::TIMESTAMP"
         durations.append(f"days_to(cutoff, {end})")
@@ -31,6 +32,7 @@ def add_durations(source: Source, design: Design, given: list[str]) -> None:
     source.db.execute(
         load_sql(__package__, "survival").format(
             duration=f"coalesce({', '.join(durations)})",
+            end=end,
             competing="coalesce(competing::BOOLEAN, false)" if "competing" in given else "NULL",
             in_whole_days="duration" in given and "_stated % 1 = 0",
             data_until=timestamp(source.data_until if follow_up else None),

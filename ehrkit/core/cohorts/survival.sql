@@ -19,12 +19,14 @@ WITH stated AS (
             if(censored, days_to(cutoff, end_of_day(cutoff::DATE + followed_days::INTEGER)), NULL),
             days_to(cutoff, {data_until})
         ) AS _followed,
-        _ended IS NOT NULL AND coalesce(censored OR _followed < _ended, false) AS _lost
+        -- Times are compared where there are some, since days_to rounds at either end of a day.
+        coalesce(if(_competing, _died_by, {end}) > {data_until}, _followed < _ended) AS _is_late,
+        _ended IS NOT NULL AND coalesce(censored OR _is_late, false) AS _lost
     FROM candidates
     JOIN (SELECT patient_id, died_by AS _died_by FROM ({lives})) USING (patient_id)
 )
 SELECT
-    * EXCLUDE (_stated, _death, _dies, _competing, _ended, _followed, _lost {replaced}) REPLACE (
+    * EXCLUDE (_stated, _death, _dies, _competing, _ended, _followed, _is_late, _lost {replaced}) REPLACE (
         if(_lost AND label = 1, 0, label) AS label,
         false AS censored
     ),

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -110,7 +111,9 @@ def unseen_patients(run: SavedRun, selection: Selection) -> CohortRequest:
 
 def _labels_as(targets: Targets, cohort: Cohort) -> np.ndarray:
     """The cohort's labels in the model's numbering: another source may lack a target or class."""
-    theirs = {target.name: (own, target) for target, own in cohort.targets.each(cohort.labels)}
+    theirs: dict[str, Any] = {
+        target.name: (own, target) for target, own in cohort.targets.each(cohort.labels)
+    }
     labels = np.column_stack(
         [
             target.translate(*theirs[target.name])

@@ -141,8 +141,11 @@ def _table(targets: Targets, risks: np.ndarray) -> Table | None:
         columns = [f"By day {day:,.{0 if days[0] >= 10 else 2}f}" for day in days]
         return Table(columns=["", *columns], rows=[["Risk", *map(percent, risks)]])
     if isinstance(first, RegressionTarget):
-        rows = [[one.name, _written(one, value)] for one, value in zip(targets, risks, strict=True)]
-        return Table(columns=["Target", "Prediction"], rows=[*rows])
+        pairs = zip(targets, risks, strict=True)
+        return Table(
+            columns=["Target", "Prediction"],
+            rows=[[one.name, _written(one, value)] for one, value in pairs],
+        )
     each = [
         dict(zip(target.score_names, map(percent, risks[columns]), strict=True))
         for target, columns in zip(targets, targets.columns, strict=True)

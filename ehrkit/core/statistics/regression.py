@@ -38,7 +38,7 @@ def fit_line(
     def kept(change: float, influence: np.ndarray) -> float:
         """By a sandwich variance: errors are unequal, and alike within a patient."""
         influence = np.bincount(patients, influence)
-        return change * beyond_noise(change**2 / max(influence @ influence, 1e-100))
+        return change * beyond_noise(change**2 / max(float(influence @ influence), 1e-100))
 
     tilt = max(kept(tilt, shares * residuals * centred / variance), -1.0)
     shift = kept(shift, shares * residuals)

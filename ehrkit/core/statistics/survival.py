@@ -38,9 +38,9 @@ def survival_metrics(outcomes: Outcomes, times: np.ndarray, bootstrap: Bootstrap
         for where in ((times, "right"), (days, "right"), (days, "left"))
     )
     ended = (days[:, None] <= times) & (cause > 0)[:, None]
-    stands_for = np.where(
-        ended, ratio(1, at_end)[:, None], (days[:, None] > times) * ratio(1, at_times)
-    )
+    # NaN once everybody has been censored, which leaves each metric undefined from then on.
+    at_times, at_end = (np.where(share > 0, share, np.nan) for share in (at_times, at_end))
+    stands_for = np.where(ended, 1 / at_end[:, None], (days[:, None] > times) / at_times)
     cases, risk = ended & (cause == 1)[:, None], outcomes.probability[:, -1]
     errors = stands_for * (outcomes.probability - cases) ** 2
     integrated = np.trapezoid(errors, times) / (times[-1] - times[0])
@@ -50,9 +50,7 @@ def survival_metrics(outcomes: Outcomes, times: np.ndarray, bootstrap: Bootstrap
     ranked = ranking_metrics(
         risk[known], cases[known, -1], outcomes.patient[known], weights, bootstrap
     )
-    observed = outcomes.mean(
-        cases[:, -1] / before_end * ratio(at_times[-1], at_times[-1]), bootstrap
-    )
+    observed = outcomes.mean(cases[:, -1] / before_end * np.sign(at_times[-1]), bootstrap)
     everyone, having = outcomes.count_patients(), outcomes.count_patients(cases[:, -1])
     return {
         "c_index": c_index(outcomes, bootstrap),

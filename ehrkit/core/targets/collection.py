@@ -139,7 +139,7 @@ class Targets:
 
     def positive(self, labels: ndarray) -> ndarray:
         """Which examples have any of the outcomes."""
-        return self.items[0].positive(labels).reshape(len(labels), len(self)).any(axis=1)
+        return self.items[0].positive(labels).reshape(len(labels), len(self)).max(axis=1)
 
     def strata(self, labels: ndarray) -> ndarray:
         """Each example's rarest outcome, numbered from the rarest; the last number is for none."""

@@ -80,7 +80,7 @@ class RegressionTarget(BaseTarget):
         import numpy as np
 
         known = labels[self.known(labels)]
-        quartiles = np.quantile(known, [0.25, 0.5, 0.75]) if len(known) else []
+        quartiles = np.quantile(known, [0.25, 0.5, 0.75]) if len(known) else known
         return (labels[:, None] > quartiles).sum(axis=1)
 
     def scarce(self, labels: ndarray) -> list[list[ndarray]]:
