@@ -53,14 +53,14 @@ class VocabularyAdapter(Adapter):
     options: ReadOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
-        from ehrkit.adapters.omop.athena import add_vocabulary, remark_on_missing_tables
+        from ehrkit.adapters.omop.athena import add_vocabulary, check_download
         from ehrkit.adapters.omop.layout import VOCABULARY
         from ehrkit.adapters.omop.tables import open_tables
 
         staging.vocabulary_only = True
         tables = open_tables(paths, staging, self.options, VOCABULARY)
         add_vocabulary(staging, tables)
-        remark_on_missing_tables(staging, tables)
+        check_download(staging, tables)
 
     @classmethod
     def check_sample(cls, trial: Trial) -> Path:

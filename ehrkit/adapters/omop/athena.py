@@ -1,7 +1,12 @@
 """The vocabulary tables, as Athena gives them or as they lie beside the data."""
 
-from ehrkit import Staging
+from ehrkit import EhrkitError, Staging
 from ehrkit.adapters.omop.tables import Tables
+
+# Athena quotes nothing. A program that saves its files again quotes the names that hold a quote.
+_NAME = """CASE WHEN input.concept_name::VARCHAR LIKE '"%""%"'
+    THEN replace((input.concept_name::VARCHAR)[2:-2], '""', '"')
+    ELSE input.concept_name::VARCHAR END"""
 
 
 def add_vocabulary(staging: Staging, tables: Tables) -> None:
@@ -10,7 +15,7 @@ def add_vocabulary(staging: Staging, tables: Tables) -> None:
             "concept_id": "input.concept_id",
             "system": "input.vocabulary_id",
             "code": "input.concept_code",
-            "name": "input.concept_name",
+            "name": _NAME,
             "domain": table.optional("domain_id"),
             "class": table.optional("concept_class_id"),
         }
@@ -29,7 +34,9 @@ def add_vocabulary(staging: Staging, tables: Tables) -> None:
         staging.add("concept_mappings", table, ends, skip=skip)
 
 
-def remark_on_missing_tables(staging: Staging, tables: Tables) -> None:
+def check_download(staging: Staging, tables: Tables) -> None:
+    if not staging.db.execute("FROM concepts WHERE source = this_source() LIMIT 1").fetchall():
+        raise EhrkitError(f"{tables['concept'][0].name} holds no concepts. Download it again.")
     purposes = {
         "concept_ancestor": "a code does not stand for its descendants",
         "concept_relationship": "a source code is not matched by its standard one",

@@ -114,7 +114,7 @@ def _item_rows(file: Path | Traversable, place: int, item: object) -> list[dict[
     rows = [
         {
             "system": str(system),
-            "code": str(code),
+            "code": str(int(code) if isinstance(code, float) and code.is_integer() else code),
             "exclude": str(flags.get("isexcluded")),
             "exact": str(not _is_set(flags.get("includedescendants"))),
         }
