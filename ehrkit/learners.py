@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from ehrkit.core.learning.validation import rank_loss as rank_loss
     from ehrkit.core.models import references as references
     from ehrkit.core.models.description import Method as Method
+    from ehrkit.core.models.description import any_models_names as any_models_names
     from ehrkit.core.models.description import inputs_of as inputs_of
     from ehrkit.core.models.model import ALL_KINDS as ALL_KINDS
     from ehrkit.core.models.model import CLASS_KINDS as CLASS_KINDS
-    from ehrkit.core.targets import AnyTarget as AnyTarget
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ehrkit.core.base.sections import MIN_PATIENTS, Section, Table
-from ehrkit.core.base.suppression import at_least
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,6 +27,8 @@ def top_features(
 ) -> Section:
     """The columns with the largest importance, of either sign, for each of the outcomes `names`."""
     import polars as pl
+
+    from ehrkit.core.base.suppression import at_least
 
     rows: list[list[Any]] = []
     for number, importance in [*importances.items()][:_OUTCOMES_SHOWN]:

@@ -4,6 +4,10 @@ LASSO = (
     "Tibshirani R. Regression shrinkage and selection via the lasso. J R Stat Soc Series B. "
     "1996;58(1):267-288."
 )
+RIDGE = (
+    "Hoerl AE, Kennard RW. Ridge regression: biased estimation for nonorthogonal problems. "
+    "Technometrics. 1970;12(1):55-67."
+)
 COX = "Cox DR. Regression models and life-tables. J R Stat Soc Series B. 1972;34(2):187-220."
 COX_LASSO = (
     "Tibshirani R. The lasso method for variable selection in the Cox model. Stat Med. "

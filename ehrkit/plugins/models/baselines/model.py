@@ -192,8 +192,10 @@ class BagOfWordsSvm(Baseline, learners.LinearModel):
         return super().score_name if self.targets.kind == "regression" else "weight"
 
     def method(self) -> Method:
-        model = "a linear support vector machine on the TF-IDF of the notes' words"
-        return self.described(model, _PENALTY, references.SVM)
+        model, cited = "a linear support vector machine", references.SVM
+        if self.targets.kind == "regression":
+            model, cited = "ridge regression", references.RIDGE
+        return self.described(f"{model} on the TF-IDF of the notes' words", _PENALTY, cited)
 
 
 class Mlp(NetworkModel):

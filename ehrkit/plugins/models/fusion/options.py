@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from ehrkit import CommaSeparated, Duration, TrainingOptions
 from ehrkit.features import CodeLevel, TextOptions
+from ehrkit.learners import any_models_names
 
 Input = Literal[
     "diagnoses", "procedures", "medications", "other", "labs", "notes", "demographics", "visits"
@@ -19,10 +20,13 @@ def _in_standard_order(chosen: tuple[Input, ...]) -> tuple[Input, ...]:
     return tuple(each for each in INPUTS if each in chosen)
 
 
+Inputs = Annotated[
+    tuple[Input, ...], any_models_names(INPUTS), CommaSeparated, AfterValidator(_in_standard_order)
+]
+
+
 class FusionOptions(TrainingOptions):
-    modalities: Annotated[tuple[Input, ...], CommaSeparated, AfterValidator(_in_standard_order)] = (
-        INPUTS
-    )
+    modalities: Inputs = INPUTS
     """Inputs: any of diagnoses, procedures, medications, other, labs, notes, demographics and
     visits (their number, kind and length)."""
     code_level: CodeLevel = "category"

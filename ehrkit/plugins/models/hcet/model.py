@@ -31,7 +31,7 @@ def _scaled(steps: int, examples: int) -> int:
 class HCETOptions(TrainingOptions, VisitOptions):
     modalities: Modalities = PAPER_MODALITIES
     """Inputs: by default the paper's, which are diagnoses, procedures, medications, demographics
-    and topics. labs and other may be added."""
+    and topics. all adds labs and other."""
     attention: bool = True
     """Learn a weight for each modality. Without it, the modalities are simply added."""
     embedding_size: int = Field(200, gt=0, le=4096)

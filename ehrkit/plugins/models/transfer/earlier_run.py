@@ -22,7 +22,7 @@ from ehrkit import (
     nn,
 )
 from ehrkit.features import redact
-from ehrkit.learners import AnyTarget
+from ehrkit.tasks import AnyTarget
 
 _LOW_COVERAGE = 0.8
 """Where the encoder knows a smaller share of the tokens, the user is told."""

@@ -63,9 +63,12 @@ class Transfer(ColumnwiseModel):
         model, cited = "a linear support vector machine", references.SVM
         if self.targets.kind == "survival":
             model, cited = "Cox regression with a ridge penalty", references.RIDGE_COX
+        elif self.targets.kind == "regression":
+            model, cited = "ridge regression", references.RIDGE
         state = "fine-tuned" if self.options.finetune else "frozen"
         model += f" on the patient vectors of a pre-trained, {state} encoder of notes"
-        return self.described(model, "the penalty's strength", cited, references.HAN)
+        design = [] if self.options.text.encoder else [references.HAN]
+        return self.described(model, "the penalty's strength", cited, *design)
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         self.features = self.make_features()
