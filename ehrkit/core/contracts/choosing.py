@@ -16,9 +16,9 @@ def plugin_class(kind: Kind, wanted: str | type) -> Any:
     return registry().find(kind, str(wanted).strip())
 
 
-def names_a_file(wanted: object) -> bool:
+def names_a_file(wanted: str) -> bool:
     """A plugin's name has no dot and no slash."""
-    return not isinstance(wanted, str) or bool({*"./\\"} & {*wanted})
+    return bool({*"./\\"} & {*wanted})
 
 
 def load_plugin(plugin: Any) -> None:

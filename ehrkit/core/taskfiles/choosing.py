@@ -15,7 +15,7 @@ _PROSPECTIVE = ("protocol", "prospective")
 
 
 def choose_task(wanted: TaskChoice, options: Mapping[str, Any]) -> Task:
-    if isinstance(wanted, type) or not names_a_file(wanted):
+    if isinstance(wanted, type) or (isinstance(wanted, str) and not names_a_file(wanted)):
         return plugin_class("task", wanted)(**options)
     if given := [name for name, value in options.items() if (name, value) != _PROSPECTIVE]:
         raise EhrkitError(f"A task file takes no option {given[0]}. Write the design in {wanted}.")

@@ -13,7 +13,7 @@ from ehrkit.core.cohorts.timeline import interval
 from ehrkit.core.targets import AnyTarget, RegressionTarget, SurvivalTarget, Target
 from ehrkit.core.taskfiles import wording
 from ehrkit.core.taskfiles.definition import Outcome
-from ehrkit.core.taskfiles.groups import commonest_groups, grouped_events
+from ehrkit.core.taskfiles.groups import Groups, commonest_groups, grouped_events
 from ehrkit.core.taskfiles.sets import Sets, dated, during_visits, of_kinds
 
 _TAKEN = {"first": "arg_min(value, (moment, value))", "last": "arg_max(value, (moment, value))"}
@@ -198,13 +198,12 @@ def _several(sets: Sets, names: Sequence[str]) -> Labelling:
     windows, found = (
         _next_visits(sets, events) if outcome.window == "next_visit" else _windows(sets, events)
     )
-    found, frozen = sets.make(found), {}
+    found = sets.make(found)
     if definition.grouping:
         groups = commonest_groups(sets, definition.grouping, found)
-        names, keys, records, frozen = groups.names, groups.keys, groups.records, groups.frozen
     else:
-        keys, records = str(list(range(len(names)))), _records(sets, names)
-    labels = f"[list_contains(coalesce(found, []), key)::INTEGER FOR key IN {keys}]"
+        groups = Groups(names, str(list(range(len(names)))), _records(sets, names), {})
+    labels = f"[list_contains(coalesce(found, []), key)::INTEGER FOR key IN {groups.keys}]"
     exclusions = [Exclusion("outcome recorded without a date", "undated")]
     if outcome.window == "next_visit":
         missing = f"no label: no next {wording.visits(outcome.visit)}, or it has not ended"
@@ -214,11 +213,11 @@ def _several(sets: Sets, names: Sequence[str]) -> Labelling:
         FROM ({windows})
         LEFT JOIN (SELECT moment_id, list(target) AS found FROM {found} GROUP BY 1)
             USING (moment_id)""",
-        [Target(name) for name in names],
-        records,
+        [Target(name) for name in groups.names],
+        groups.records,
         exclusions,
         _follow_up(outcome),
-        frozen=frozen,
+        frozen=groups.frozen,
     )
 
 

@@ -50,6 +50,7 @@ def _check_together(definition: Definition) -> None:
 def _references(definition: Definition) -> Iterator[tuple[Place, str, tuple[str, ...]]]:
     """Each place that names a set, with the words that may stand there instead."""
     outcome = definition.outcome
+    words: tuple[str, ...]
     if event := definition.predict_at.event:
         yield ("predict_at", "event"), event, ("admission",)
     for place, condition in definition.conditions():
