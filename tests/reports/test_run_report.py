@@ -1,5 +1,6 @@
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -90,6 +91,20 @@ def test_each_point_of_a_curve_is_a_true_one(ordinary, tmp_path):
         gains = pl.when(label=1).then(1).otherwise(-cut / (1 - cut))
         earned = test.select(gains.filter(pl.col("probability") >= cut).sum() / len(test)).item()
         assert float(benefit) == pytest.approx(earned, abs=2e-3)
+
+
+def test_no_step_of_a_curve_is_a_few_patients_with_many_examples():
+    patient = np.random.default_rng(5).integers(0, 300, 2400)
+    rows = simulated(2400, patient=patient, split=np.where(patient % 4, "test", "validation"))
+    # The same few patients have all the highest risks.
+    rows = rows.with_columns(probability=pl.col("probability") / 9 + (patient < 12) * 0.8)
+    page = RunReport(material_of(rows))
+    [bands] = page.bands(*page.material.scored[0]).values()
+    test = rows.filter(split="test")
+    band = np.searchsorted(bands.edges, test["probability"], side="right")
+    cells = test.with_columns(band=band).group_by("band", "label").agg(pl.n_unique("source_id"))
+    assert len(bands) > 8 and cells["source_id"].min() >= 11
+    assert page.material.metrics["details"]["label"]["threshold"] in bands.edges
 
 
 def test_synthetic_data_is_announced_first():

@@ -1,6 +1,6 @@
 """The pieces that models and studies add to a report. They are data, so text stays text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -49,7 +49,7 @@ class Confusions(_Piece):
 
     kind: Literal["confusions"] = "confusions"
     classes: list[str]
-    matrices: dict[str, Sequence[Sequence[int | None]]]
+    matrices: Mapping[str, Sequence[Sequence[int | None]]]
     """By title: a row for each true class, a column for each predicted one.
 
     A page withholds the rows that hold or would reveal a small count. They become None.

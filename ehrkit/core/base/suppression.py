@@ -54,7 +54,8 @@ def withheld_rows(
     if not len(cells):
         return []
     cells = cells.reshape(len(cells), -1)
-    hide = is_small(cells).any(axis=1) | (False if hidden is None else np.array(hidden, bool))
+    hide = np.zeros(len(cells), bool) if hidden is None else np.array(hidden, bool)
+    hide |= is_small(cells).any(axis=1)
     while not hide.all():
         pool = cells[hide].max(axis=0, initial=0) if overlapping else cells[hide].sum(axis=0)
         if not (exposed := is_small(pool)).any():

@@ -6,8 +6,8 @@ from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC, metric_name
 from ehrkit.core.runs.saved import SavedRun
 
 _WITHHELD = {
-    "population": "The run's --population, or its task file's SQL, may name patients, so the copy "
-    "does not hold it, and asks for a --population. Tell those who get it whom the model is for.",
+    "population": "The run's --population may name patients, as may a task file's SQL. The copy "
+    "holds neither, and asks for a --population. Tell those who get it whom the model is for.",
     "query": "The copy does not hold the run's --query, so it cannot `evaluate`. Tell those who "
     "get it what the label means, and when it is predicted.",
 }

@@ -43,13 +43,21 @@ class Bands:
         cuts = np.union1d(rounded(quantiles), thresholds)
         step = np.searchsorted(cuts, predicted, side="right")
         patients = patients_by_step(step, events.astype(int), rows.patient, (len(cuts) + 1, 2))
-        ends = screen.steps(patients, [int(np.searchsorted(cuts, cut)) + 1 for cut in thresholds])
+        ends = screen.steps(
+            patients, fixed=[int(np.searchsorted(cuts, cut)) + 1 for cut in thresholds]
+        )
         # An edge with nobody between it and the next, or beyond it, makes no band.
         below = np.bincount(step, minlength=len(cuts) + 1).cumsum()
         kept = {
             below[end - 1]: cuts[end - 1] for end in ends[:-1] if 0 < below[end - 1] < len(step)
         }
-        return cls(np.array(list(kept.values())), rows, predicted, events)
+        bands = cls(np.array(list(kept.values())), rows, predicted, events)
+        if not events.any():
+            return bands
+        # Neighbours in which nobody has the outcome, or everybody has, are better as one band.
+        rates = bands.means(events)
+        is_flat = np.isin(rates[1:], (0, 1)) & (rates[1:] == rates[:-1])
+        return replace(bands, edges=bands.edges[~is_flat])
 
     def with_ranking(self, scores: np.ndarray, screen: Screen) -> Self:
         """Each split has its own scale, so pooled risks would rank worse than any split does."""

@@ -70,8 +70,8 @@ def _rows(material: Material, cohort: pl.DataFrame) -> pl.DataFrame:
     outcome = (pl.col("label") > 0).fill_null(False) if material.has_events else pl.lit(0)
     # With repeats, no count of the scored patients is shown, so nor is one of the others.
     is_scored = pl.col("decided").is_not_null()
-    place = pl.when(is_scored).then(2 + pl.col("outcome"))
-    place = place if material.is_resampled else place.otherwise("outcome")
+    unscored = None if material.is_resampled else pl.col("outcome")
+    place = pl.when(is_scored).then(2 + pl.col("outcome")).otherwise(unscored)
     return (
         cohort.select("example_id", patient=pl.col("source_id").rank("dense"), outcome=outcome)
         .cast(pl.Int64)

@@ -58,7 +58,7 @@ def incidence_exhibits(bands: Bands, target: Any, screen: Screen) -> dict[str, P
         kind = ((cause == 1) & (days <= target.horizon)).astype(int)
         patients = patients_by_step(step, kind, rows.patient, (len(grid), 2))
         counted = set(screen.steps(patients, wanted)).intersection(wanted)
-        ends = screen.steps(patients[:, 1:], sorted(counted))
+        ends = screen.steps(patients[:, 1:], fixed=sorted(counted))
         times = grid[np.array(ends, int) - 1]
         risks = _incidence(rows, times)[0]
         traces.append(Series(name, [0, *(times / length).tolist()], [0, *risks.tolist()]))
@@ -88,7 +88,7 @@ def _members(bands: Bands) -> list[Outcomes]:
 def _incidence(rows: Outcomes, days: Any) -> np.ndarray:
     """The risk, and its interval. An example that several splits tested counts once."""
     once = rows.take(np.unique(rows.example, return_index=True)[1])
-    return np.array(aalen_johansen(*once.label.T, np.asarray(days, float)))
+    return np.array(aalen_johansen(once.label[:, 0], once.label[:, 1], np.asarray(days, float)))
 
 
 def _estimator(target: Any) -> str:

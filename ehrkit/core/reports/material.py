@@ -167,9 +167,8 @@ def patients_by_step(
 ) -> np.ndarray:
     """Counts of shape (steps, kinds) that can be added up: no sum exceeds its distinct patients.
 
-    A patient counts in their first row of each kind. Their other rows count a little, so that a
-    stretch of only such rows is small, and not empty.
+    A patient's rows of one kind share a count of 1.
     """
-    weight = np.full(len(step), 0.5 / max(len(step), 1))
-    weight[np.unique(patient.astype(np.int64) * shape[1] + kind, return_index=True)[1]] = 1
+    own = patient.astype(np.int64) * shape[1] + kind
+    weight = 1 / np.bincount(own)[own]
     return np.bincount(step * shape[1] + kind, weight, shape[0] * shape[1]).reshape(shape)

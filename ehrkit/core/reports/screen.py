@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,18 +42,26 @@ class Screen:
             return [False] * len(patients)
         return withheld_rows(patients, hidden, overlapping=overlapping)
 
-    def steps(self, patients: np.ndarray, wanted: Sequence[int] = ()) -> list[int]:
-        """As `pooled_steps`, but the `wanted` ends are tried first, in their order."""
+    def steps(
+        self, patients: np.ndarray, wanted: Sequence[int] = (), fixed: Sequence[int] = ()
+    ) -> list[int]:
+        """As `pooled_steps`, around the `fixed` ends, which another table has already shown.
+
+        The `wanted` ends are tried before any other, in their order.
+        """
         if self.exact:
             return list(range(1, len(patients) + 1))
-        if self.small(patients.sum(axis=0)):
+        if not fixed and self.small(patients.sum(axis=0)):
             return []
-        ends = [0, len(patients)]
+        ends = sorted({0, *fixed, len(patients)})
         for end in wanted:
             trial = sorted({*ends, end})
             ends = ends if self.small(np.add.reduceat(patients, trial[:-1])) else trial
-        stretches = zip(ends, np.split(patients, ends[1:-1]), strict=False)
-        return [start + end for start, rows in stretches for end in pooled_steps(rows)]
+        return [
+            start + end
+            for start, stop in pairwise(ends)
+            for end in pooled_steps(patients[start:stop]) or [stop - start]
+        ]
 
     def is_rare(self, outcome: str) -> bool:
         """For a name such as `death` or `smoking = former`."""
