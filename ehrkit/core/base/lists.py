@@ -1,6 +1,7 @@
 """Small files that users edit by hand: code lists, rules and queries."""
 
 import csv
+import re
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
@@ -18,6 +19,9 @@ def read_edited(file: Path | Traversable) -> str:
 def read_rows(file: Path | Traversable, required: str) -> list[dict[str, str]]:
     """The rows of a CSV file that fill the column `required`. Column names become lower case."""
     lines = [line for line in read_edited(file).splitlines() if line.strip(",; \t")]
+    # Lines above the header, such as a title or Excel's sep=;, are passed over.
+    heading = re.compile(rf'(?i)(^|[,;\t])[ "]*{re.escape(required)}[ "]*($|[,;\t])')
+    lines = lines[next((n for n, line in enumerate(lines[:50]) if heading.search(line)), 0) :]
     delimiter = max(",;\t", key=lines[0].count) if lines else ","
     try:
         header, *rows = [*csv.reader(lines, delimiter=delimiter, strict=True)] or [[]]

@@ -179,6 +179,8 @@ class Staging:
         found. `skip` names the rules by which rows are left out, each with its SQL condition. In
         the columns `dates_only`, midnight means that the time of day is unknown. Without them, it
         means that where it is too common to be exact. The tables must stay readable until the end.
+        An event's second code, such as a standard one beside the source's, goes in `alt_system` and
+        `alt_code`.
         """
         destination = (DESTINATIONS | vocabulary_destinations(self._source))[into]
         if unknown := set(columns) - {*destination.columns, "file", "place"}:
