@@ -32,7 +32,7 @@ nav:
   - Data: [files.md, adapters/*.md, codes.md, synthetic.md, cookbook.md]
   - Tasks: [tasks/*.md]
   - Models: [models/*.md, features.md, text.md, mentions.md, training.md]
-  - Results: [runs.md, evaluation.md, sharing.md, studies.md]
+  - Results: [runs.md, evaluation.md, reports.md, sharing.md, studies.md]
   - Large data: [scale.md, performance.md]
   - Extending: [plugins*.md, architecture.md]
   - Reference: [reference/*.md]
