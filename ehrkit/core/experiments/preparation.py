@@ -76,8 +76,9 @@ def prepare(
 def require_target_kind(model: Model, cohort: Cohort) -> None:
     if cohort.targets.kind not in model.handles:
         raise EhrkitError(
-            f"The model {model.name} handles {' and '.join(model.handles)} targets, but this "
-            f"{cohort.task} cohort is {cohort.targets.kind}. Choose another model."
+            f"The model {model.name} handles {', '.join(model.handles)} targets, but this "
+            f"{cohort.task} cohort is {cohort.targets.kind}. Choose another model: lasso, lightgbm "
+            "and fusion take every kind."
         )
 
 
