@@ -59,6 +59,7 @@ def test_parents_and_titles():
         ("ICD10", "I500", "ICD10CM:I50", "CCS:108"),
         ("ICD10CM", "F32A", "ICD10CM:F32", "CCS:657"),
         ("ICD9CM", "E8859", "ICD9CM:E885", "CCS:2603"),
+        ("ICD9CM", "V232", "ICD9CM:V23", "CCS:195"),
         ("ICD10PCS", "0DTJ4ZZ", "ICD10PCS:0DT", "CCSProc:80"),
         ("ATC", "N06AB06", "ATC:N06AB", "ATC:N06"),
         ("local", "428", None, None),

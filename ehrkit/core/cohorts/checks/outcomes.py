@@ -20,10 +20,11 @@ def check_outcome(source: Source, design: Design, selection: Selection) -> list[
     if design.outcome_records:
         sample_patients(source.db)
     caveats = [_allowed(source, selection, Finding(*gap)) for gap in design.gaps]
+    covered: set[str] = set()
     caveats += [
         _allowed(source, selection, finding, records.remedy)
         for records in design.outcome_records
-        for finding in _findings(source, records)
+        for finding in _findings(source, records, covered)
     ]
     for option in dict.fromkeys(records.option for records in declared if records.option):
         if not any(is_matched(source, one) for one in declared if one.option == option):
@@ -46,7 +47,8 @@ def _allowed(source: Source, selection: Selection, finding: Finding, remedy: str
     return f"The outcome may be missed, since {finding.what}."
 
 
-def _findings(source: Source, records: Records) -> Iterator[Finding]:
+def _findings(source: Source, records: Records, covered: set[str]) -> Iterator[Finding]:
+    """`covered` has the kinds of record that have been searched for gaps: each search is slow."""
     if records.table == "events":
         kinds = kinds_of(source, records)
         yield from unmatched_rows(source, records, kinds)
@@ -56,5 +58,6 @@ def _findings(source: Source, records: Records) -> Iterator[Finding]:
         yield from no_deaths_outside(source)
     elif records.table == "deaths in hospital":
         yield from no_deaths_inside(source)
-    for kind in kinds:
+    for kind in [kind for kind in kinds if kind not in covered]:
+        covered.add(kind)
         yield from coverage_gaps(source, kind)

@@ -29,6 +29,7 @@ from ehrkit.tasks import (
     eligibility,
     interval,
     latest_records,
+    prediction_timeline,
     timestamp,
 )
 
@@ -129,6 +130,9 @@ class OnsetDesign(Task):
                 Exclusion(f"{condition} recorded without a date", "undated"),
             ),
             follow_up=FollowUp("onset"),
+            timeline=prediction_timeline(
+                "end of the day of a visit", condition, window, history=self.options.history
+            ),
         )
 
     def _case_control(self, source: Source, condition: str) -> Design:
