@@ -4,7 +4,8 @@
     python -m benchmarks.task_files aces MEDS_FOLDER WORK_FOLDER [COPIES]
 
 Each tool is timed as a whole command, start-up included, and the best of three is kept. ACES reads
-one Parquet file, and ehrkit a store that was ingested beforehand.
+one Parquet file of only the columns that it needs, and ehrkit a store that was ingested beforehand.
+With one copy, the labels are also compared under a mended definition.
 """
 
 import resource
@@ -59,7 +60,7 @@ def aces_command(aces, folder, name, predicates=None):
         f"config_path={meds_dev / 'tasks' / TASKS[name] / 'first_24h.yaml'}",
         f"predicates_path={published}",
         *(f"cohort_dir={folder}", "cohort_name=labels", "data.standard=meds"),
-        f"data.path={folder / 'meds' / 'data' / '0.parquet'}",
+        f"data.path={folder / 'for_aces.parquet'}",
     )
 
 
@@ -92,6 +93,10 @@ def main(aces, original, work, copies="100"):
     if not store.path.exists():
         write_copies(Path(original), folder / "meds", int(copies))
         store.ingest("meds", folder / "meds")
+    rows = pl.scan_parquet(folder / "meds" / "data" / "0.parquet")
+    rows.select("subject_id", "time", "code", "numeric_value").sink_parquet(
+        folder / "for_aces.parquet"
+    )
     for name in TASKS:
         file, repeats = FILES / f"{name}.yaml", 1 if copies == "1" else 3
         theirs = best_of(repeats, *aces_command(aces, folder, name))
