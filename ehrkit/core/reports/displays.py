@@ -88,6 +88,7 @@ def store_display(info: Mapping[str, Any]) -> Display:
         findings = [list(finding.values()) for finding in source["findings"]]
         found = Grid(["Data-quality finding", "Rows", "What happens"], findings)
         parts.append(found if findings else "No data-quality findings.")
+    parts += [f"Vocabulary {name}: {_tallied(n)}." for name, n in info["vocabularies"].items()]
     if info["cohorts"]:
         rows = [
             [each["name"], each["task"], each["source"], "stale" if each["stale"] else "current"]
