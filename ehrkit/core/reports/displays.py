@@ -112,7 +112,7 @@ def cohort_display(cohort: Mapping[str, Any]) -> Display:
         cohort["question"],
         *cohort.get("description", []),
         Grid(["Step", "Left out", "Examples", "Patients"], steps),
-        _cohort_sentence(cohort),
+        wording.cohort_sentence(cohort),
         *(
             f"Positives by {name}: {_tallied(counts)}."
             for name, counts in cohort["breakdowns"].items()
@@ -147,7 +147,7 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
     ]
     splits = len(first.results["splits"])
     scored = counted(first.results["counts"]["patients"], f"{first.results['scored_on']} patient")
-    parts: list[str | Grid] = [_heading(first), _cohort_sentence(first.record.cohort)]
+    parts: list[str | Grid] = [_heading(first), wording.cohort_sentence(first.record.cohort)]
     if len(runs) == 1 and "targets" in first.results:
         parts += _target_grid(first)
     parts += [
@@ -251,40 +251,6 @@ def _target_grid(run: SavedRun) -> list[str | Grid]:
     grid = Grid(["Target", *map(metric_name, shown)], rows[:_MOST_TARGETS])
     rest = f"And {len(rows) - _MOST_TARGETS:,} more targets: see the report, or --json."
     return [grid, rest] if len(rows) > _MOST_TARGETS else [grid]
-
-
-def _cohort_sentence(cohort: Mapping[str, Any]) -> str:
-    return (
-        f"{cohort['task']}, {cohort['protocol']} protocol, source {cohort['source']}: "
-        f"{cohort['examples']:,} examples of {cohort['patients']:,} patients{_outcomes(cohort)}."
-    )
-
-
-def _outcomes(cohort: Mapping[str, Any]) -> str:
-    kind, positives, risk = (
-        cohort.get("kind", "binary"),
-        cohort["positives"],
-        cohort.get("prevalence"),
-    )
-    if label := cohort.get("label"):
-        spread = "; median {median:,.4g} (quartiles {q1:,.4g} to {q3:,.4g}) {unit}"
-        return spread.format(**label).rstrip()
-    if follow_up := cohort.get("follow_up"):
-        deaths = f", {follow_up['competing']:,} competing deaths" * bool(follow_up["competing"])
-        estimate = UNDEFINED if risk is None else f"{risk:.1%}"
-        return (
-            f", {counted(positives, 'event')}{deaths}, {follow_up['censored']:,} censored; "
-            f"the risk at {wording.spell_days(follow_up['horizon'])} is {estimate}"
-        )
-    if kind == "multi-label":
-        return f", {positives:,} with any of the labels"
-    if kind != "binary":
-        classes = [f"{name} {count:,}" for name, count in cohort.get("classes", {}).items()]
-        return f"; by class: {', '.join(classes[:_MOST_TARGETS])}" if classes else ""
-    share = positives / cohort["examples"]
-    if risk is None or risk == share:
-        return f", {positives:,} positive ({share:.1%})"
-    return f", {positives:,} positive; the risk is {risk:.1%} with censoring accounted for"
 
 
 def _tallied(counts: Mapping[str, int], most: int = 12) -> str:

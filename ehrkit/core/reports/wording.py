@@ -43,6 +43,7 @@ METRIC_NAMES = {
 }
 CENSORING_METHODS = {"kaplan-meier": "Kaplan-Meier", "hazard": "a hazard model on the inputs"}
 
+_MOST_CLASSES = 30
 _LEADING = {
     "binary": "auroc auprc brier calibration_slope calibration_intercept",
     "multi-class": "macro_f1 accuracy auroc auprc",
@@ -191,3 +192,37 @@ def censoring_sentence(censoring: Mapping[str, Any]) -> str:
         f"({' and '.join(CENSORING_METHODS[method] for method in methods)}), which leaves an "
         f"effective sample size of {censoring['effective_size']:,.0f}."
     )
+
+
+def cohort_sentence(cohort: Mapping[str, Any]) -> str:
+    return (
+        f"{cohort['task']}, {cohort['protocol']} protocol, source {cohort['source']}: "
+        f"{cohort['examples']:,} examples of {cohort['patients']:,} patients{_outcomes(cohort)}."
+    )
+
+
+def _outcomes(cohort: Mapping[str, Any]) -> str:
+    kind, positives, risk = (
+        cohort.get("kind", "binary"),
+        cohort["positives"],
+        cohort.get("prevalence"),
+    )
+    if label := cohort.get("label"):
+        spread = "; median {median:,.4g} (quartiles {q1:,.4g} to {q3:,.4g}) {unit}"
+        return spread.format(**label).rstrip()
+    if follow_up := cohort.get("follow_up"):
+        deaths = f", {follow_up['competing']:,} competing deaths" * bool(follow_up["competing"])
+        estimate = UNDEFINED if risk is None else f"{risk:.1%}"
+        return (
+            f", {counted(positives, 'event')}{deaths}, {follow_up['censored']:,} censored; "
+            f"the risk at {spell_days(follow_up['horizon'])} is {estimate}"
+        )
+    if kind == "multi-label":
+        return f", {positives:,} with any of the labels"
+    if kind != "binary":
+        classes = [f"{name} {count:,}" for name, count in cohort.get("classes", {}).items()]
+        return f"; by class: {', '.join(classes[:_MOST_CLASSES])}" if classes else ""
+    share = positives / cohort["examples"]
+    if risk is None or risk == share:
+        return f", {positives:,} positive ({share:.1%})"
+    return f", {positives:,} positive; the risk is {risk:.1%} with censoring accounted for"
