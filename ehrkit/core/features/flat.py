@@ -12,6 +12,7 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.matrix import ColumnGroup, FeatureMatrix
 from ehrkit.core.features.modalities import Features
+from ehrkit.core.features.options import CodeLevel
 from ehrkit.core.features.summaries import Indicators
 from ehrkit.core.features.totals import VISITS, Totals, VisitCounts
 from ehrkit.core.features.values import LatestValues
@@ -38,8 +39,14 @@ class FlatFeatures(Features):
     _built: tuple[Examples, pl.DataFrame, Any] | None = None
     """The training matrix, which `fit` needs too, kept for the `transform` that mostly follows."""
 
-    def __init__(self, *args: Any, groups: Sequence[ColumnGroup] = (), **settings: Any) -> None:
-        super().__init__(*args, **settings)
+    def __init__(
+        self,
+        *args: Any,
+        groups: Sequence[ColumnGroup] = (),
+        code_level: CodeLevel = "all",
+        **settings: Any,
+    ) -> None:
+        super().__init__(*args, code_level=code_level, **settings)
         # A new group goes last, so that the columns of saved runs keep their positions.
         groups = groups or (Indicators(), Totals(), LatestValues(), VisitCounts())
         self._matrix = FeatureMatrix(self, groups)

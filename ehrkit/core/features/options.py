@@ -30,11 +30,14 @@ class FeatureOptions(Options):
     other and visits (their number, kind and length, for models that read a flat matrix)."""
     topics: TopicOptions = TopicOptions()
     """How notes are turned into topics."""
-    code_level: CodeLevel = "category"
+    code_level: CodeLevel = "all"
     """all reads a code with its category and group; category, only its ICD-9 category; code, only
     itself. Drugs go by ingredient, except with code."""
 
 
 class VisitOptions(FeatureOptions):
+    code_level: CodeLevel = "category"
+    """category reads a diagnosis as its ICD-9 category; all, with its whole code and group too;
+    code, as itself. Drugs go by ingredient, except with code."""
     time_step: Duration = "1d"
     """Records within one step of this length form a visit: 6h, 1d or 1w, say."""
