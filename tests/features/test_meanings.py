@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+import ehrkit
 from ehrkit import Examples
 from ehrkit.features import FlatFeatures, Indicators, Summaries
 from tests.features.records import CUTOFF, context_in, diagnosis, event, examples_of
@@ -125,3 +126,13 @@ def test_the_training_matrix_is_built_once(tmp_path):
     first = features.transform(train).matrix
     assert sizes.count(3) == 1
     assert first.toarray().tolist() == features.transform(train).matrix.toarray().tolist()
+
+
+def test_impossible_values_are_counted_at_ingest_and_stay_in_the_store(tmp_path):
+    (tmp_path / "patients.csv").write_text("patient_id\n1\n")
+    rows = "".join(f"1,2020-01-01 10:00,LOINC,8310-5,{value},Cel\n" for value in (37, 370))
+    (tmp_path / "events.csv").write_text("patient_id,time,system,code,value,unit\n" + rows)
+    store = ehrkit.open(tmp_path / "store" / "ehrkit.duckdb")
+    remarks = store.ingest("table", tmp_path).remarks
+    assert any(remark.startswith("1 impossible values (Body temperature)") for remark in remarks)
+    assert store.sql("SELECT max(value) FROM events").item() == 370

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.features.dictionary import CODE
 from ehrkit.core.features.icd import ICD9, ICD10, WHO, translate
 from ehrkit.core.features.options import CodeLevel
@@ -13,8 +14,8 @@ from ehrkit.core.vocabulary.icd import category
 
 WHOLE, CATEGORY, GROUP = 0, 1, 2
 FULL_NAME = pl.concat_str(CODE, separator=" ")
-FEWEST_FOR_WHOLE_CODE = 20
-"""A code with fewer training patients counts only towards its category and group."""
+_COMMON_CODE, _COMMON_SHARE = 100, 0.05
+"""A whole code needs this many training patients, or in a small cohort this share of them."""
 _SYSTEM, _CODE = pl.col("system").replace(WHO), pl.col("code")
 _SCHEMA = pl.Schema(
     dict.fromkeys([*CODE, "name"], pl.String()) | {"level": pl.Int8(), "title": pl.String()}
@@ -47,15 +48,16 @@ def feature_names(
     return names.unique([*CODE, "name"], maintain_order=True).cast(_SCHEMA)
 
 
-def backed_off(names: pl.DataFrame) -> pl.DataFrame:
+def backed_off(names: pl.DataFrame, patients: int) -> pl.DataFrame:
     """Without rare whole codes, and without codes and groups that add nothing to a category.
 
-    `names` has the number of patients who are `holders` of each feature.
+    `names` has the number of those `patients` who are `holders` of each feature.
     """
     level, holders = pl.col("level"), pl.col("holders")
     categories = names.filter(level=CATEGORY).select(*CODE, "holders")
     grouped = names.filter(level != CATEGORY).join(categories, on=CODE, suffix="_of_category")
-    is_rare = (level == WHOLE) & (holders < FEWEST_FOR_WHOLE_CODE)
+    fewest = max(MIN_PATIENTS, min(_COMMON_CODE, _COMMON_SHARE * patients))
+    is_rare = (level == WHOLE) & (holders < fewest)
     dropped = grouped.filter(is_rare | (holders == pl.col("holders_of_category")))
     return names.join(dropped, on="name", how="anti", maintain_order="left")
 

@@ -65,7 +65,9 @@ class Standards:
         if tests is not None:
             # The two small tables are joined first, so that the rows are joined but once.
             on = [name for name in _STANDARD if _STANDARD[name] in tests.columns]
-            rules = rules.join(tests, left_on=on, right_on=[*map(_STANDARD.get, on)], how=how)
+            rules = rules.join(
+                tests, left_on=on, right_on=[_STANDARD[name] for name in on], how=how
+            )
         rows = _written(examples).join(rules.lazy(), on=WRITTEN_TEST).filter(_is_possible())
         rows = rows.with_columns(value=_converted()).drop(WRITTEN_TEST).rename(_STANDARD)
         return rows.drop("scale", "shift", "lowest", "highest")

@@ -47,7 +47,8 @@ class Vocabulary(Channel):
         if self.level == "all" and self.kind != "medication":
             holders = held.lazy().join(names.lazy(), on=CODE).select("name", "patient").unique()
             counted = holders.group_by("name").len("holders").collect(engine="streaming")
-            names = backed_off(names.join(counted, on="name")).drop("holders")
+            patients = train.table["patient"].n_unique()
+            names = backed_off(names.join(counted, on="name"), patients).drop("holders")
         described = codes.select(*CODE, "description", "patients")
         self.codes = described.join(names, on=CODE).sort(*CODE, "name")
         self.save(folder)

@@ -92,8 +92,9 @@ def findings(db: DuckDBPyConnection, source: str) -> list[Finding]:
 def impossible_values(db: DuckDBPyConnection, source: str) -> list[Finding]:
     """Measurements that no patient can have, such as a temperature of 370 degrees."""
     ours = f"WHERE source = {literal(source)}"
-    rows = f"""FROM (FROM events WHERE kind = 'measurement' AND value IS NOT NULL)
-        SEMI JOIN (FROM patients {ours}) USING (patient_id)"""
+    rows = "FROM events WHERE kind = 'measurement' AND value IS NOT NULL"
+    if db.execute(f"FROM patients WHERE source <> {literal(source)} LIMIT 1").fetchone():
+        rows = f"FROM ({rows}) SEMI JOIN (FROM patients {ours}) USING (patient_id)"
     tests = [test for test in find_tests(db, rows, f"FROM codes {ours}") if test.impossible]
     effects = {
         False: "They stay in the store, and are kept from models and from tasks' thresholds.",

@@ -180,7 +180,7 @@ def _entry_ingredients(entry: str) -> tuple[str, ...]:
 def _own_names() -> dict[str, tuple[str, ...]]:
     """What the dictionary lacks or gets wrong: fluids, vitamins, and ward abbreviations."""
     table = files(__package__).joinpath("drug_names.csv").read_text(encoding="utf-8")
-    known = {}
+    known: dict[str, tuple[str, ...]] = {}
     for row in csv.DictReader(table.splitlines()):
         ingredients = tuple(row["ingredients"].split(" + "))
         names = row["names"].split("|") + ([*ingredients] if len(ingredients) == 1 else [])

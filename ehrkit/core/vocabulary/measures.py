@@ -54,9 +54,11 @@ def find_tests(
             if least < measure.analyte.lowest or most > measure.analyte.highest:
                 suspects[system, code, unit] = test
     if suspects:
+        listed = ", ".join({literal(code) for _, code, _ in suspects})
         counts = f"""
             SELECT test_system, test_code, test_unit, count(*)
-            FROM ({rows}) JOIN ({_table(map(_standard_rule, suspects.values()))}) ON {_SAME_TEST}
+            FROM (FROM ({rows}) WHERE code IN (SELECT unnest([{listed}])))
+            JOIN ({_table(map(_standard_rule, suspects.values()))}) ON {_SAME_TEST}
             WHERE {_STANDARD} NOT BETWEEN lowest AND highest GROUP BY ALL"""
         for system, code, unit, count in db.execute(counts).fetchall():
             suspects[system, code, unit].impossible = count

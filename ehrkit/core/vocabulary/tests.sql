@@ -4,10 +4,16 @@ WITH tests AS (
         code,
         coalesce(unit, '') AS unit,
         list(DISTINCT alt_code) FILTER (alt_system = 'LOINC') AS loincs,
-        count(value) AS n,
-        min(value) AS least,
-        max(value) AS most
-    FROM ({rows})
+        sum(n) AS n,
+        min(least) AS least,
+        max(most) AS most
+    FROM (
+        -- Plain columns and aggregates, since this part reads every row.
+        SELECT
+            system, code, unit, alt_system, alt_code,
+            count(value) AS n, min(value) AS least, max(value) AS most
+        FROM ({rows}) GROUP BY ALL
+    )
     GROUP BY ALL
 ), described AS (
     -- Two codes of one name differ in something that it leaves out, such as the specimen.
