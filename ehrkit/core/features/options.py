@@ -6,6 +6,7 @@ from pydantic import AfterValidator
 
 from ehrkit.core.contracts.options import CommaSeparated, Duration, Options
 from ehrkit.core.features.topics_options import TopicOptions
+from ehrkit.core.models.description import any_models_names
 
 Modality = Literal[
     "diagnoses", "procedures", "medications", "demographics", "topics", "labs", "other", "visits"
@@ -21,7 +22,12 @@ def _in_standard_order(chosen: tuple[Modality, ...]) -> tuple[Modality, ...]:
     return tuple(modality for modality in ALL_MODALITIES if modality in chosen)
 
 
-Modalities = Annotated[tuple[Modality, ...], CommaSeparated, AfterValidator(_in_standard_order)]
+Modalities = Annotated[
+    tuple[Modality, ...],
+    any_models_names(ALL_MODALITIES),
+    CommaSeparated,
+    AfterValidator(_in_standard_order),
+]
 
 
 class FeatureOptions(Options):
