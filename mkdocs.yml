@@ -29,7 +29,7 @@ nav:
   - own-data.md
   - updating.md
   - limits.md
-  - Data: [files.md, adapters/*.md, codes.md, synthetic.md, cookbook.md]
+  - Data: [files.md, adapters/*.md, codes.md, drugs-and-units.md, synthetic.md, cookbook.md]
   - Tasks: [tasks/*.md]
   - Models: [models/*.md, features.md, text.md, mentions.md, training.md]
   - Results: [runs.md, evaluation.md, reports.md, sharing.md, studies.md]

@@ -107,7 +107,7 @@ def _inputs(snapshot: Snapshot, training: np.ndarray) -> tuple[Any, Any]:
     examples = Examples(snapshot, np.arange(len(training)))
     modalities = [name for name in ALL_MODALITIES if name != "topics"]
     featurisers = (
-        FlatFeatures(modalities, groups=[Indicators(), Utilisation()]),
+        FlatFeatures(modalities, groups=[Indicators(), Utilisation()], code_level="category"),
         FlatFeatures(modalities, groups=[Summaries(), Totals()], code_level="code"),
     )
     with TemporaryDirectory(dir=snapshot.folder) as folder:
