@@ -19,7 +19,7 @@ from ehrkit.core.reports.exports import section_exhibits, write_exhibits
 from ehrkit.core.reports.page import page
 from ehrkit.core.reports.screen import Screen
 from ehrkit.core.reports.settings import shown_command
-from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC
+from ehrkit.core.reports.wording import HINDSIGHT, SYNTHETIC, inputs_read
 from ehrkit.core.runs import provenance
 from ehrkit.core.studies.study import Findings, Study
 from ehrkit.core.studies.workbench import Workbench
@@ -132,11 +132,11 @@ def _write_files(folder: Path, sections: dict[str, Section], result: Reproductio
 
 def _runs_section(bench: Workbench, command: str) -> Section:
     rows: list[list[Any]] = [
-        [step, label, run.folder.name, len(run.results["flags"])]
+        [step, label, inputs_read(run.record.inputs), run.folder.name, len(run.results["flags"])]
         for step, label, run in bench.finished
     ]
     return Section(
         title="Runs",
         text=f"Each run has a full report in its own folder. To repeat the study: {command}",
-        blocks=[Table(columns=["Step", "Model", "Run", "Warnings"], rows=rows)],
+        blocks=[Table(columns=["Step", "Model", "Inputs", "Run", "Warnings"], rows=rows)],
     )
