@@ -1,0 +1,40 @@
+"""A cohort's time scale, from which steps and look-backs take their defaults."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ehrkit.core.base.durations import parse_duration
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.histories import TIME
+
+# fmt: off
+ROUND_DURATIONS = (
+    "1min", "5min", "15min", "30min", "1h", "3h", "6h", "12h", "1d", "2d", "4d", "1w", "2w",
+    "1m", "3m", "6m", "1y", "2y", "5y", "10y",
+)
+# fmt: on
+
+
+def days_of(duration: str) -> float:
+    return parse_duration(duration).total_seconds() / 86_400
+
+
+def usual_span(measurements: pl.DataFrame, train: Examples) -> float:
+    """The days that a typical history of measurements covers: hours in intensive care, else years.
+
+    It is twice their median age at a patient's last cutoff, so that a few old results count for
+    little, and the median of that over patients. It is 0 if nothing is dated.
+    """
+    cutoffs = train.table.group_by("patient").agg(pl.col("cutoff").max())
+    age = (pl.col("cutoff") - TIME).dt.total_seconds().clip(lower_bound=0) / 86_400
+    ages = measurements.join(cutoffs, on="patient").group_by("patient").agg(age=age.median())
+    return 2 * (ages.select(pl.col("age").median()).item() or 0.0)
+
+
+def round_durations(days: Sequence[float]) -> list[str]:
+    """The nearest round duration to each, by ratio, without repeats."""
+    lengths = np.array([*map(days_of, ROUND_DURATIONS)])
+    ratios = np.log(lengths / np.clip(days, lengths[0], None)[:, None])
+    return [ROUND_DURATIONS[place] for place in np.unique(np.abs(ratios).argmin(axis=1))]
