@@ -44,7 +44,9 @@ class HcetStudy(Study):
             given or (_QUICK_SPLITS if options.quick else design.PAPER_SPLITS)
             for given in (options.repeats, options.folds)
         )
-        models = bench.models(design.MODELS, _QUICK_OPTIONS if options.quick else None)
+        # The paper's level for every model, unless the user gives -o code_level=all.
+        defaults = {"code_level": "category", **(_QUICK_OPTIONS if options.quick else {})}
+        models = bench.models(design.MODELS, defaults)
         tasks = {window: self._task(bench, window) for window in design.WINDOWS}
         cohort = bench.cohort(tasks[design.SHORTEST])
         bench.settle_source(cohort)
