@@ -24,6 +24,18 @@ def test_the_network_reads_time_by_itself(tmp_path):
     assert roc_auc_score(test.labels[:, 0], NetworkModel.predict(model, test)[:, 0]) > 0.9
 
 
+def test_records_far_more_recent_than_any_in_training_are_not_extrapolated(tmp_path):
+    def aged(days):
+        def sign(record, positive, rng):
+            record.code("a" if positive ^ (rng.random() < 0.3) else "b", days)
+
+        return planted(tmp_path / str(days), sign, 200, noise=False)
+
+    model, test, _ = fitted(tmp_path, aged(30))
+    today = aged(0).take(test.ids)
+    assert model.stack.predict(today) == pytest.approx(model.stack.predict(test), abs=0.2)
+
+
 def test_noise_earns_no_confidence(tmp_path):
     model, test, _ = fitted(tmp_path, planted(tmp_path, lambda *_: None))
     assert model.predict(test).std() < 0.4

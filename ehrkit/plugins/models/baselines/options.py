@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from ehrkit import FeatureOptions, TrainingOptions
+from ehrkit.features import CodeLevel
 from ehrkit.learners import TuningOptions
 
 
@@ -11,6 +12,9 @@ class LassoOptions(TuningOptions, FeatureOptions):
 
 
 class CoxOptions(TuningOptions, FeatureOptions):
+    code_level: CodeLevel = "category"
+    """category gives a diagnosis one hazard ratio, that of its ICD-9 category; code, that of the
+    whole code. all reads both and the group too, which then share the effect."""
     penalty: float | None = Field(None, ge=0, le=1e9)
     """The ridge penalty, which is otherwise tuned. 0 gives ordinary Cox regression."""
 

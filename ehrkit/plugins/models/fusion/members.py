@@ -47,6 +47,19 @@ def with_scales(columns: pl.DataFrame, matrix: Any, patients: int) -> pl.DataFra
     )
 
 
+def with_limits(columns: pl.DataFrame, matrix: Any) -> pl.DataFrame:
+    """Add each column's `limit`: for a recent one, about the largest training value of its part.
+
+    If all training records lay a month before their cutoffs, one of today would otherwise count
+    dozens of times more than any that the linear models have seen.
+    """
+    columns = columns.with_columns(limit=abs(matrix).max(axis=0).toarray().ravel())
+    largest = pl.col("limit").max().over(_PART)
+    # Rounded up to an eighth of a doubling, so that it is no patient's own value.
+    rounded = 2 ** ((8 * largest.log(2)).ceil() / 8)
+    return columns.with_columns(limit=pl.when("recent").then(rounded).otherwise(np.inf))
+
+
 def ridges(columns: pl.DataFrame) -> dict[str, OnColumns]:
     """For many weak signs: one for each part. Pairs of codes only repeat the codes."""
     parts = columns.with_row_index().remove(group=ORDER).partition_by(_PART, as_dict=True)

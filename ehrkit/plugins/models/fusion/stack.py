@@ -53,9 +53,8 @@ class TabularStack(ColumnwiseModel):
                 f"{len(train):,} training examples, positives first (-o max_entries)."
             )
         matrix, patients = self.features.drop_rare(sample).tocsc(), sample.table["patient"]
-        self.features.columns = members.with_scales(
-            self.features.columns, matrix, patients.n_unique()
-        )
+        columns = members.with_scales(self.features.columns, matrix, patients.n_unique())
+        self.features.columns = members.with_limits(columns, matrix)
         self.fit_matrix(matrix, sample, context.seed)
 
     def _sample(self, examples: Examples, most: int, seed: int) -> Examples:
@@ -80,7 +79,14 @@ class TabularStack(ColumnwiseModel):
             cast(members.RecordStack, learner).keep_members(names)
 
     def predict(self, examples: Examples) -> np.ndarray:
-        return np.vstack([self.score(block.tocsc()) for block in self.features.blocks(examples)])
+        blocks = map(self._within_limits, self.features.blocks(examples))
+        return np.vstack([self.score(block.tocsc()) for block in blocks])
+
+    def _within_limits(self, rows: Any) -> Any:
+        if "limit" in self.features.columns:  # A run of format 1 has none.
+            limits = self.features.columns["limit"].to_numpy().astype(np.float32)[rows.indices]
+            rows.data = rows.data.clip(-limits, limits)
+        return rows
 
 
 def network_share(
