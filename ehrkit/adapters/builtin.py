@@ -10,6 +10,7 @@ def ehrkit_adapters() -> list[type]:
     from ehrkit.adapters.meds.adapter import MedsAdapter
     from ehrkit.adapters.mimic.adapter import MimicAdapter
     from ehrkit.adapters.omop.adapter import OmopAdapter, VocabularyAdapter
+    from ehrkit.adapters.physionet.adapter import Physionet2012Adapter, Physionet2019Adapter
     from ehrkit.adapters.table.adapter import TableAdapter
 
     return [
@@ -19,5 +20,7 @@ def ehrkit_adapters() -> list[type]:
         OmopAdapter,
         MedsAdapter,
         I2b2Adapter,
+        Physionet2012Adapter,
+        Physionet2019Adapter,
         VocabularyAdapter,
     ]
