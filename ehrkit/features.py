@@ -1,9 +1,9 @@
 """Featurisers: from examples to matrices and sequences.
 
-`VisitFeatures` and `FlatFeatures` are ready to use. A flat matrix is made of column groups:
-`Indicators`, `Summaries`, `Totals`, `LatestValues`, `VisitCounts`, `Utilisation`, `RecentCodes`,
-`LabTrends`, or a `ColumnGroup` of your own, for which `Histories` summarises any number of cutoffs
-in one pass.
+`VisitFeatures`, `SeriesFeatures` and `FlatFeatures` are ready to use. A flat matrix is made of
+column groups: `Indicators`, `Summaries`, `Totals`, `LatestValues`, `LookBacks`, `VisitCounts`,
+`Utilisation`, `RecentCodes`, `LabTrends`, or a `ColumnGroup` of your own, for which `Histories`
+summarises any number of cutoffs in one pass.
 """
 
 from typing import TYPE_CHECKING
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ehrkit.core.features.histories import TIME as TIME
     from ehrkit.core.features.histories import Histories as Histories
     from ehrkit.core.features.histories import days_before as days_before
+    from ehrkit.core.features.look_backs import LookBacks as LookBacks
     from ehrkit.core.features.matrix import ColumnGroup as ColumnGroup
     from ehrkit.core.features.matrix import Columns as Columns
     from ehrkit.core.features.matrix import FeatureMatrix as FeatureMatrix
@@ -35,6 +36,9 @@ if TYPE_CHECKING:
     from ehrkit.core.features.pretrained import CHUNK_TOKENS as CHUNK_TOKENS
     from ehrkit.core.features.pretrained import TextEncoder as TextEncoder
     from ehrkit.core.features.pretrained_options import TextOptions as TextOptions
+    from ehrkit.core.features.series import SeriesFeatures as SeriesFeatures
+    from ehrkit.core.features.series_arrays import Series as Series
+    from ehrkit.core.features.series_arrays import Steps as Steps
     from ehrkit.core.features.summaries import Indicators as Indicators
     from ehrkit.core.features.summaries import Summaries as Summaries
     from ehrkit.core.features.totals import Totals as Totals

@@ -6,18 +6,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.histories import Histories
 from ehrkit.core.features.labs import LabBins, spell_test
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
+from ehrkit.core.features.scales import FARTHEST, learn_scales
 from ehrkit.core.features.standards import TEST
 
-_FARTHEST = 8
-"""In standard deviations. A mistyped value must not decide a score."""
-_TAIL = 0.005
-"""The share of values at each end that is drawn in before their mean and spread are taken."""
 _FILE = "values.parquet"
 
 
@@ -32,22 +28,8 @@ class LatestValues(ColumnGroup):
             return
         found, latest = _latest(labs, labs.tests, train)
         patients = train.table["patient"].gather(found.example)
-        value, mean, spread = pl.col("value"), pl.col("mean"), pl.col("spread")
-        step = 10 ** (spread.log10().floor() - 1)
-        inner = value.clip(value.quantile(_TAIL), value.quantile(1 - _TAIL))
-        # Drawing in the ends would leave nothing of a rare flag.
-        inner = pl.when(inner.min() < inner.max()).then(inner).otherwise(value)
-        scales = (
-            pl.select(found.key("feature"), patients, value=latest)
-            .filter(pl.col("patient").n_unique().over("feature") >= MIN_PATIENTS)
-            .filter((value.min() < value.max()).over("feature"))
-            .with_columns(inner.over("feature"))
-            .group_by("feature")
-            .agg(mean=value.mean(), spread=value.std())
-            # Rounded, so that a report can state them exactly, and they are nobody's own.
-            .with_columns(mean=((mean / step).round() * step).round_sig_figs(12))
-            .with_columns(spread.round_sig_figs(3))
-        )
+        scales = learn_scales(pl.select(found.key("feature"), patients, value=latest))
+        scales = scales.filter(pl.col("spread") > 0)
         tests = labs.tests.join(scales, on="feature", maintain_order="left")
         self.scales = tests.select(*TEST, "mean", "spread")
 
@@ -58,9 +40,9 @@ class LatestValues(ColumnGroup):
         tests = tests.drop("feature").with_row_index("feature")
         found, latest = _latest(labs, tests, examples)
         mean, spread = tests.select("mean", "spread")[found.key("feature")].to_numpy().T
-        standard = ((latest - mean) / spread).clip(-_FARTHEST, _FARTHEST)
+        standard = ((latest - mean) / spread).clip(-FARTHEST, FARTHEST)
         unit = pl.format(
-            f"(value - {{}}) / {{}}, within ±{_FARTHEST}; 0 without a value", "mean", "spread"
+            f"(value - {{}}) / {{}}, within ±{FARTHEST}; 0 without a value", "mean", "spread"
         )
         labels = tests.select("description", name=spell_test(), unit=unit)
         yield Columns(labels, found.matrix(standard, len(tests))).suffixed("latest value")
