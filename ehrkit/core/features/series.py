@@ -41,6 +41,8 @@ class SeriesFeatures:
     """Each test as a `feature`, with its `description`, `mean`, `spread` and `patients`."""
     time_step: str
     """As given, or else as the training examples suggest."""
+    offset: int
+    """The microseconds by which steps are shifted, so that they end at the usual cutoffs."""
 
     def __init__(
         self, time_step: str | None = None, most_tests: int = 100, demographics: bool = True
@@ -86,6 +88,7 @@ class SeriesFeatures:
             )
         span = 0 if self._wanted_step else usual_span(found, train)
         self.time_step = self._wanted_step or round_durations([span / USUAL_STEPS])[0]
+        self.offset = _usual_offset(train, parse_duration(self.time_step) // MICROSECOND)
         self.demographics = Demographics.learn(train) if self._reads_people else Demographics()
         return self
 
@@ -143,7 +146,7 @@ class SeriesFeatures:
                 value=STANDARDISED.cast(pl.Float32),
                 known=known.fill_null(_NO_TIME),
                 # A step includes its end, so a cutoff on the hour finds its last hour complete.
-                over=((known + step - 1) // step * step).fill_null(_NO_TIME),
+                over=(known + (self.offset - known) % step).fill_null(_NO_TIME),
             )
             .collect(engine="streaming")
         )
@@ -196,14 +199,22 @@ class SeriesFeatures:
     def save(self, folder: Path) -> None:
         folder = private_folder(folder / "series")
         self.tests.write_parquet(folder / "tests.parquet")
-        (folder / "time.json").write_text(json.dumps({"step": self.time_step}))
+        (folder / "time.json").write_text(json.dumps([self.time_step, self.offset]))
         self.standards.save(folder)
         self.demographics.save(folder)
 
     def load(self, folder: Path) -> Self:
         folder = folder / "series"
         self.tests = pl.read_parquet(folder / "tests.parquet", glob=False)
-        self.time_step = json.loads((folder / "time.json").read_bytes())["step"]
+        self.time_step, self.offset = json.loads((folder / "time.json").read_bytes())
         self.standards.load(folder)
         self.demographics = Demographics.load(folder)
         return self
+
+
+def _usual_offset(train: Examples, step: int) -> int:
+    """Where in a step most patients' cutoffs fall, if they agree: at 07:00 in a day, say."""
+    offsets = train.table.select("patient", offset=pl.col("cutoff").dt.epoch("us") % step).unique()
+    counts = offsets.drop_nulls().group_by("offset").len()
+    usual = counts.filter(2 * pl.col("len") > len(offsets), pl.col("len") >= MIN_PATIENTS)
+    return usual["offset"].item() if len(usual) else 0

@@ -10,6 +10,7 @@ from ehrkit.tasks import Records, add_timeline_views, eligibility, prediction_ti
 
 if TYPE_CHECKING:
     from ehrkit import Trial
+    from ehrkit.metrics import TaskMetric
 
 _IS_DEATH = "label_set = 'physionet2012' AND name = 'In-hospital_death'"
 _IS_SEPSIS = "label_set = 'physionet2019' AND name = 'SepsisLabel'"
@@ -56,6 +57,11 @@ class Physionet2012(Task):
             ),
         )
 
+    def metrics(self) -> "list[TaskMetric]":
+        from ehrkit.plugins.tasks.physionet.scores import event_1
+
+        return [event_1()]
+
 
 class Physionet2019(Task):
     """Sepsis six hours ahead, asked every hour of a stay of the 2019 challenge."""
@@ -82,6 +88,11 @@ class Physionet2019(Task):
             details=("outcome_time",),
             timeline=prediction_timeline("ICU admission", "sepsis", "6h", every="1h"),
         )
+
+    def metrics(self) -> "list[TaskMetric]":
+        from ehrkit.plugins.tasks.physionet.scores import utility
+
+        return [utility()]
 
     @classmethod
     def check_sample(cls, trial: "Trial") -> Path:

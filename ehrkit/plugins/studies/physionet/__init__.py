@@ -1,0 +1,1 @@
+"""The PhysioNet challenges of 2012 and 2019, beside their published scores."""
