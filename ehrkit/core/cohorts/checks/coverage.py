@@ -69,10 +69,13 @@ def coverage_gaps(source: Source, kind: str) -> Iterator[Finding]:
         if kind == "diagnosis":
             yield Finding("the source has no diagnoses", "Ingest them", stops=False)
         return
+    # Where everybody is sampled, a join of every row would only cost time.
+    is_part = db.execute("FROM patients ANTI JOIN sampled USING (patient_id) LIMIT 1").fetchone()
+    of_sample = "SEMI JOIN sampled USING (patient_id)" if is_part else ""
     at_visits = not kind.startswith(("stays", "deaths"))
     db.execute(
         load_sql(__package__, "months").format(
-            records=records, activity=activity, at_visits=at_visits
+            records=records, activity=activity, at_visits=at_visits, of_sample=of_sample
         )
     )
     # With shifted dates, a month of the calendar is another time for each patient.

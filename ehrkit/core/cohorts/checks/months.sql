@@ -5,8 +5,8 @@ WITH recorded AS (
     SELECT DISTINCT patient_id, date_trunc('month', unnest([day, known_day])) AS month
     FROM (
         SELECT DISTINCT patient_id, time::DATE AS day, known_at::DATE AS known_day
-        FROM ({records}) SEMI JOIN sampled USING (patient_id)
-    )
+        FROM ({records}) {of_sample}
+    ) SEMI JOIN sampled USING (patient_id)
 ), active AS (
     SELECT DISTINCT patient_id, date_trunc('month', time) AS month
     FROM ({activity}) SEMI JOIN sampled USING (patient_id)
