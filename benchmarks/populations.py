@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from ehrkit.core.targets import AnyTarget, RegressionTarget, SurvivalTarget, Target
+
 SIMULATED = 20_000
+NUMBER = RegressionTarget("label")
+TIME = SurvivalTarget("label", 180.0, competing=True)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,9 @@ class Population:
     patient: np.ndarray
     """Ascending from 0."""
     cohort_size: int
+    target: AnyTarget = field(default=Target("label"))
+    uncensored: np.ndarray | None = None
+    """Of times to an event, the labels had nobody been lost."""
 
     def draw(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The rows of a cohort of patients, drawn with replacement, and each row's patient."""
@@ -55,14 +62,8 @@ def simulated() -> Iterator[Population]:
 def real() -> Iterator[Population]:
     """From the folder that EHRKIT_TEST_DATA names."""
     folder = Path(os.environ["EHRKIT_TEST_DATA"])
-    table = pl.read_csv(folder / "support/support2.csv.gz", infer_schema=False)
-    names = "age num.co scoma hday meanbp wblc hrt resp temp pafi alb bili crea sod ph adlsc"
-    inputs = table.select(pl.col(names.split()).str.strip_chars().cast(float, strict=False))
-    inputs = inputs.fill_null(strategy="mean").hstack(table.select("dzclass").to_dummies())
-    labels = (table["hospdead"].str.strip_chars() == "1").to_numpy()
-    yield Population(
-        "SUPPORT", _standardised(inputs.to_numpy()), labels, np.arange(len(table)), 600
-    )
+    inputs, (died,) = _support("hospdead")
+    yield Population("SUPPORT", inputs, died == 1, np.arange(len(died)), 600)
 
     table = pl.read_csv(folder / "diabetes130/diabetic_data.csv.gz", infer_schema=False)
     table = table.sort("patient_nbr", "encounter_id")
@@ -75,6 +76,43 @@ def real() -> Iterator[Population]:
     labels = (table["readmitted"] == "<30").to_numpy()
     patient = table["patient_nbr"].rank("dense").to_numpy().astype(int) - 1
     yield Population("Diabetes 130", _standardised(inputs.to_numpy()), labels, patient, 1500)
+
+
+def numbers() -> Iterator[Population]:
+    random, each = np.random.default_rng(0), np.arange(SIMULATED)
+    values = random.normal(size=(SIMULATED, 12))
+    labels = values @ random.normal(0, 0.25, 12) + random.normal(size=SIMULATED)
+    yield Population("Normal", values, labels, each, 400, NUMBER)
+    yield Population("Log-normal", values, np.exp(labels / 2), each, 600, NUMBER)
+    inputs, (stay,) = _support("slos")
+    yield Population("SUPPORT stay", inputs, stay, np.arange(len(stay)), 1500, NUMBER)
+
+
+def times() -> Iterator[Population]:
+    random = np.random.default_rng(0)
+
+    def lost_at_random(name: str, inputs: np.ndarray, labels: np.ndarray) -> Population:
+        labels = np.column_stack(TIME.times_and_causes(labels))
+        lost = np.ceil(random.exponential(360, (len(labels), 1)))
+        seen = np.where(lost < labels[:, :1], lost * [1, 0], labels)
+        return Population(name, inputs, seen, np.arange(len(seen)), 600, TIME, labels)
+
+    values = random.normal(size=(SIMULATED, 12))
+    days = random.exponential([500, 1000] * np.exp(values @ random.normal(0, 0.25, (12, 2))))
+    labels = np.column_stack([days.min(axis=1), 1 + days.argmin(axis=1)])
+    yield lost_at_random("Competing deaths", values, labels)
+    inputs, labels = _support("d.time", "death")
+    yield lost_at_random("SUPPORT survival", inputs, labels.T)
+
+
+def _support(*outcomes: str) -> tuple[np.ndarray, np.ndarray]:
+    file = Path(os.environ["EHRKIT_TEST_DATA"]) / "support/support2.csv.gz"
+    table = pl.read_csv(file, infer_schema=False)
+    values = table.select(pl.all().str.strip_chars().cast(float, strict=False))
+    names = "age num.co scoma hday meanbp wblc hrt resp temp pafi alb bili crea sod ph adlsc"
+    inputs = values.select(names.split()).fill_null(strategy="mean")
+    inputs = inputs.hstack(table.select("dzclass").to_dummies())
+    return _standardised(inputs.to_numpy()), values.select(outcomes).to_numpy().T
 
 
 def _standardised(inputs: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ from scipy import stats
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks.coverage import study
+from benchmarks.coverage import outcomes, study
+from benchmarks.populations import NUMBER
 from benchmarks.populations import simulated as populations
 from ehrkit.core.evaluation.comparison import paired_differences
 from ehrkit.core.statistics.bootstrap import Bootstrap
@@ -96,6 +97,25 @@ def test_splits_with_equal_outcome_counts_still_show_the_luck_of_the_prevalence(
     varied = 0.1 + np.random.default_rng(0).normal(0, 1e-6, 1000)
     summary = summary_of(frame(label, varied, probability=varied, fold=fold))
     assert width(summary, "brier") == pytest.approx(3.92 * 0.8 * np.sqrt(0.16 / 1000), rel=0.02)
+
+
+@pytest.mark.parametrize(("stratified", "patients"), [(True, 1000), (False, 200)])
+def test_one_stratified_split_has_the_whole_cohorts_luck_in_the_prevalence(stratified, patients):
+    label, split = np.arange(1000) < 200, np.where(np.arange(1000) % 5, "train", "test")
+    rows = frame(label, np.zeros(1000), probability=0.1, split=split)
+    summary = summary_of(rows, stratified=stratified)
+    assert width(summary, "brier") == pytest.approx(3.136 * np.sqrt(0.16 / patients), rel=0.06)
+    assert ("two-phase" in summary["statistics"]["methods"]) == stratified
+
+
+def test_the_ends_of_the_rmse_solve_halls_equation():
+    errors = np.random.default_rng(0).lognormal(0, 0.5, 300)
+    rows = outcomes(NUMBER, errors, 0 * errors, np.arange(300), np.zeros(300, int))
+    rmse = NUMBER.metrics(rows, Bootstrap(300, seed=0))["rmse"]
+    error, skewness = 2 * rmse.value * rmse.values[1:].std(ddof=1), stats.skew(errors**2) / 300**0.5
+    t = (rmse.value**2 - np.square(ends(rmse.interval()))) / error
+    transformed = t + skewness * t**2 / 3 + skewness**2 * t**3 / 27 + skewness / 6
+    assert transformed == pytest.approx(stats.norm.ppf([0.975, 0.025]))
 
 
 def test_copies_of_a_patient_add_no_certainty():

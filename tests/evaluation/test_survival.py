@@ -37,7 +37,7 @@ def twin_c(label, score, weights):
 
 
 def twin_weights(label, weights, time):
-    """Graf's, with each known outcome at that time."""
+    """Gerds and Schumacher's, with each known outcome at that time."""
     days, cause = label.T
     days = np.where((cause == 0) & (days >= TARGET.horizon), np.inf, days)
 
@@ -49,7 +49,9 @@ def twin_weights(label, weights, time):
         return share
 
     each = zip(days, cause, strict=True)
-    known = [1 / followed(min(day, time)) if day > time or how else 0 for day, how in each]
+    known = [
+        1 / followed(time) if day > time else bool(how) / followed(day - 0.5) for day, how in each
+    ]
     return weights * known, (days <= time) & (cause == 1)
 
 
@@ -82,6 +84,15 @@ def test_metrics_equal_their_twins_under_ties_weights_and_competing_deaths(seed)
     metrics = TARGET.metrics(rows, Bootstrap(80, seed, rounds=20))
     assert {name: each.value for name, each in metrics.items()} == pytest.approx(expected)
     assert aalen_johansen(*label.T, np.array([10]), weights)[0] == pytest.approx(observed)
+
+
+def test_censoring_in_whole_years_leaves_the_brier_score_as_without_any():
+    random, rows = np.random.default_rng(0), tied(0, size=20_000)
+    event, lost = np.ceil(random.exponential(8, (2, 20_000)) / 5) * 5
+    rows.label[:] = np.column_stack([np.minimum(event, lost), event <= lost])
+    found = TARGET.metrics(rows, Bootstrap(20_000, 0, rounds=0))["brier_at_horizon"]
+    expected = ((rows.probability[:, -1] - (event <= 10)) ** 2).mean()
+    assert found.value == pytest.approx(expected, abs=0.005)
 
 
 def test_standard_errors_agree_with_a_plain_bootstrap():

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.evaluation.outcomes import Scored
-from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap, StratumShifts
+from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap, StratifiedBootstrap, StratumShifts
 from ehrkit.core.statistics.estimates import Estimate, Metrics, mean_of, mean_of_defined
 from ehrkit.core.targets import BaseTarget
 
@@ -34,7 +34,10 @@ class SplitSizes(NamedTuple):
 class Resampling:
     """Estimates that one of these has made are paired: any two can be subtracted."""
 
-    def __init__(self, tested: Scored, sizes: SplitSizes, seed: int) -> None:
+    def __init__(
+        self, tested: Scored, sizes: SplitSizes, seed: int, stratified: bool = False
+    ) -> None:
+        """`stratified` says that the test patients were drawn at random within each outcome."""
         patient, split = (
             np.concatenate([getattr(rows, name) for _, rows in tested])
             for name in ("patient", "split")
@@ -44,16 +47,21 @@ class Resampling:
         each_split = len(np.unique(split * patients + patient)) / max(count, 1)
         self.test_to_train: float | None = None
         self._split_counts: np.ndarray | float = 1.0
+        self._tested_share = 1.0
         self.bootstrap: Bootstrap
         if each_split < patients:
             self.test_to_train = each_split / (sizes.training or sizes.cohort - each_split)
             self.bootstrap = StratumShifts(_rarest_outcomes(tested, patients), sizes.cohort)
+            self._tested_share = each_split / sizes.cohort
+        elif stratified:
+            strata = _rarest_outcomes(tested, patients)
+            self.bootstrap = StratifiedBootstrap(strata, sizes.cohort, seed)
         else:
             self.bootstrap = Bootstrap(patients, seed)
-            if count > 1:
-                random = np.random.default_rng([seed % 2**64, count])
-                drawn = random.multinomial(count, [1 / count] * count, ROUNDS)
-                self._split_counts = np.column_stack([np.ones(count), drawn.T])
+        if count > 1 and self.test_to_train is None:
+            random = np.random.default_rng([seed % 2**64, count])
+            drawn = random.multinomial(count, [1 / count] * count, ROUNDS)
+            self._split_counts = np.column_stack([np.ones(count), drawn.T])
 
     def measure(self, scored: Scored, headlines_only: bool = False) -> list[Metrics]:
         """The metrics of all targets together, then those of each."""
@@ -95,12 +103,18 @@ class Resampling:
         if self.test_to_train is not None:
             # Nadeau and Bengio's correction, as a number of patients.
             patients /= 1 / len(defined) + self.test_to_train
+        moments = None
+        if each := [estimate.square_moments for estimate in defined if estimate.square_moments]:
+            # The splits together rest on the whole cohort, whose mean is less skewed than one's.
+            second, third = np.mean(each, axis=0)
+            moments = second * self._tested_share, third * self._tested_share**2
         return Estimate(
             mean_of_defined(values, self._split_counts),
             patients,
             defined[0].scale,
             by_split=values[:, 0],
             test_to_train=self.test_to_train,
+            square_moments=moments,
         )
 
 

@@ -29,16 +29,18 @@ def summarise(
     seed: int,
     thresholds: Mapping[str, float] | None = None,
     censoring: Mapping[str, Any] | None = None,
+    stratified: bool = False,
 ) -> dict[str, Any]:
     """Score the test rows, or the validation rows of a run that has none.
 
     Each split's decision threshold is chosen on its validation rows, unless `thresholds` gives one.
-    `censoring` says how the rows' weights were made.
+    `censoring` says how the rows' weights were made, and `stratified` that the test patients were
+    drawn at random within each outcome.
     """
     scored_on = held_out(predictions)
     rows = numbered(predictions, scored_on)
     scored = with_thresholds(read_outcomes(rows, targets), predictions, targets, thresholds)
-    resampling = Resampling(scored, SplitSizes.of(predictions), seed)
+    resampling = Resampling(scored, SplitSizes.of(predictions), seed, stratified)
     fits = rows.select("fit", "repeat", "fold").unique(maintain_order=True).rows()
     divisions = strata(cohort, subgroups)
 
@@ -60,6 +62,8 @@ def summarise(
     tables = [summary["metrics"], *summary.get("targets", {}).values()]
     tables += [part[key] for part in by_stratum for key in ("metrics", "differences")]
     used = {interval["method"] for table in tables for interval in table.values()}
+    if any(estimate.design_effect < 1 for metrics in each for estimate in metrics.values()):
+        used.add("two-phase")
     return summary | {
         "statistics": {
             "about": "method" if len(resampling.splits) > 1 else "model",

@@ -48,6 +48,7 @@ def publish(
         seed=record.seed,
         thresholds=thresholds,
         censoring=censoring,
+        stratified=record.random_split and not record.trained_in,
     )
     results["characteristics"] = characteristics(cohort, targets, subgroups)
     results["flags"] = [*leaks, *results["flags"]]

@@ -64,6 +64,8 @@ class RunRecord(BaseModel):
     seed: int
     repeats: int = 1
     folds: int | None = None
+    random_split: bool = False
+    """Whether ehrkit drew the patients of each part, with the outcomes spread evenly."""
     cohort: dict[str, Any]
     """`Cohort.summary()`."""
     frozen: dict[str, Any] = {}

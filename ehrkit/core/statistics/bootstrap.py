@@ -50,6 +50,30 @@ class Bootstrap:
             totals[..., 1:] += values[..., rows] @ self._windows[self._starts[patients[rows]]]
         return totals
 
+    def design_effect(self, influence: np.ndarray) -> float:
+        """A mean's variance over what the rounds show, from each patient's `influence` on it."""
+        return 1.0
+
+
+class StratifiedBootstrap(Bootstrap):
+    """For test patients who were drawn from the cohort so as to have its share of each outcome.
+
+    That is a two-phase sample. The shares vary only as the whole cohort's do, so the part of a
+    mean's variance that lies between the strata is smaller than in the rounds (Cochran, 12.3).
+    """
+
+    def __init__(self, strata: np.ndarray, cohort_patients: int, seed: int) -> None:
+        """`strata` has a number for each tested patient."""
+        super().__init__(len(strata), seed)
+        _, self._strata, self._sizes = np.unique(strata, return_inverse=True, return_counts=True)
+        self._untested = 1 - len(strata) / max(cohort_patients, 1)
+
+    def design_effect(self, influence: np.ndarray) -> float:
+        if not (total := influence @ influence):
+            return 1.0
+        between = (np.bincount(self._strata, influence) ** 2 / self._sizes).sum()
+        return float(1 - self._untested * between / total)
+
 
 class StratumShifts(Bootstrap):
     """In place of random rounds, one for each stratum, which grows by one standard error.

@@ -53,6 +53,10 @@ class Estimate:
     """Of a mean over several splits, the value in each."""
     test_to_train: float | None = None
     """The ratio of those splits' test patients to their others, unless all test the same."""
+    design_effect: float = 1.0
+    """Its variance over what the rounds show."""
+    square_moments: tuple[float, float] | None = None
+    """Of a root mean square, the variance and third central moment of its square."""
 
     @classmethod
     def mean(cls, estimates: Sequence[Self]) -> Self:
@@ -125,10 +129,14 @@ class Estimate:
             low, high = _wilson(value, max(self.patients, 1), self.scale)
         else:
             margin = _quantile(self.degrees_of_freedom) * float(np.linalg.norm(self.deviations))
+            margin *= np.sqrt(self.design_effect)
             if self.test_to_train is not None:  # The rounds are `StratumShifts`.
                 shifts = np.linalg.norm(np.nan_to_num(self.values[1:] - value))
                 margin = np.hypot(margin, _quantile(np.inf) * shifts)
-            low, high = _around(value, margin, self.scale)
+            if self.square_moments is None:
+                low, high = _around(value, margin, self.scale)
+            else:
+                low, high = _around_root(value, margin, *self.square_moments)
         return {"value": value, "low": min(low, value), "high": max(high, value)}
 
     def summary(self) -> dict[str, Any]:
@@ -247,6 +255,16 @@ def _around(value: float, margin: float, scale: Scale) -> tuple[float, float]:
     else:
         ends = value + signs * margin
     return float(ends[0]), float(ends[1])
+
+
+def _around_root(value: float, margin: float, second: float, third: float) -> tuple[float, float]:
+    """By Hall's transformation: a sample that lacks the rare large errors also seems precise."""
+    skewness, normal = (third / second**1.5 if second else 0.0), _quantile(np.inf)
+    shifted = np.array([normal, -normal]) - skewness / 6
+    root = np.cbrt(1 + skewness * shifted)
+    quantiles = 3 * shifted / (root**2 + root + 1)  # 3 (root - 1) / skewness, but defined at 0.
+    low, high = np.sqrt((value**2 - 2 * value * margin * quantiles / normal).clip(0))
+    return float(low), float(high)
 
 
 def _wilson(value: float, patients: float, scale: Scale) -> tuple[float, float]:

@@ -12,6 +12,7 @@ class Method(NamedTuple):
     """What was done, as a sentence for a paper's Methods."""
 
 
+_COCHRAN = "Cochran WG. Sampling Techniques. 3rd ed. Wiley, 1977: chapter 12."
 METHODS = {
     "delong": Method(
         "DeLong's method",
@@ -34,6 +35,12 @@ METHODS = {
         "patient with all their examples, and intervals of bounded metrics were formed on the "
         "logit or log scale.",
     ),
+    "two-phase": Method(
+        "the variance of a two-phase sample",
+        (_COCHRAN,),
+        "Because the test patients were given the whole cohort's share of each outcome, the "
+        "variance of a Brier score was that of a two-phase sample.",
+    ),
     "nadeau-bengio": Method(
         "Nadeau and Bengio's corrected resampled t",
         (
@@ -41,7 +48,7 @@ METHODS = {
             "2003;52:239-281.",
             "Bouckaert RR, Frank E. Evaluating the replicability of significance tests for "
             "comparing learning algorithms. PAKDD 2004:3-12.",
-            "Cochran WG. Sampling Techniques. 3rd ed. Wiley, 1977: chapter 12.",
+            _COCHRAN,
         ),
         "Metrics were averaged over the splits, and intervals and paired tests used Nadeau and "
         "Bengio's corrected resampled t, which allows for the overlap of the splits. Because the "
@@ -118,6 +125,12 @@ METHODS = {
         "The baseline hazard was estimated on the training patients by Breslow's method, with "
         "Efron's correction for ties.",
     ),
+    "rmse": Method(
+        "Hall's transformation",
+        ("Hall P. On the removal of skewness by transformation. J R Stat Soc B 1992;54:221-228.",),
+        "The interval of a target's RMSE allowed for the skewness of the squared errors by Hall's "
+        "transformation.",
+    ),
     "c_index": Method(
         "Harrell's C",
         (
@@ -135,6 +148,8 @@ METHODS = {
         (
             "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of "
             "prognostic classification schemes for survival data. Stat Med 1999;18:2529-2545.",
+            "Gerds TA, Schumacher M. Consistent estimation of the expected Brier score in general "
+            "survival models with right-censored event times. Biom J 2006;48:1029-1040.",
         ),
         "The Brier score was integrated up to the horizon, with inverse-probability-of-censoring "
         "weights.",

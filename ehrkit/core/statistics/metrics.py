@@ -27,8 +27,7 @@ def headline_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
     errors = ((outcomes.probability - outcomes.truth) ** 2).sum(axis=1)
     # Among several classes an error counts twice, as a missed class and as a false one.
     scale = LOSS._replace(high=2.0) if len(classes) > 1 else LOSS
-    brier = Estimate(outcomes.mean(errors, bootstrap), outcomes.count_patients(), scale)
-    return mean_of(classes) | {"brier": brier}
+    return mean_of(classes) | {"brier": outcomes.mean_loss(errors, scale, bootstrap)}
 
 
 def _calibration_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:

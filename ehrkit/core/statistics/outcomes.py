@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ehrkit.core.statistics.bootstrap import Bootstrap, ratio
+from ehrkit.core.statistics.estimates import Estimate, Scale
 
 
 def effective_size(weights: np.ndarray) -> float:
@@ -40,6 +41,16 @@ class Outcomes:
     def mean(self, values: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
         """The rounds of the weighted mean of one value per row."""
         return ratio(*bootstrap.sums(np.stack([values * self.weight, self.weight]), self.patient))
+
+    def influence(self, values: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
+        """How far each patient moves that mean."""
+        shares = self.weight / (self.weight.sum() or 1)
+        return np.bincount(self.patient, shares * (values - shares @ values), bootstrap.patients)
+
+    def mean_loss(self, losses: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Estimate:
+        effect = bootstrap.design_effect(self.influence(losses, bootstrap))
+        rounds = self.mean(losses, bootstrap)
+        return Estimate(rounds, self.count_patients(), scale, design_effect=effect)
 
     def count_patients(self, rows: np.ndarray | slice = slice(None)) -> int:
         return int(np.count_nonzero(np.bincount(self.patient[rows])))

@@ -57,10 +57,11 @@ def error_metrics(outcomes: Outcomes, bootstrap: Bootstrap) -> Metrics:
     terms = np.stack([np.ones(len(x)), abs(errors), errors**2, x, y, x * x, x * y, y * y])
     total, *sums = bootstrap.sums(terms * outcomes.weight, outcomes.patient)
     absolute, squared, x, y, xx, xy, yy = ratio(np.stack(sums), total)
-    patients = outcomes.count_patients()
+    patients, influence = outcomes.count_patients(), outcomes.influence(errors**2, bootstrap)
+    moments = (influence**2).sum(), (influence**3).sum()
     return {
         "mae": Estimate(absolute, patients, ERROR),
-        "rmse": Estimate(np.sqrt(squared), patients, ERROR),
+        "rmse": Estimate(np.sqrt(squared), patients, ERROR, square_moments=moments),
         "r2": Estimate(1 - ratio(squared, _variance(y, yy)), patients, EXPLAINED),
         "calibration_slope": Estimate(ratio(xy - x * y, _variance(x, xx)), patients),
     }

@@ -33,14 +33,14 @@ def survival_metrics(outcomes: Outcomes, times: np.ndarray, bootstrap: Bootstrap
     # Whoever was followed to the horizon is known to be free of the event there.
     days = np.where((cause == 0) & (days >= times[-1]), np.inf, days)
     steps, followed = _still_followed(days, cause, outcomes.weight)
-    at_times, at_end, before_end = (
-        followed[np.searchsorted(steps, *where)]
-        for where in ((times, "right"), (days, "right"), (days, "left"))
+    # An event is seen even if others are censored that day, so it takes the curve's left limit.
+    at_times, before_end = (
+        followed[np.searchsorted(steps, *where)] for where in ((times, "right"), (days, "left"))
     )
     ended = (days[:, None] <= times) & (cause > 0)[:, None]
     # NaN once everybody has been censored, which leaves each metric undefined from then on.
-    at_times, at_end = (np.where(share > 0, share, np.nan) for share in (at_times, at_end))
-    stands_for = np.where(ended, 1 / at_end[:, None], (days[:, None] > times) / at_times)
+    at_times = np.where(at_times > 0, at_times, np.nan)
+    stands_for = np.where(ended, 1 / before_end[:, None], (days[:, None] > times) / at_times)
     cases, risk = ended & (cause == 1)[:, None], outcomes.probability[:, -1]
     errors = stands_for * (outcomes.probability - cases) ** 2
     integrated = np.trapezoid(errors, times) / (times[-1] - times[0])
@@ -51,12 +51,12 @@ def survival_metrics(outcomes: Outcomes, times: np.ndarray, bootstrap: Bootstrap
         risk[known], cases[known, -1], outcomes.patient[known], weights, bootstrap
     )
     observed = outcomes.mean(cases[:, -1] / before_end * np.sign(at_times[-1]), bootstrap)
-    everyone, having = outcomes.count_patients(), outcomes.count_patients(cases[:, -1])
+    having = outcomes.count_patients(cases[:, -1])
     return {
         "c_index": c_index(outcomes, bootstrap),
-        "integrated_brier": Estimate(outcomes.mean(integrated, bootstrap), everyone, LOSS),
+        "integrated_brier": outcomes.mean_loss(integrated, LOSS, bootstrap),
         "auroc_at_horizon": ranked["auroc"],
-        "brier_at_horizon": Estimate(outcomes.mean(errors[:, -1], bootstrap), everyone, LOSS),
+        "brier_at_horizon": outcomes.mean_loss(errors[:, -1], LOSS, bootstrap),
         "observed_to_expected": Estimate(
             ratio(observed, outcomes.mean(risk, bootstrap)), having, Scale(0.0, np.inf)
         ),
