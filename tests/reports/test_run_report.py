@@ -175,6 +175,25 @@ def test_a_small_step_of_the_attrition_is_pooled():
     assert "60 patients a140 patients 40 patients b; or c100 patients" in text
 
 
+def test_many_examples_of_a_few_patients_are_pooled_too():
+    keys = ("step", "excluded", "examples", "patients", "affected")
+    steps = [
+        ("all", 0, 900, 200, None),
+        ("a", 300, 600, 150, 80),
+        ("b", 77, 523, 150, 6),
+        ("c", 58, 465, 150, 6),
+        ("d", 365, 100, 100, 90),
+    ]
+    attrition = [dict(zip(keys, step, strict=True)) for step in steps]
+    text = report(simulated(100), summary={"attrition": attrition}).text
+    assert "435 examples a; or b; or c" in text and "523" not in text
+
+
+def test_the_methods_claim_no_curve_that_is_withheld():
+    assert "by decision curves" in report(simulated(1000)).text
+    assert "by decision curves" not in report(simulated(60)).text
+
+
 @pytest.mark.parametrize(
     ("command", "shown"),
     [

@@ -1,6 +1,6 @@
 """Who was left out, as the boxes of a flow diagram. A small step is pooled with its neighbour."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -86,9 +86,11 @@ def _stages(attrition: Sequence[Mapping[str, Any]], screen: Screen) -> list[Stag
         if step["excluded"] or step["patients"] != steps[-1]["patients"]:
             steps.append(step)
         else:
-            steps[-1] = {**step, "step": steps[-1]["step"]}
+            steps[-1] = {**step, "step": steps[-1]["step"], "affected": steps[-1].get("affected")}
     with_examples = [index for index, step in enumerate(steps) if step["examples"]]
-    examples = _shown({index: steps[index]["examples"] for index in with_examples}, screen)
+    # Many examples may be those of a few patients, whom format 1 did not count.
+    few = [index for index in with_examples if screen.small(steps[index].get("affected") or 0)]
+    examples = _shown({index: steps[index]["examples"] for index in with_examples}, screen, few)
     places = [
         index for index in range(len(steps)) if index in examples or index not in with_examples
     ]
@@ -104,12 +106,16 @@ def _stages(attrition: Sequence[Mapping[str, Any]], screen: Screen) -> list[Stag
     return stages
 
 
-def _shown(counts: dict[int, int], screen: Screen) -> dict[int, int]:
-    """Those of some falling counts between which no difference is small. The last comes first."""
+def _shown(counts: dict[int, int], screen: Screen, few: Collection[int] = ()) -> dict[int, int]:
+    """Those of some falling counts between which no difference is small. The last comes first.
+
+    The falls to the places `few` are small however large they are, and so is any sum of them.
+    """
     places, values = list(counts)[::-1], list(counts.values())[::-1]
     if not values or screen.small(values[0]):
         return {}
-    if screen.small(values[-1] - values[0]):
+    falls = np.where(np.isin(places[:-1], list(few)), 1 / len(places), np.diff(values))
+    if screen.small(falls.sum()):
         return {place: counts[place] for place in places if counts[place] == values[0]}
-    ends = screen.steps(np.diff(values)[:, None]) if len(values) > 1 else []
+    ends = screen.steps(falls[:, None]) if len(values) > 1 else []
     return {places[end]: values[end] for end in (0, *ends)}

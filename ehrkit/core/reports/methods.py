@@ -66,7 +66,10 @@ def _cohort(methods: Methods, performance: Performance) -> None:
     material = performance.material
     record, cohort = material.record, material.record.cohort
     aim = "validated an existing model" if record.trained_in else "developed and tested a model"
-    methods.add("question", f"We {aim} for the question: {record.question}")
+    if record.task_options.get("query"):  # Its question is put to the user, not to a reader.
+        methods.add("question", f"We {aim} for an outcome that we defined in a query.")
+    else:
+        methods.add("question", f"We {aim} for the question: {record.question}")
     kind = "synthetic records" if record.synthetic else "health records"
     methods.add("source", f'The data were the {kind} of the source "{record.source}".')
     for sentence in cohort.get("description", []):
@@ -120,11 +123,9 @@ def _development(methods: Methods, performance: Performance) -> None:
     )
     methods.add("inputs", f"The model read {inputs or 'the records'}, {when}.")
     if record.trained_in:
-        methods.add(
-            "splits",
-            "The model, its calibration and any threshold were applied unchanged. Patients "
-            "recognised from its training were left out.",
-        )
+        methods.add("splits", "The model, its calibration and any threshold were left unchanged.")
+        overlap = "could not be recognised" if record.shared else "were left out, if recognised"
+        methods.add("splits", f"Patients on whom it was trained {overlap}.")
     else:
         methods.add("splits", _splitting(performance))
     if method := record.method:
@@ -144,9 +145,13 @@ def _development(methods: Methods, performance: Performance) -> None:
 
 def _splitting(performance: Performance) -> str:
     record = performance.material.record
-    everything = "Everything learned, tuning included, came from training and validation patients."
+    everything = (
+        "Test patients played no part in fitting, tuning or calibration."
+        if performance.material.metrics["scored_on"] == "test"
+        else "No patients were kept for a test."
+    )
     if record.folds:
-        how = f"We used {record.folds}-fold cross-validation by patient"
+        how = f"We used {record.folds}-fold cross-validation by patient, stratified by outcome"
         return f"{how}, with validation patients set aside within each fold. {everything}"
     total = sum(record.split_patients.values())
     parts = {name: count for name, count in record.split_patients.items() if count}
@@ -156,7 +161,8 @@ def _splitting(performance: Performance) -> str:
     later = f", with test patients first predicted for after {record.test_after}"
     again = f", {record.repeats} times over" * (record.repeats > 1)
     how = f"{later * bool(record.test_after)}{again}"
-    return f"Patients were divided into {sets} sets{how}. {everything}"
+    randomly = " at random, stratified by outcome," * record.random_split
+    return f"Patients were divided{randomly} into {sets} sets{how}. {everything}"
 
 
 def _analysis(methods: Methods, performance: Performance) -> None:
@@ -164,7 +170,8 @@ def _analysis(methods: Methods, performance: Performance) -> None:
     record, results = material.record, material.metrics
     names = listed([_in_prose(material.title_of(name)) for name in material.leading])
     sentence = f"Performance on the {results['scored_on']} patients was measured by {names}"
-    if material.kind == "binary":
+    views = performance.target_views  # With few patients, the curve is withheld.
+    if material.kind == "binary" and any("decision-curve" in view.curves for view in views):
         methods.add("measures", f"{sentence}, and by decision curves.", [_DECISION_CURVE])
     else:
         methods.add("measures", f"{sentence}.")

@@ -185,7 +185,8 @@ class Performance:
         fewest = FEWEST_BANDS if target.name in self.verdicts and not screen.exact else 2
         return {name: bands for name, bands in found.items() if len(bands) >= fewest}
 
-    def views(self) -> list[TargetView]:
+    @cached_property
+    def target_views(self) -> list[TargetView]:
         material = self.material
         scored = [pair for pair in material.scored if pair[0].name not in material.rare_names]
         if len(scored) > MOST_TARGETS_DRAWN:

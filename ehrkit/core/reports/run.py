@@ -17,7 +17,7 @@ from ehrkit.core.reports.exports import Exhibits, section_exhibits, write_exhibi
 from ehrkit.core.reports.flow import Flow, flow_of
 from ehrkit.core.reports.methods import Methods, methods_of
 from ehrkit.core.reports.page import render
-from ehrkit.core.reports.performance import Performance, TargetView
+from ehrkit.core.reports.performance import Performance
 from ehrkit.core.reports.subgroups import subgroup_tables
 from ehrkit.core.reports.tripod import tripod_table
 from ehrkit.core.reports.wording import counted, inputs_read, percent, spell_days
@@ -66,10 +66,6 @@ class RunReport(Performance):
     @cached_property
     def tripod(self) -> Any:
         return tripod_table(self, self.methods, self._exhibits)
-
-    @cached_property
-    def target_views(self) -> list[TargetView]:
-        return self.views()
 
     @cached_property
     def timeline(self) -> Any:

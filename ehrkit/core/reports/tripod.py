@@ -69,7 +69,9 @@ def _answers(
             "that it could not read. `ehrkit info` lists its findings.",
             "any earlier processing",
         ),
-        "8a": f"{record.question} {said('censoring')}".strip(),
+        "8a": partly(said("censoring"), "what the query's label means")
+        if record.task_options.get("query")
+        else f"{record.question} {said('censoring')}".strip(),
         "8b": partly("ehrkit took the outcome from the records.", "who recorded it"),
         "9a": "" if record.inputs is None else "Whole kinds of input were given to the model.",
         "9b": said("inputs"),
