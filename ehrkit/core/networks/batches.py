@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ehrkit.core.base.progress import progress
+from ehrkit.core.networks.causal import sequence_bounds
 from ehrkit.core.networks.devices import running_on
 from ehrkit.core.networks.network import Inputs, Network
 from ehrkit.core.text.ragged import slices_within
@@ -22,9 +23,12 @@ def within_budget(rows: np.ndarray, costs: np.ndarray, budget: float) -> Iterato
     return (rows[block] for block in slices_within(spent, int(min(budget, spent.sum()))))
 
 
-def scoring_batches(rows: np.ndarray, costs: np.ndarray, budget: float) -> Iterator[np.ndarray]:
-    for start in range(0, len(rows), _MOST_SCORED_AT_ONCE):
-        yield from within_budget(rows[start : start + _MOST_SCORED_AT_ONCE], costs, budget)
+def scoring_batches(
+    network: Network, inputs: Inputs, rows: np.ndarray, budget: float
+) -> Iterator[np.ndarray]:
+    costs, starts = network.costs(inputs), sequence_bounds(inputs)[:-1:_MOST_SCORED_AT_ONCE]
+    for part in np.split(rows, rows.searchsorted(starts[1:])):
+        yield from within_budget(part, costs, budget)
 
 
 def map_batches(
@@ -34,7 +38,7 @@ def map_batches(
     network.eval()
     results = []
     with running_on(network.device), torch.no_grad(), progress("Scoring", len(inputs)) as advance:
-        for rows in scoring_batches(np.arange(len(inputs)), network.costs(inputs), budget):
+        for rows in scoring_batches(network, inputs, np.arange(len(inputs)), budget):
             results.append(function(network.collate(inputs.take(rows))))
             advance(len(rows))
     return results

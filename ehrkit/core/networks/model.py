@@ -142,9 +142,12 @@ class NetworkModel(Model):
     def _train(
         self, inputs: Any, train: Examples, validation: Examples, context: FitContext
     ) -> None:
+        from ehrkit.core.networks.causal import inputs_for, require_causal, sequence_bounds
         from ehrkit.core.networks.training import Labelled, fit_network
 
         self._require_suited_network()
+        inputs = inputs_for(self.network, inputs)
+        require_causal(self.network, inputs, self.name)
         if not self.network.takes_weights and (train.weights != 1).any():
             context.remark(
                 f"{self.name} was trained without the weights that correct for lost follow-up, "
@@ -153,22 +156,29 @@ class NetworkModel(Model):
         self.history = fit_network(
             self.network,
             Labelled(inputs, train.labels, train.weights),
-            Labelled(self.features.transform(validation), validation.labels, validation.weights),
-            self.schedule(len(train)),
+            Labelled(self._inputs(validation), validation.labels, validation.weights),
+            self.schedule(len(sequence_bounds(inputs)) - 1),
             seed=context.seed,
             scratch=context.scratch,
             description=f"Training {self.name}",
         )
+        # Again, since weights that began at zero could have hidden a look ahead.
+        require_causal(self.network, inputs, self.name)
+
+    def _inputs(self, examples: Examples) -> Any:
+        from ehrkit.core.networks.causal import inputs_for
+
+        return inputs_for(self.network, self.features.transform(examples))
 
     def predict(self, examples: Examples) -> np.ndarray:
         from ehrkit.core.networks import batches
 
-        return batches.predict(self.network, self.features.transform(examples), self.budget)
+        return batches.predict(self.network, self._inputs(examples), self.budget)
 
     def embed(self, examples: Examples) -> np.ndarray:
         from ehrkit.core.networks import batches
 
-        return batches.embed(self.network, self.features.transform(examples), self.budget)
+        return batches.embed(self.network, self._inputs(examples), self.budget)
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         return self.features.coverage(examples)

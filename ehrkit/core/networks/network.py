@@ -32,6 +32,9 @@ class Network(nn.Module):
 
     input_table: ClassVar[str | None] = None
     """For `ehrkit share`: the name of the only parameter that has a row for each feature."""
+    causal: ClassVar[bool] = False
+    """Whether no step depends on a later one. If so, a patient's examples may share one sequence
+    of steps, which is then read once. Each fit checks the claim."""
 
     def __init__(self, size: int, targets: Targets) -> None:
         super().__init__()

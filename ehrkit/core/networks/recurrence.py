@@ -58,10 +58,14 @@ class GRU(nn.Module):
         super().__init__()
         self.stock = nn.GRU(input_size, hidden_size)
 
-    def forward(self, inputs: Tensor, lengths: Lengths) -> Tensor:
-        """The state after each position."""
+    def forward(self, inputs: Tensor, lengths: Lengths, decay: Tensor | None = None) -> Tensor:
+        """The state after each position. The state before it is multiplied by any `decay`."""
         packing = _Packing(lengths, inputs.device)
-        return self._packed_states(inputs, packing).index_select(0, packing.slots)
+        return self._packed_states(inputs, packing, decay).index_select(0, packing.slots)
+
+    def step(self, inputs: Tensor, states: Tensor) -> Tensor:
+        """Each of these states, one position further."""
+        return torch.gru_cell(inputs, states, *self.stock.parameters())
 
     def final(self, inputs: Tensor, lengths: Lengths) -> Tensor:
         """The last state of each sequence; zeros for an empty one."""
@@ -69,15 +73,24 @@ class GRU(nn.Module):
         last = self._packed_states(inputs, packing).index_select(0, packing.last_slots)
         return last.new_zeros(len(lengths), last.shape[1]).index_add(0, packing.filled, last)
 
-    def _packed_states(self, inputs: Tensor, packing: _Packing) -> Tensor:
+    def _packed_states(
+        self, inputs: Tensor, packing: _Packing, decay: Tensor | None = None
+    ) -> Tensor:
         if not packing.sizes:
             return inputs.new_zeros(0, self.stock.hidden_size)
         packed = inputs.index_select(0, packing.order)
+        decay = None if decay is None else decay.index_select(0, packing.order)
         if not _uses_scans(inputs):
-            return _run_stock(self.stock, packed, packing)
+            if decay is None:
+                return _run_stock(self.stock, packed, packing)
+            # cuDNN cannot change the state between steps.
+            states = [decay.new_zeros(packing.sizes[0], self.stock.hidden_size)]
+            for rows, kept in zip(*(x.split(packing.sizes) for x in (packed, decay)), strict=True):
+                states.append(self.step(rows, states[-1][: len(rows)] * kept))
+            return torch.cat(states[1:])
         input_weight, state_weight, input_bias, state_bias = self.stock.parameters()
         projected = fast_linear(packed, input_weight, input_bias)
-        return GRUScan.apply(projected, state_weight, state_bias, packing.sizes)
+        return GRUScan.apply(projected, state_weight, state_bias, packing.sizes, decay)
 
 
 class BiLSTM(nn.Module):

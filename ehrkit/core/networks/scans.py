@@ -79,11 +79,15 @@ class GRUScan(torch.autograd.Function):
     """With `x` the projected input and `y = weight @ h + bias`, each in three parts:
 
     r = sigmoid(x_r + y_r);  z = sigmoid(x_z + y_z);  n = tanh(x_n + r * y_n);  h = n + z * (h - n)
+
+    With a `decay`, h is multiplied by its row before each step.
     """
 
     @staticmethod
     @_without_gc()
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, sizes: list[int], decay: Tensor | None
+    ) -> Tensor:
         rows, width, transposed = len(x), weight.shape[1], _transposed(weight, sizes)
         gates = buffer(x, rows, 3 * width)  # Ends up holding r, z and y_n.
         new, states = buffer(x, rows, width), buffer(x, rows, width)
@@ -94,13 +98,15 @@ class GRUScan(torch.autograd.Function):
         before = (x.new_zeros(sizes[0], width), *_continuing(hs, sizes))
         columns = (gates, gates[:, :-width], *gates.chunk(3, 1), new)
         steps = zip(before, hs, *(part.split_with_sizes(sizes) for part in columns), strict=True)
+        decays = () if decay is None else decay.split_with_sizes(sizes)
         for step, (h_before, h, gates_t, r_and_z, r, z, y_n, n) in enumerate(steps):
             if step:
+                h_before = h_before * decays[step] if decays else h_before
                 add_product(gates_t, h_before, transposed)
             r_and_z.sigmoid_()
             _tanh_from(n.addcmul_(r, y_n, value=2).sigmoid_(), out=n)
             torch.lerp(n, h_before, z, out=h)
-        ctx.save_for_backward(weight, gates, new, states)
+        ctx.save_for_backward(weight, gates, new, states, decay)
         ctx.sizes = sizes
         return states
 
@@ -108,10 +114,11 @@ class GRUScan(torch.autograd.Function):
     @once_differentiable
     @_without_gc()
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        weight, gates, n, states = ctx.saved_tensors
+        weight, gates, n, states, decay = ctx.saved_tensors
         sizes, (rows, width), first = ctx.sizes, states.shape, ctx.sizes[0]
         r, z, y_n = gates.chunk(3, 1)
-        previous = _previous(states, sizes)
+        undecayed = _previous(states, sizes)
+        previous = undecayed if decay is None else undecayed * decay[first:]
 
         # Each gradient of a step is that of its h times a factor that is known beforehand.
         by_x_n = torch.sub(1, z, out=buffer(n, rows, width))
@@ -128,15 +135,23 @@ class GRUScan(torch.autograd.Function):
         columns = (d_states, d_states.unsqueeze(1), by_y, d_y, z)
         split = [part.split_with_sizes(sizes) for part in columns]
         steps = list(zip(_continuing(split[0], sizes), *(part[1:] for part in split), strict=True))
+        decays = () if decay is None else decay.split_with_sizes(sizes)
+        d_decay = None if decay is None else torch.zeros_like(decay)
+        d_decayed = () if d_decay is None else d_decay.split_with_sizes(sizes)
         for step, (d_h_before, d_h, d_h_per_gate, factors, d_y_t, z_t) in enumerate(steps[::-1], 1):
             _flush_subnormals(step, d_h)
             factors.mul_(d_h_per_gate)
-            add_product(d_h_before.addcmul_(d_h, z_t), d_y_t, weight)
+            d_previous = d_decayed[-step] if decays else d_h_before
+            add_product(d_previous.addcmul_(d_h, z_t), d_y_t, weight)
+            if decays:
+                d_h_before.addcmul_(d_previous, decays[-step])
+        if d_decay is not None:
+            d_decay[first:] *= undecayed
         by_y[:first] *= d_states[:first, None]
 
         d_weight, d_bias = summed_outer_products(d_y[first:], previous), d_y.sum(0)
         torch.mul(by_x_n, d_states, out=by_y_n)  # x and y differ only in this part.
-        return d_y, d_weight, d_bias, None
+        return d_y, d_weight, d_bias, None, d_decay
 
 
 def _lstm_forward(

@@ -16,12 +16,14 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import digest
 from ehrkit.core.base.progress import progress
 from ehrkit.core.networks.batches import scoring_batches, within_budget
+from ehrkit.core.networks.causal import sequence_bounds
 from ehrkit.core.networks.checkpoints import Checkpoint, copy_of
 from ehrkit.core.networks.devices import ProcessGroup, current_device, running_on, seeded
 from ehrkit.core.networks.heads import in_training
 from ehrkit.core.networks.network import Inputs, Network, as_tensors
 from ehrkit.core.networks.optimiser import Adam
 from ehrkit.core.networks.schedule import History, Schedule
+from ehrkit.core.text.ragged import ranges
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +121,7 @@ class Trainer:
             self.average = AveragedModel(network, device, multi_avg_fn=self._update_average)
         self.counters, self.history = _Counters(), History()
         self.best_weights: dict[str, Tensor] = {}
-        self._costs = network.costs(train.inputs)
+        self._costs, self._bounds = network.costs(train.inputs), sequence_bounds(train.inputs)
         self._labels_per_example = network.targets.known(train.labels).sum(axis=1)
         self._epoch, self._order = -1, np.arange(0)
 
@@ -154,14 +156,15 @@ class Trainer:
         self.counters.step += 1
 
     def _next_rows(self) -> np.ndarray:
-        examples = len(self.train.labels)
-        batches = math.ceil(examples / self.schedule.batch_size)
+        count = len(self._bounds) - 1
+        batches = math.ceil(count / self.schedule.batch_size)
         epoch, batch = divmod(self.counters.step, batches)
         if epoch != self._epoch:
             self._epoch = epoch
-            self._order = np.random.default_rng([self.seed, epoch]).permutation(examples)
+            self._order = np.random.default_rng([self.seed, epoch]).permutation(count)
         # Batches of near-equal size: a last one of two patients would jolt the weights.
-        return np.sort(self._order[batch * examples // batches : (batch + 1) * examples // batches])
+        drawn = np.sort(self._order[batch * count // batches : (batch + 1) * count // batches])
+        return ranges(self._bounds[drawn], self._bounds[drawn + 1] - self._bounds[drawn])
 
     def _backpropagate(self, rows: np.ndarray, labels: int) -> float:
         """Accumulate the gradient of the batch's mean loss, and return its summed loss."""
@@ -219,10 +222,11 @@ class Trainer:
             return None
         network.eval()
         rows = self._shard(np.arange(len(self.validation.labels)))
-        costs = network.costs(self.validation.inputs)
         total = torch.zeros((), device=network.device)
         with seeded(self.seed, network.device):
-            for part in scoring_batches(rows, costs, self.schedule.budget):
+            for part in scoring_batches(
+                network, self.validation.inputs, rows, self.schedule.budget
+            ):
                 total += _loss(network, self.validation.take(part))
         network.train()
         self.processes.all_reduce(total)

@@ -44,6 +44,16 @@ class Lasso(Baseline, learners.LinearModel):
     handles = ALL_KINDS
     options: LassoOptions
 
+    def make_features(self) -> Featuriser:
+        groups = (
+            features.Indicators(),
+            features.Totals(),
+            features.LatestValues(),
+            features.VisitCounts(),
+            features.LookBacks(self.options.durations),
+        )
+        return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
+
     def make_learner(self) -> Learner:
         return learners.Lasso(self.options)
 
@@ -158,7 +168,8 @@ class LightGbm(Baseline):
     importance_name = "Share of gain"
 
     def make_features(self) -> Featuriser:
-        groups = features.Summaries(), features.Totals(), features.VisitCounts()
+        recent = features.LookBacks(self.options.durations, for_trees=True)
+        groups = features.Summaries(), features.Totals(), features.VisitCounts(), recent
         return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
 
     def make_learner(self) -> Learner:

@@ -1,13 +1,25 @@
 """The options of the baselines."""
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
-from ehrkit import FeatureOptions, TrainingOptions
+from ehrkit import CommaSeparated, Duration, FeatureOptions, TrainingOptions
 from ehrkit.features import CodeLevel
 from ehrkit.learners import TuningOptions
 
 
-class LassoOptions(TuningOptions, FeatureOptions):
+class LookBackOptions(FeatureOptions):
+    look_backs: Annotated[tuple[Literal["none"] | Duration, ...], CommaSeparated] = ()
+    """The windows over which each test is summarised, such as 6h,1d, or none. By default three
+    that suit the training histories, for the tests that are often repeated."""
+
+    @property
+    def durations(self) -> list[str] | None:
+        return [each for each in self.look_backs if each != "none"] if self.look_backs else None
+
+
+class LassoOptions(TuningOptions, LookBackOptions):
     pass
 
 
@@ -44,7 +56,7 @@ class VaeForestOptions(ForestOptions):
     """The most epochs of the autoencoder, each of 10 to 200 batches of 128 examples."""
 
 
-class BoostingOptions(TuningOptions, FeatureOptions):
+class BoostingOptions(TuningOptions, LookBackOptions):
     folds: int = Field(3, ge=2, le=20)
     """The folds of the cross-validation that chooses the numbers of leaves and trees."""
     learning_rate: float = Field(0.1, gt=0, le=1)
