@@ -13,6 +13,7 @@ import shutil
 import sys
 from functools import partial
 from pathlib import Path
+from time import process_time
 from timeit import repeat
 
 import polars as pl
@@ -104,8 +105,10 @@ def main(aces, original, work, copies="100"):
         compare_labels(name, folder, store.cohort(file))
         for what, a, b in zip(("seconds", "CPU seconds", "MB"), theirs, ours, strict=True):
             print(f"  {what}: ACES {a:,.2f}, ehrkit {b:,.2f}, ratio {a / b:.1f}")
-        call = min(repeat(partial(store.cohort, file), number=1, repeat=repeats))
-        print(f"  store.cohort alone: {call:.2f} seconds, ratio {theirs[0] / call:.1f}")
+        call = min(
+            repeat(partial(store.cohort, file), timer=process_time, number=1, repeat=repeats)
+        )
+        print(f"  store.cohort alone: {call:.2f} CPU seconds, ratio {theirs[1] / call:.1f}")
     if copies == "1":
         compare_mended(aces, folder, store)
 
