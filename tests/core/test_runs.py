@@ -38,6 +38,8 @@ def test_an_outside_model_gives_a_complete_private_run(clinic, cli):
     auroc = result["metrics"]["auroc"]
     assert auroc["value"] == pytest.approx(roc_auc_score(test["label"], test["score"]))
     assert 0.5 < auroc["low"] < auroc["value"] <= auroc["high"]
+    assert "two-phase" in run.results["statistics"]["methods"]
+    assert "at random, stratified by outcome" in (run.folder / "paper/methods.txt").read_text()
     assert "site 1" in (run.folder / "report.html").read_text()
     for path in (clinic.path, run.folder.parent, run.folder, *run.folder.rglob("*")):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
@@ -94,7 +96,7 @@ def test_a_warning_names_the_models_that_it_holds_for(clinic, cli):
 
     ehrkit.load_plugin(Backwards)
     shown = cli("run", "counting,backwards", *RUN[2:]).stdout
-    assert "\nbackwards: The model ranks patients worse" in shown and "\nToo few" in shown
+    assert "\nbackwards: The model does worse" in shown and "\nToo few" in shown
 
 
 def test_splits_are_by_patient_stratified_and_shared_between_models(clinic):

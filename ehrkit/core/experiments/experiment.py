@@ -256,6 +256,7 @@ class _Work:
             targets=cohort.targets.items,
             synthetic=cohort.synthetic,
             repeats=experiment.repeats,
+            random_split=cohort.table["split"].fill_null(PARTS[TRAIN]).eq(PARTS[TRAIN]).all(),
             cohort=cohort.summary(),
             split_patients={
                 name: self._patients(self.splits[0], [part]).len()
