@@ -27,9 +27,11 @@ def test_the_network_reads_time_by_itself(tmp_path):
 def test_records_far_more_recent_than_any_in_training_are_not_extrapolated(tmp_path):
     def aged(days):
         def sign(record, positive, rng):
-            record.code("a" if positive ^ (rng.random() < 0.3) else "b", days)
+            for code in np.flatnonzero(rng.random(5) < 0.3 + 0.3 * positive * (np.arange(5) < 2)):
+                record.code(f"c{code}", days)
+            record.code("seen", days)
 
-        return planted(tmp_path / str(days), sign, 200, noise=False)
+        return planted(tmp_path / str(days), sign, 400, noise=False)
 
     model, test, _ = fitted(tmp_path, aged(30))
     today = aged(0).take(test.ids)

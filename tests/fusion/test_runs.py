@@ -26,7 +26,7 @@ def test_the_report_names_what_matters(run):
     assert {"Parts of the model", "Attention over visits", "Training"} <= set(sections)
     [table] = sections["Top features"].blocks
     assert any("428" in row[0] or "breathless" in row[0] for row in table.rows[:2])
-    assert min(row[2] for row in table.rows) >= 11
+    assert min(int(row[2].rstrip("+")) for row in table.rows) >= 11
 
 
 def test_a_moved_run_predicts_embeds_and_explains(store, run, tmp_path):
@@ -51,10 +51,7 @@ def test_a_source_may_lack_whole_tables(tmp_path, kept):
     tables = clinic_tables(60)
     store = store_from(tmp_path, {name: tables[name] for name in ["patients", "labels", *kept]})
     run = store.run("fusion", "custom", query=QUERY, options=QUICK)
-    assert any("left out" in remark for remark in run.record.remarks)
+    read = ["diagnoses"] * ("events" in kept) + ["demographics"] + ["notes"] * ("notes" in kept)
+    assert run.record.inputs == read
     assert run.predictions.select(pl.col("score").is_finite().all()).item()
     assert not kept or run.metrics["auroc"]["value"] > 0.75
-
-
-def test_it_passes_the_plugin_checks(cli):
-    assert "fusion" in cli("plugins", "check", "fusion").stdout

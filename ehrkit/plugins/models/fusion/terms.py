@@ -1,4 +1,4 @@
-"""Notes as bags of terms: words, told apart from the same words when they are negated."""
+"""Notes as bags of terms: each word, and a second term for it where it is negated."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -99,6 +99,10 @@ class Terms(Channel):
         width = 2 * len(self.vocabulary)
         blocks = [sparse.csr_array((0, width), dtype=np.float32)[:, kept]]
         for block, _, owners, terms in self.tokens(examples, notes):
+            # A denied word still says what the note is about, so it also counts as itself.
+            both = terms >= len(self.vocabulary)
+            owners = np.append(owners, owners[both])
+            terms = np.append(terms, terms[both] - len(self.vocabulary))
             known = terms != UNKNOWN
             cells = np.ones(known.sum(), np.float32), (owners[known], terms[known])
             blocks.append(sparse.csr_array(cells, (len(block), width))[:, kept])
