@@ -78,7 +78,7 @@ def test_the_report_names_the_signal_and_no_rare_feature(name, model, examples):
     if "Top features" in sections:
         rows = sections["Top features"].blocks[0].rows
         assert rows[0][1] == "tearful" or rows[0][2] == "Depressive disorder"
-        assert min(row[3] for row in rows) >= 11
+        assert min(int(row[3].rstrip("+")) for row in rows) >= 11
 
 
 def test_one_positive_is_enough_to_fit(name, examples, tmp_path):
