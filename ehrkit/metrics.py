@@ -14,5 +14,6 @@ if TYPE_CHECKING:
     from ehrkit.core.evaluation.scores import scores_by_split as scores_by_split
     from ehrkit.core.statistics.estimates import Difference as Difference
     from ehrkit.core.statistics.estimates import Estimate as Estimate
+    from ehrkit.core.statistics.task_metric import TaskMetric as TaskMetric
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

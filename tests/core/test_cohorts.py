@@ -82,7 +82,7 @@ def test_a_saved_cohort_goes_stale_with_its_source(clinic, cli, tmp_path):
     ]
     assert clinic.cohort("custom", query="FROM cohorts.mine").examples == 160
     newer = write_tables(tmp_path / "newer", clinic_tables(30))
-    clinic.ingest("table", newer, source="clinic", replace=True)
+    clinic.ingest("table", newer, source="clinic", replace=True, allow_loss=True)
     assert [own["stale"] for own in clinic.info()["cohorts"]] == [True, True]
     assert "stale" in cli.refusal("cohort", "custom", "--query", "FROM cohorts.mine")
 

@@ -15,7 +15,9 @@ def run(clinic):
 
 
 def replace(store, tables, folder):
-    store.ingest("table", write_tables(folder, tables), source="clinic", replace=True)
+    store.ingest(
+        "table", write_tables(folder, tables), source="clinic", replace=True, allow_loss=True
+    )
 
 
 def test_a_run_is_not_joined_to_replaced_data(clinic, run, cli, tmp_path):

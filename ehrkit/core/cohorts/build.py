@@ -160,7 +160,9 @@ def _apply_design(
 
 
 def _make_cohort_table(db: DuckDBPyConnection, design: Design, subgroups: Sequence[str]) -> None:
-    names = dict.fromkeys([*design.targets[0].further_columns, *design.details])
+    # It gives an alarm its lead time.
+    timed = ["outcome_time"] * ("outcome_time" in db.table("candidates").columns)
+    names = dict.fromkeys([*design.targets[0].further_columns, *design.details, *timed])
     columns = [f"candidates.{identifier(name)}" for name in names]
     columns += [
         f"patients.attributes[{literal(key)}] AS {identifier(name)}"

@@ -17,6 +17,8 @@ from ehrkit.core.vocabulary.hierarchy import frozen_sets
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from ehrkit.core.statistics.task_metric import TaskMetric
+
 TASK_FILE = "task-file"
 """The name of every task that is written as a file."""
 
@@ -163,6 +165,10 @@ class Task(Plugin, ABC):
     @abstractmethod
     def design(self, source: Source) -> Design:
         """The labelled cohort."""
+
+    def metrics(self) -> Sequence[TaskMetric]:
+        """Scores of its own, such as a challenge's, besides those that every run gets."""
+        return ()
 
     def command(self) -> str | None:
         """One argument that stands for the task with all its options, if there is one."""

@@ -9,6 +9,8 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.outcomes import held_out, numbered, read_outcomes
 from ehrkit.core.evaluation.resampling import Resampling, SplitSizes
 from ehrkit.core.evaluation.summary import with_thresholds
+from ehrkit.core.evaluation.task_scores import TaskScores
+from ehrkit.core.statistics.task_metric import TaskMetric
 from ehrkit.core.targets import Targets
 
 _F1_SCORES = ("macro_f1", "micro_f1", "pooled_macro_f1")
@@ -28,11 +30,13 @@ def paired_differences(
     seed: int,
     metrics: Sequence[str] = (),
     thresholds: Mapping[str, Mapping[str, float]] | None = None,
+    tasks: Mapping[str, tuple[Sequence[TaskMetric], pl.DataFrame]] | None = None,
 ) -> list[dict[str, Any]]:
     """Each later run minus the first, in the named `metrics` or else the leading ones.
 
     A row has `run`, `against`, `metric`, and the keys of `Difference.summary`. `thresholds` are
-    those of the runs that have no validation patients to choose them.
+    those of the runs that have no validation patients to choose them. `tasks` has each run's own
+    metrics and its cohort, if any of those or of its alarms are wanted.
     """
     rows = {name: numbered(table, held_out(table)) for name, table in predictions_by_name.items()}
     first, *others = rows
@@ -48,9 +52,12 @@ def paired_differences(
     wanted = metrics or [*headlines, *(() if targets.kind == "binary" else _F1_SCORES)]
     measured = {}
     for name, scored in tested.items():
-        if any(metric.endswith("_at_threshold") for metric in wanted):
+        if tasks or any(metric.endswith("_at_threshold") for metric in wanted):
             given = (thresholds or {}).get(name)
             scored = with_thresholds(scored, predictions_by_name[name], targets, given)
+        if tasks:
+            own, cohort = tasks[name]
+            resampling.further = TaskScores(own, scored, predictions_by_name[name], cohort).measure
         measured[name] = resampling.measure(scored, headlines_only={*wanted} <= {*headlines})[0]
     if unknown := [metric for metric in metrics if metric not in measured[first]]:
         raise EhrkitError(

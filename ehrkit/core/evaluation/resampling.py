@@ -1,15 +1,17 @@
 """The one path from a run's splits to estimates, for metrics, subgroups and comparisons alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.outcomes import Scored
 from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap, StratifiedBootstrap, StratumShifts
 from ehrkit.core.statistics.estimates import Estimate, Metrics, mean_of, mean_of_defined
+from ehrkit.core.statistics.outcomes import Outcomes
 from ehrkit.core.targets import BaseTarget
 
 
@@ -33,6 +35,9 @@ class SplitSizes(NamedTuple):
 
 class Resampling:
     """Estimates that one of these has made are paired: any two can be subtracted."""
+
+    further: Callable[[Outcomes, Bootstrap], Metrics] | None = None
+    """Measures more of a single target than it does itself: see `TaskScores`."""
 
     def __init__(
         self, tested: Scored, sizes: SplitSizes, seed: int, stratified: bool = False
@@ -84,7 +89,10 @@ class Resampling:
             for target, rows in scored
         ]
         if len(scored) == 1:
-            return each * 2
+            further = self.further(scored[0][1], self.bootstrap) if self.further else {}
+            if taken := further.keys() & each[0].keys():
+                raise EhrkitError(f"Every run has a metric {min(taken)}. Rename the task's own.")
+            return [each[0] | further] * 2
         first: BaseTarget = scored[0][0]
         pooled = {} if headlines_only else first.pooled_metrics(scored, self.bootstrap)
         # Many targets make no more patients.

@@ -13,10 +13,12 @@ from ehrkit.core.evaluation.flags import flags
 from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered, read_outcomes
 from ehrkit.core.evaluation.resampling import Resampling, SplitSizes
 from ehrkit.core.evaluation.strata import RARE, UNKNOWN, Stratum, strata
+from ehrkit.core.evaluation.task_scores import TaskScores
 from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap
 from ehrkit.core.statistics.estimates import Metrics
 from ehrkit.core.statistics.methods import described
 from ehrkit.core.statistics.outcomes import effective_size
+from ehrkit.core.statistics.task_metric import TaskMetric
 from ehrkit.core.targets import Targets
 
 
@@ -30,6 +32,7 @@ def summarise(
     thresholds: Mapping[str, float] | None = None,
     censoring: Mapping[str, Any] | None = None,
     stratified: bool = False,
+    task_metrics: Sequence[TaskMetric] = (),
 ) -> dict[str, Any]:
     """Score the test rows, or the validation rows of a run that has none.
 
@@ -41,6 +44,8 @@ def summarise(
     rows = numbered(predictions, scored_on)
     scored = with_thresholds(read_outcomes(rows, targets), predictions, targets, thresholds)
     resampling = Resampling(scored, SplitSizes.of(predictions), seed, stratified)
+    task_scores = TaskScores(task_metrics, scored, predictions, cohort)
+    resampling.further = task_scores.measure
     fits = rows.select("fit", "repeat", "fold").unique(maintain_order=True).rows()
     divisions = strata(cohort, subgroups)
 
@@ -81,6 +86,7 @@ def summarise(
         ],
         "subgroups": by_stratum,
         "details": details,
+        "task_metrics": task_scores.summary(),
     }
 
 

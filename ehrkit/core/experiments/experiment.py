@@ -217,6 +217,7 @@ class _Work:
             model_folder=fitted[0].model_folder,
             task_files=provenance.option_files(self.experiment.task),
             task_texts=self.experiment.task.files(),
+            task_metrics=self.experiment.task.metrics(),
             missing=self.prepared.missing,
             coefficients=fitted[0].coefficients(),
             censoring=first.censoring,

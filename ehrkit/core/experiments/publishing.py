@@ -16,6 +16,7 @@ from ehrkit.core.reports.run import RunReport
 from ehrkit.core.reports.spreadsheets import spreadsheet_safe
 from ehrkit.core.runs.folder import COEFFICIENTS, PAPER, new_run
 from ehrkit.core.runs.record import RunRecord
+from ehrkit.core.statistics.task_metric import TaskMetric
 from ehrkit.core.targets import Targets
 
 
@@ -34,6 +35,7 @@ def publish(
     missing: Sequence[Mapping[str, Any]] | None = None,
     coefficients: pl.DataFrame | None = None,
     task_texts: Mapping[str, str] | None = None,
+    task_metrics: Sequence[TaskMetric] = (),
 ) -> Path:
     counts = record.cohort
     if "prevalence" not in counts and counts["positives"] is not None:
@@ -49,6 +51,7 @@ def publish(
         thresholds=thresholds,
         censoring=censoring,
         stratified=record.random_split and not record.trained_in,
+        task_metrics=task_metrics,
     )
     results["characteristics"] = characteristics(cohort, targets, subgroups)
     results["flags"] = [*leaks, *results["flags"]]

@@ -15,6 +15,7 @@ from ehrkit.core.base.files import digest
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Exclusion
+from ehrkit.core.evaluation.task_scores import as_chosen
 from ehrkit.core.experiments.application import check_coverage, score
 from ehrkit.core.experiments.histories import shortfall
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
@@ -85,6 +86,7 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
         model_folder=run.folder / "model",
         task_files=provenance.option_files(run.task),
         task_texts=run.task.files(),
+        task_metrics=as_chosen(run.task.metrics(), run.results),
         missing=missing,
         coefficients=run.coefficients,
         sections=[],

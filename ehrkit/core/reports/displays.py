@@ -152,6 +152,7 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
         parts += _target_grid(first)
     parts += [
         Grid(["Model", *(metric_name(name, kind, targets) for name in shown), "Inputs"], rows),
+        *_task_grid(named),
         f"Scored on {scored}{f' in {splits} splits' if splits > 1 else ''}, with 95% intervals.",
         *filter(None, [wording.unequal_inputs(run.record.inputs for run in runs)]),
     ]
@@ -242,6 +243,17 @@ def _inputs(run: SavedRun) -> str:
 def _leading_score(run: SavedRun) -> str:
     metric = wording.ranking_metric(run.metrics)
     return f"{metric_name(metric)} {_interval(run.metrics[metric])}"
+
+
+def _task_grid(named: Mapping[str, SavedRun]) -> list[Grid]:
+    """The task's own metrics, and those of alarms."""
+    own = next(iter(named.values())).results.get("task_metrics", {})
+    rows = [
+        [facts["title"], *(_interval(run.metrics[name]) for run in named.values())]
+        for name, facts in own.items()
+        if all(name in run.metrics for run in named.values())
+    ]
+    return [Grid(["", *named], rows)] if rows else []
 
 
 def _target_grid(run: SavedRun) -> list[str | Grid]:

@@ -79,7 +79,13 @@ class Material:
         # What format 1 stored under this name, for several labels, was accuracy.
         return [name for name in names if name != "micro_f1" or "statistics" in self.metrics]
 
+    @property
+    def task_metrics(self) -> Mapping[str, Any]:
+        return self.metrics.get("task_metrics", {})
+
     def title_of(self, metric: str) -> str:
+        if metric in self.task_metrics:
+            return self.task_metrics[metric]["title"]
         return metric_name(metric, self.kind, len(self.targets))
 
     def scores_of(self, target: Any = None) -> Mapping[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ehrkit.core.base.sections import Rows, Table
 from ehrkit.core.base.suppression import WITHHELD
-from ehrkit.core.reports import decisions, wording
+from ehrkit.core.reports import alarms, decisions, wording
 from ehrkit.core.reports.bands import Bands
 from ehrkit.core.reports.charts import Plot
 from ehrkit.core.reports.cohort_tables import footnoted
@@ -89,6 +89,9 @@ class Performance:
         return [METHODS[key].name for key in used if key in METHODS]
 
     def overall(self, metric: str) -> str:
+        if metric in self.material.task_metrics:
+            hidden = alarms.is_withheld(self.material, metric, self.hides_scored)
+            return WITHHELD if hidden else wording.with_interval(self.scores[metric])
         return decisions.score_cell(self.scores, metric, self.verdicts.get(""))
 
     def headlines(self) -> list[Headline]:
@@ -210,6 +213,8 @@ class Performance:
         # Among many targets, a table of nothing but withheld cells is only in the way.
         if len(material.targets) > 1 and "confusion" not in decided:
             decided = {}
+        if table := alarms.alarm_table(material, self.hides_scored):
+            decided["alarms"] = table
         return TargetView(target.name, curves, decided)
 
 
