@@ -1,6 +1,10 @@
 CREATE TEMP TABLE used_codes AS
 WITH counted AS MATERIALIZED (
-    SELECT kind, system, code, alt_system, alt_code, count(*) AS occurrences FROM events GROUP BY ALL
+    SELECT kind, system, code, alt_system, alt_code, count(*) AS occurrences
+    FROM events WHERE alt_code IS NOT NULL GROUP BY ALL
+    -- Most rows have no second code, and three columns are grouped in half the time of five.
+    UNION ALL
+    SELECT kind, system, code, NULL, NULL, count(*) FROM events WHERE alt_code IS NULL GROUP BY 1, 2, 3
 ), described AS MATERIALIZED (
     SELECT system, code, min(description) AS description FROM codes
     WHERE code IN (SELECT unnest([code, alt_code]) FROM counted) GROUP BY ALL
