@@ -58,6 +58,15 @@ def test_a_test_whose_values_belie_its_name_is_read_as_written(tmp_path):
     assert rows_of(features, tmp_path, scores[:1])[0]["lab heart rate, lowest"] == -2
 
 
+def test_placeholders_are_left_out_and_a_wrong_unit_is_kept_apart(tmp_path):
+    train = [measured("lab", "Temp", value, "Cel") for value in [37] * 20 + [-999] * 30]
+    train += [measured("lab", "Glucose", 5.5, "mg/dL")] * 20
+    rows = rows_of(fitted(tmp_path, train, "labs", Summaries), tmp_path, train[19:51])
+    assert "LOINC 8310-5 (Cel), lowest" in rows[0]
+    assert rows[1] == {}
+    assert "lab Glucose (mg/dL), lowest" in rows[-1]
+
+
 def test_drugs_go_by_ingredient_unless_whole_codes_are_asked_for(tmp_path):
     train = [ordered(name) for name in ("acetaminophen iv", "oxycodone", "zzq 1")] * 2
     new = [ordered(name) for name in ("tylenol 325 mg", "percocet", "zzq 1", "zzq 2")]

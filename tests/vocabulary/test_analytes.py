@@ -29,6 +29,8 @@ MEET = [
     ("lab", "Hct", "L/L", 0.4, "4544-3", 40),
     ("lab", "WBC", "x10^9/L", 7, "6690-2", 7),
     ("lab", "WBC", "cells/mm³", 7000, "6690-2", 7),
+    ("lab", "WBC", "Gpt/l", 7, "6690-2", 7),
+    ("lab", "Creatinine", "micromole/liter", 88.4, "2160-0", 1),
     ("lab", "Neutrophils", "K/uL", 4, "751-8", 4),
     ("lab", "Neutrophils", "%", 60, "770-8", 60),
     ("lab", "ALT (SGPT)", "ukat/L", 1, "1742-6", 60),
@@ -110,6 +112,14 @@ def test_values_without_a_unit_are_taken_at_their_word_only_if_that_is_plausible
 def test_a_test_whose_values_belie_its_unit_meets_no_threshold():
     db = source(("Temp", "C", [98.6] * 20))
     assert values_in(db, "Cel") == [None] * 20
+    # Each of these is possible, but not all of them: they are in mmol/L.
+    db = source(("Glucose", "mg/dL", [5.5] * 20))
+    assert values_in(db, "mg/dL") == [None] * 20
+
+
+def test_placeholders_cast_no_doubt_on_a_unit():
+    db = source(("Temp", "C", [37] * 20 + [-999] * 30 + [0] * 30))
+    assert values_in(db, "Cel") == [37] * 20
 
 
 def test_two_codes_of_one_name_may_be_of_different_specimens():

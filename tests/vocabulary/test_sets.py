@@ -1,5 +1,6 @@
 """The notation, the built-in groups, and codes that only a description gives away."""
 
+import json
 import random
 from importlib.resources import files
 
@@ -24,6 +25,15 @@ from tests.tasks.timelines import Event, Patient, clinic, day, labels_of, night,
         ("425.4 - 425.9", "ICD9CM:4254-4259"),
         ("F32.-", "ICD10CM:F32"),
         ("atc:n06a*", "ATC:N06A"),
+        ("ATC:J01X", "ATC:J01X"),
+        ("ICD10PCS:021X", "ICD10PCS:021X"),
+        ("N06AB06", "ATC:N06AB06"),
+        ("ICD-9-PCS:36.1", "ICD9Proc:361"),
+        ("ICD10GM:I50", "ICD10CM:I50"),
+        ("rxcui:4603", "RxNorm:4603"),
+        ("SCTID:<< 84114007 |Heart failure|", "SNOMED:84114007"),
+        ("SNOMED:84114007.0", "SNOMED:84114007"),
+        ("I50\nI11.0", "ICD10CM:I50"),
         ("ccsr:cir019", "CCSR:CIR019"),
         ("charlson:Renal disease", "Charlson:renal_disease"),
         ("hf=-EXACT:snomed:84114007", "hf=-exact:SNOMED:84114007"),
@@ -38,6 +48,9 @@ def test_entries_as_typed(typed, meant):
     [
         ("Elixhauser:obesety", None, "Did you mean obesity"),
         ("ATC:antidepressants", None, "is no ATC code"),
+        ("SNOMED:2.81E+11", None, "rounded by a spreadsheet"),
+        ("CPT:3353*", None, "is no CPT4 code"),
+        ("set.csv", "code,exclude\nI50,maybe\n", "'maybe' in the column exclude"),
         ("I69-I60", None, "is no range"),
         ("set.json", '{"items": [', "is not JSON.*line 1"),
         ("set.json", '{"items": [{"concept": {}}]}', "item 1 has no concept"),
@@ -49,6 +62,47 @@ def test_mistaken_sets(tmp_path, typed, content, message):
         (tmp_path / typed).write_text(content)
     with pytest.raises(ValueError, match=message):
         code_entries(typed, tmp_path)
+
+
+def test_a_list_as_others_publish_it(tmp_path):
+    (tmp_path / "set.csv").write_text(
+        "Code System,code,is_excluded,Include\n10,I50,NA,1\nNA,428,F,\nICD9PCS,3615,include,y\n"
+        "http://snomed.info/sct,84114007,,\nhttp://loinc.org,2160-0,,\nICD-10,I50.1,TRUE,\n"
+        "ICD-10,I51,,no\n"
+    )
+    assert " ".join(code_entries("set.csv", tmp_path)) == (
+        "ICD10CM:I50 ICD9CM:428 ICD9Proc:3615 SNOMED:84114007 LOINC:2160-0 -ICD10CM:I501"
+    )
+
+
+def test_ranges_forms_and_ingredients_in_a_store(tmp_path):
+    codes = ("CPT4:33533", "HCPCS:33534", "CPT4:33540", "CPT4:3353F", "drug:heparin")
+    store = diagnosed(tmp_path, {code: code for code in (*codes, "drug:heparin lock flush")})
+    concept = {"CONCEPT_ID": 1, "CONCEPT_NAME": "heparin", "CONCEPT_CLASS_ID": "Ingredient"}
+    atlas = tmp_path / "set.json"
+    atlas.write_text(json.dumps({"items": [{"concept": concept, "includeDescendants": True}]}))
+    expected = {
+        "CPT:33530-33539": {"33533", "33534"},
+        "CPT:33530-33549": {"33533", "33534", "33540"},
+        "drug:heparin,-drug:heparin flush": {"heparin"},
+        "drug:heparin,-drug:flush": {"heparin"},
+        str(atlas): {"heparin", "heparin lock flush"},
+    }
+    with reading(store.path) as db:
+        source = open_source(db, "s")
+        for typed, meant in expected.items():
+            events = matching_events(source, code_entries(typed))
+            assert {c for (c,) in db.execute(f"SELECT code FROM ({events})").fetchall()} == meant
+
+
+def test_a_code_in_a_further_ccsr_category_stops_until_it_is_settled(tmp_path):
+    codes = ("ICD10CM:I509", "ICD10CM:I110", "ICD10CM:I119")
+    store = store_of(
+        tmp_path, {c: Patient([clinic(0), Event(day(9), c)]) for c in codes}, night(400)
+    )
+    with pytest.raises(EhrkitError, match=r"Among them: ICD10CM:I110\. "):
+        store.cohort("onset", codes="CCSR:CIR019")
+    assert store.cohort("onset", codes="CCSR:CIR019,I11.0").positives == 2
 
 
 def test_parents_and_titles():

@@ -9,7 +9,7 @@ from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.dictionary import CODE, WRITTEN_TEST, of_kind, used_codes
 from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes
-from ehrkit.core.vocabulary.measurements import Measure, is_doubted, measure_of
+from ehrkit.core.vocabulary.measurements import PLACEHOLDERS, Measure, is_doubted, measure_of
 from ehrkit.core.vocabulary.units import conversion
 
 TEST = [*CODE, "unit"]
@@ -41,13 +41,20 @@ class Standards:
         # The commonest unit of a code comes first, and its others convert to that.
         tests = tests.sort(~pl.col("has_number"), -pl.col("len").cast(pl.Int64), *TEST)
         measures = _measures(tests)
-        limited = _rules(tests, measures).drop_nulls("lowest").lazy()
-        impossible = rows.join(limited, on=WRITTEN_TEST).remove(_is_possible())
-        found = impossible.group_by(WRITTEN_TEST).len("impossible").collect(engine="streaming")
-        tests = tests.join(found, on=WRITTEN_TEST, how="left", maintain_order="left")
+        faint = pl.Series([measure and measure.analyte.faint for measure in measures], dtype=float)
+        limited = _rules(tests, measures).with_columns(faint=faint).drop_nulls("lowest")
+        limited = limited.with_columns(lowest="faint").lazy()
+        outside = rows.join(limited, on=WRITTEN_TEST).remove(_is_possible())
+        is_placeholder = pl.col("value").is_in([float(value) for value in PLACEHOLDERS])
+        found = outside.group_by(WRITTEN_TEST).agg(
+            odd=(~is_placeholder).sum(), placeholders=is_placeholder.sum()
+        )
+        tests = tests.join(
+            found.collect(engine="streaming"), on=WRITTEN_TEST, how="left", maintain_order="left"
+        ).with_columns(values=pl.col("len") - pl.col("placeholders"))
         measures = [
-            None if measure and wrong and is_doubted(measure, values, wrong) else measure
-            for measure, values, wrong in zip(measures, *tests["len", "impossible"], strict=True)
+            None if measure and odd and is_doubted(measure, values, odd) else measure
+            for measure, values, odd in zip(measures, *tests["values", "odd"], strict=True)
         ]
         self.rules = _rules(tests, measures)
 

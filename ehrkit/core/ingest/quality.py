@@ -95,7 +95,7 @@ def impossible_values(db: DuckDBPyConnection, source: str) -> list[Finding]:
     rows = "FROM events WHERE kind = 'measurement' AND value IS NOT NULL"
     if db.execute(f"FROM patients WHERE source <> {literal(source)} LIMIT 1").fetchone():
         rows = f"FROM ({rows}) SEMI JOIN (FROM patients {ours}) USING (patient_id)"
-    tests = [test for test in find_tests(db, rows, f"FROM codes {ours}") if test.impossible]
+    tests = find_tests(db, rows, f"FROM codes {ours}")
     effects = {
         False: "They stay in the store, and are kept from models and from tasks' thresholds.",
         True: "They are much of their test, so its name or unit is probably wrong. Models read "
@@ -106,11 +106,12 @@ def impossible_values(db: DuckDBPyConnection, source: str) -> list[Finding]:
         counts = Counter[str]()
         for test in tests:
             if test.measure and test.is_doubted == doubted:
-                counts[test.measure.analyte.name] += test.impossible
-        if counts:
+                counts[test.measure.analyte.name] += test.odd if doubted else test.impossible
+        if counts := +counts:
             names = "; ".join(name for name, _ in counts.most_common(_MOST_NAMED))
             more = "; and others" if len(counts) > _MOST_NAMED else ""
-            found.append(Finding(f"impossible values ({names}{more})", counts.total(), effect))
+            what = "implausible" if doubted else "impossible"
+            found.append(Finding(f"{what} values ({names}{more})", counts.total(), effect))
     return found
 
 

@@ -32,6 +32,11 @@ class Analyte:
     other_units: dict[str, tuple[float, float]]
     """The scale and shift from units that mean something for this analyte alone."""
 
+    @property
+    def faint(self) -> float:
+        """One value may lie below this. If most do, they are in another unit than is said."""
+        return max(self.lowest, self.usual[0] / 2) if self.usual[0] > 0 else self.lowest
+
     def conversion_from(self, unit: str) -> tuple[float, float] | None:
         """The scale and shift to its own unit. No unit will do where only one is in use."""
         if (written := spelling(unit) or _NO_UNIT) in self.other_units:

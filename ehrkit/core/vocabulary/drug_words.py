@@ -33,6 +33,12 @@ FORMS = _words(
     "suppository susp suspension syringe syrup system tab tablet tablets tabs topical transdermal "
     "urogenital vaginal vial viscous"
 )
+ALLERGY_REMEDIES = _words(
+    "azelastine budesonide cetirizine chlorpheniramine cromolyn diphenhydramine fexofenadine "
+    "fluticasone ketotifen levocetirizine loratadine mometasone olopatadine triamcinolone"
+)
+"""They are sold under names such as Zyrtec Allergy. After any other drug, the word is a warning."""
+ROUTES = _words("im inhaled iv lock nebulizer ophth po sc")
 VEHICLES = frozenset({"sodium chloride", "glucose", "water", "lactated ringer's"})
 """They carry the other drugs of an infusion, and count only where there are none."""
 ABSENT = _words("no non without")

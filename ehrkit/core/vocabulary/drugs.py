@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 from ehrkit.core.vocabulary.drug_words import (
     ABSENT,
+    ALLERGY_REMEDIES,
     ANIONS,
     CATIONS,
     FORMS,
     NO_DRUG,
+    ROUTES,
     SALTS,
     SHORT_FORMS,
     VEHICLES,
@@ -27,9 +29,15 @@ _LONGEST_NAME = 5
 _SHORTEST_SYNONYM = 5
 """In letters. Shorter ones, such as `tris` or `dona`, are too often something else."""
 _LONGEST_TEXT = 400
+_OTHER_ENDING = re.compile(r"([a-z]{5,}(?:in|on|id|ol|am|il|an))(?:a|o|um)?")
 _WORD = re.compile(r"[a-z]+|\d+")
 _PARTS = re.compile(r"[/;:+&,]|\b(?:and|with)\b")
 _BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
+_NOT_GIVEN = re.compile(
+    r"^\W*(allerg(y|ies)\s*(:|-|to\b)|allergic\b|intoleran|do not (give|administer))"
+    r"|\b(pen needles?|test strips?|lancets?|meter|monitor|sensor)\b|^insulin (syringe|needle)"
+)
+"""Allergies, warnings and supplies."""
 _MEDICINES = {"drugbank_id", "medline_plus_id", "nhs_url", "wikipedia_url"}
 """The dictionary's other entries are MeSH headings, such as enzymes and classes of drugs."""
 _VACCINES = {
@@ -64,7 +72,7 @@ def ingredients_of(name: str) -> tuple[str, ...]:
     text = unicodedata.normalize("NFKD", name[:_LONGEST_TEXT]).encode("ascii", "ignore").decode()
     text = text.lower().replace("w/o ", "without ")
     words = _split(text)
-    if NO_DRUG.intersection(words):
+    if NO_DRUG.intersection(words) or _NOT_GIVEN.search(text):
         return ()
     if {"vaccine", "toxoid", "toxoids"}.intersection(words):
         spaced = " ".join(words)
@@ -73,6 +81,8 @@ def ingredients_of(name: str) -> tuple[str, ...]:
     # What a drug is given in, or for, is not that drug.
     product, *_ = re.split(r"(?<=\S)\s+(?:in|for|if|to|per|as)\s", _BRACKETS.sub(" ", text))
     found = _ingredients(product)
+    if re.search(r"\b(allergy|intolerance)\W*$", product) and not found & ALLERGY_REMEDIES:
+        return ()
     for aside in _BRACKETS.findall(text):
         generics = _ingredients(aside, brands=False) - VEHICLES - CATIONS
         if re.match(r".\s*(with\b|w/)", aside) or found == {"insulin"}:
@@ -84,6 +94,13 @@ def ingredients_of(name: str) -> tuple[str, ...]:
     found = found - VEHICLES or _ingredients(_BRACKETS.sub(" ", text)) - VEHICLES or found
     salts = {each.split()[0] for each in found if " " in each}
     return tuple(sorted(found - (CATIONS & salts)))
+
+
+def form_words(name: str) -> str:
+    """The words that give a known drug's form or route, such as `flush` or `eye drops`."""
+    own = _split(" ".join(ingredients_of(name)))
+    words = (word for word in _WORD.findall(name.lower()) if word in FORMS | ROUTES)
+    return " ".join(word for word in words if own and word not in own)
 
 
 def _split(text: str) -> list[str]:
@@ -146,6 +163,11 @@ def _look_up(words: tuple[str, ...]) -> _Match | None:
         is_long = len(spelling) + (entry == spelling) >= _SHORTEST_SYNONYM
         if entry and is_long and (names := _entry_ingredients(entry)):
             return _Match(names, words[0] in re.split("[ /-]", " ".join([entry, *names])))
+    # Other languages end a generic name otherwise: Sertralin, sertralina, omeprazolo.
+    if len(words) == 1 and (stem := _OTHER_ENDING.fullmatch(phrase)):
+        for english in (stem[1], f"{stem[1]}e"):
+            if _dictionary().get(english) == english and (names := _entry_ingredients(english)):
+                return _Match(names, True)
     return None
 
 

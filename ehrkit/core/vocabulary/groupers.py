@@ -63,6 +63,13 @@ def group_names(grouper: str) -> dict[str, str]:
     return {f"{grouper}:{group}": name for group, name in groups.select("group", "name").rows()}
 
 
+def whole_categories(grouper: str, groups: list[str]) -> pl.DataFrame:
+    """The `system` and `code` of the ICD-10 categories whose codes are all in these groups."""
+    members = _members(grouper, "ICD10CM").with_columns(pl.col("code").str.head(_SHORTEST_CATEGORY))
+    whole = members.filter(pl.col("group").is_in(groups).all().over("code"))
+    return whole.select(system=pl.lit("ICD10CM"), code="code").unique()
+
+
 def group_members(source: Scope, grouper: str, group: str | None = None) -> str:
     """The name of a table of the source's ICD codes: `system`, `code`, `entry` and `name`.
 
@@ -70,6 +77,11 @@ def group_members(source: Scope, grouper: str, group: str | None = None) -> str:
     """
     names, table = group_names(grouper), f"{grouper.lower()}_members"
     if group and f"{grouper}:{group}" not in names:
+        if grouper == "CCSR":
+            raise EhrkitError(
+                f"No code has {group} as its first CCSR category, which is the only one that "
+                "ehrkit knows. Check the spelling, or list the ICD codes."
+            )
         raise EhrkitError(
             f"{grouper} has no group {group}. `ehrkit codes WORD` shows the groups of that name."
         )

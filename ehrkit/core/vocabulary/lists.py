@@ -16,6 +16,15 @@ from pydantic import BeforeValidator
 from ehrkit.core.base.lists import read_edited, read_rows
 from ehrkit.core.vocabulary.notation import ICD, Code
 
+# What published lists call each column, without spaces and underscores.
+_HEADINGS = {
+    "system": "system|cod(e|ing)(system|type)|vocab(ulary)?(id)?|terminology|icd(version|type)",
+    "exclude": "(is)?exclu(de|ded|sion)",
+    "include": "(is)?inclu(de|ded|sion)",
+}
+_YES = ("1", "1.0", "yes", "y", "true", "t", "x")
+_NO = ("0", "0.0", "no", "n", "false", "f")
+_EMPTY = ("", "na", "n/a", "nan", "null", "none", "-", ".")
 _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json")
 
 
@@ -39,21 +48,53 @@ def read_codes(file: Path | Traversable) -> tuple[str, ...]:
     `system`, `group` and `exclude`.
     """
     is_json = file.name.lower().endswith(".json") or read_edited(file).lstrip().startswith("{")
-    rows = _concept_set(file) if is_json else read_rows(file, "code")
+    rows = _concept_set(file) if is_json else map(_renamed, read_rows(file, "code"))
     entries = []
     for row in rows:
-        system = row.get("system") and f"{row['system']}:"
         try:
-            code = Code.parse(f"{system or ''}{row['code']}")
+            entries += _row_entries(row)
         except ValueError as error:
             raise ValueError(f"in {file}, {error}") from None
-        code = code._replace(
-            excluded=code.excluded or _is_set(row.get("exclude", "")),
-            exact=code.exact or _is_set(row.get("exact", "")),
-            group=re.sub(r"\s*[,=]\s*", " ", row.get("group", "")),
-        )
-        entries.append(str(code))
     return tuple(entries)
+
+
+def _renamed(row: dict[str, str]) -> dict[str, str]:
+    for name, headings in _HEADINGS.items():
+        own = (key for key in row if re.fullmatch(headings, re.sub(r"[\W_]", "", key)))
+        row = {name: row.get(next(own, name), ""), **row}
+    return row
+
+
+def _row_entries(row: Mapping[str, str]) -> list[str]:
+    if _flag(row, "include") is False and not _flag(row, "exclude"):
+        return []  # A reviewer's "no" to a candidate says nothing against the other rows.
+    system = "" if row["system"].lower() in _EMPTY else row["system"]
+    # A URL, such as FHIR's http://hl7.org/fhir/sid/icd-10-cm, ends in the system's name.
+    system = (
+        system.removesuffix("/").removesuffix(".org").rpartition("/")[2]
+        if "://" in system
+        else system
+    )
+    minus, typed = row["code"].startswith("-"), row["code"].removeprefix("-")
+    code = Code.parse(f"{system}:{typed}" if system else typed)
+    code = code._replace(
+        excluded=code.excluded or minus or bool(_flag(row, "exclude")),
+        exact=code.exact or bool(_flag(row, "exact")),
+        group=re.sub(r"\s*[,=]\s*", " ", row.get("group", "")),
+    )
+    return [str(code)]
+
+
+def _flag(row: Mapping[str, str], name: str) -> bool | None:
+    """None if the cell is empty. R and pandas write an empty cell as NA or NaN."""
+    cell = row.get(name, "").lower()
+    if cell in _EMPTY:
+        return None
+    if cell in _YES + _NO:
+        return cell in _YES
+    if re.fullmatch(r"exact|(in|ex)clu(de|ded|sion)", cell):
+        return cell[:3] == name[:3]
+    raise ValueError(f"{row['code']} has {cell[:30]!r} in the column {name}: write yes or no")
 
 
 def typed_entries(
@@ -63,7 +104,7 @@ def typed_entries(
     entries: list[str] = []
     for given in value if isinstance(value, list | tuple) else [value]:
         text = str(given).strip()
-        for item in [text] if _is_file(text, folder) else map(str.strip, text.split(",")):
+        for item in [text] if _is_file(text, folder) else map(str.strip, re.split("[,\n]", text)):
             if item.lower().endswith(_FILE_ENDINGS) or (_is_file(item, folder) and item == text):
                 entries += read(_path(item, folder))
             elif item:
@@ -78,10 +119,6 @@ def _path(text: str, folder: Path | None) -> Path:
 def _is_file(text: str, folder: Path | None) -> bool:
     # Unlike Path.is_file, this is simply false for a list too long to be a file's name.
     return os.path.isfile(_path(text, folder))  # noqa: PTH113
-
-
-def _is_set(flag: object) -> bool:
-    return str(flag).lower() not in ("", "0", "no", "n", "false", "none")
 
 
 def _concept_set(file: Path | Traversable) -> list[dict[str, str]]:
@@ -111,12 +148,16 @@ def _item_rows(file: Path | Traversable, place: int, item: object) -> list[dict[
     # The id matches OMOP data that came without its vocabulary, and the code any other data.
     names = [(concept.get("vocabularyid"), concept.get("conceptcode"))]
     names.append(("OMOP", concept.get("conceptid")))
+    has_descendants = str(flags.get("includedescendants")).lower() in _YES
+    # An ingredient's products are known by their names too, which needs no vocabulary.
+    if has_descendants and concept.get("conceptclassid") == "Ingredient":
+        names.append(("drug", concept.get("conceptname")))
     rows = [
         {
             "system": str(system),
             "code": str(int(code) if isinstance(code, float) and code.is_integer() else code),
             "exclude": str(flags.get("isexcluded")),
-            "exact": str(not _is_set(flags.get("includedescendants"))),
+            "exact": str(not has_descendants),
         }
         for system, code in names
         # ATLAS has codes for ICD's chapters, such as I00-I99, which it matches by id alone.

@@ -7,11 +7,18 @@ from collections.abc import Iterable, Sequence
 from ehrkit.core.base.errors import NoData
 from ehrkit.core.base.sql import literal
 from ehrkit.core.vocabulary.comorbidities import INDICES, categories
-from ehrkit.core.vocabulary.drugs import ingredients_of
+from ehrkit.core.vocabulary.drugs import form_words, ingredients_of
 from ehrkit.core.vocabulary.hierarchy import expansion, has_vocabulary, placed
 from ehrkit.core.vocabulary.ingredients import drug_ingredients, drugs_containing
 from ehrkit.core.vocabulary.measures import codes_measuring
-from ehrkit.core.vocabulary.notation import BY_PREFIX, GROUPERS, WITH_DESCENDANTS, Code, parse_all
+from ehrkit.core.vocabulary.notation import (
+    BY_PREFIX,
+    GROUPERS,
+    NUMBERED,
+    WITH_DESCENDANTS,
+    Code,
+    parse_all,
+)
 from ehrkit.core.vocabulary.titles import IS_CONDITION, MAY_BE_CONDITION, titled
 from ehrkit.core.vocabulary.used import Scope, count_codes
 
@@ -111,6 +118,11 @@ def listed(codes: Iterable[Code]) -> str:
         first, _, last = code.partition("-")
         if system in BY_PREFIX and last:
             tests[system, "range"].append(_between(first, last))
+        elif system in NUMBERED and last:
+            # 0001F and 0001T are in other series than 00010.
+            series = "[0-9]" if first[-1].isdecimal() else first[-1]
+            within = f"code BETWEEN '{first}' AND '{last}' AND code ~ '.{{4}}{series}'"
+            tests[system, "range"].append(within)
         elif system in BY_PREFIX and not exact:
             tests[system, "prefix"].append(code)
         elif system != "title":
@@ -126,6 +138,8 @@ def listed(codes: Iterable[Code]) -> str:
         }[how]
         # The WHO's ICD-10 agrees with ICD-10-CM at the depth of most lists.
         systems = "'ICD10CM', 'ICD10'" if system == "ICD10CM" else literal(system)
+        # HCPCS includes CPT, and claims give both in one column.
+        systems = ", ".join(map(literal, NUMBERED)) if system in NUMBERED else systems
         conditions.append(f"system IN ({systems}) AND ({test})")
     return f"({' OR '.join(conditions) or 'false'})"
 
@@ -148,6 +162,9 @@ def _covered(source: Scope, codes: Sequence[Code]) -> Pairs:
     if beneath := expansion(source, codes):
         tests.append(f"(system, code) IN ({beneath})")
     drugs = [code.code for code in codes if code.system == "drug" and not code.exact]
+    # To leave out heparin flushes is not to leave out heparin.
+    forms = [name for name in drugs if codes[0].excluded and form_words(name)]
+    drugs = [name for name in drugs if name not in forms]
     if unknown := [name for name in drugs if not ingredients_of(name)]:
         tests.append(f"kind = 'medication' AND {titled(unknown)}")
     if groups := [code for code in codes if code.system in GROUPERS]:
@@ -156,7 +173,15 @@ def _covered(source: Scope, codes: Sequence[Code]) -> Pairs:
     found = set(source.db.execute(query).fetchall())
     loincs = [code.code for code in codes if code.system == "LOINC" and not code.exact]
     found |= codes_measuring(source.db, loincs) if loincs else set()
+    found = found.union(*(_in_form(source, name) for name in forms))
     return found | (drugs_containing(source, drugs) if drugs else set())
+
+
+def _in_form(source: Scope, name: str) -> Pairs:
+    """The products of a drug whose names have the same words for their form or route."""
+    worded = f"FROM code_names WHERE kind = 'medication' AND {titled([form_words(name)])}"
+    found = source.db.execute(f"SELECT stored_system, stored_code {worded}").fetchall()
+    return drugs_containing(source, [name]).intersection(found)
 
 
 def _grouped(source: Scope, groups: Sequence[Code]) -> str:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from ehrkit.core.vocabulary.analytes import Analyte, analytes, name_key
 from ehrkit.core.vocabulary.units import read_unit, spelling
 
+PLACEHOLDERS = (0, -1, -9, -99, -999, -9999, 99, 888, 999, 8888, 9999, 99999, 999999, 9999999)
+"""Written where a value is missing. However many there are, they tell nothing of the unit."""
 _FEWEST_TO_DOUBT = 20
 _SECOND_NUMBER = "/2"
 _BLOOD_PRESSURE = {"85354-9", "55284-4", "35094-2", "18684-1", "bp", "nibp", "blood pressure"}
@@ -49,13 +51,14 @@ def measure_of(
     return _by_name(name, code, unit) if name and not stated else None
 
 
-def is_doubted(measure: Measure, values: int, impossible: int) -> bool:
-    """Whether so many of a test's values are impossible that its name or unit must be wrong.
+def is_doubted(measure: Measure, values: int, odd: int) -> bool:
+    """Whether so many of a test's values are impossible or faint that its name or unit must be
+    wrong. Neither count includes placeholders.
 
     One with no unit may hold z-scores, of which only half are out of range.
     """
     share = 0.5 if spelling(measure.unit) else 0.25
-    return values >= _FEWEST_TO_DOUBT and impossible > share * values
+    return values >= _FEWEST_TO_DOUBT and odd > share * values
 
 
 def _measure(analyte: Analyte, unit: str) -> Measure:

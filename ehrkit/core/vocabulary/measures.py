@@ -9,13 +9,13 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes, concept_of
-from ehrkit.core.vocabulary.measurements import Measure, is_doubted, measure_of
+from ehrkit.core.vocabulary.measurements import PLACEHOLDERS, Measure, is_doubted, measure_of
 from ehrkit.core.vocabulary.units import conversion, spelling
 
 _MEASUREMENTS = "FROM events WHERE kind = 'measurement'"
 _COLUMNS = {
     **dict.fromkeys(("test_system", "test_code", "test_unit", "loinc"), "VARCHAR"),
-    **dict.fromkeys(("scale", "shift", "lowest", "highest", "per", "zero"), "DOUBLE"),
+    **dict.fromkeys(("scale", "shift", "lowest", "highest", "faint", "per", "zero"), "DOUBLE"),
 }
 _SAME_TEST = "system = test_system AND code = test_code AND coalesce(unit, '') = test_unit"
 _STANDARD = (
@@ -33,11 +33,15 @@ class Test:
     measure: Measure | None
     values: int
     impossible: int = 0
+    odd: int = 0
+    """The impossible and the faint values, without the `placeholders` among them."""
+    placeholders: int = 0
 
     @property
     def is_doubted(self) -> bool:
         """Whether its values belie its name or unit. They are then left as they are."""
-        return self.measure is not None and is_doubted(self.measure, self.values, self.impossible)
+        values = self.values - self.placeholders
+        return self.measure is not None and is_doubted(self.measure, values, self.odd)
 
 
 def find_tests(
@@ -51,17 +55,20 @@ def find_tests(
         tests.append(test := Test(system, code, unit, measure, values))
         if values and measure and measure.scale:
             least, most = (value * measure.scale + measure.shift for value in (least, most))
-            if least < measure.analyte.lowest or most > measure.analyte.highest:
+            if least < measure.analyte.faint or most > measure.analyte.highest:
                 suspects[system, code, unit] = test
     if suspects:
         listed = ", ".join({literal(code) for _, code, _ in suspects})
         counts = f"""
-            SELECT test_system, test_code, test_unit, count(*)
+            SELECT test_system, test_code, test_unit,
+                count(*) FILTER ({_STANDARD} NOT BETWEEN lowest AND highest),
+                count(*) FILTER (value NOT IN {PLACEHOLDERS}), count(*)
             FROM (FROM ({rows}) WHERE code IN (SELECT unnest([{listed}])))
             JOIN ({_table(map(_standard_rule, suspects.values()))}) ON {_SAME_TEST}
-            WHERE {_STANDARD} NOT BETWEEN lowest AND highest GROUP BY ALL"""
-        for system, code, unit, count in db.execute(counts).fetchall():
-            suspects[system, code, unit].impossible = count
+            WHERE {_STANDARD} NOT BETWEEN faint AND highest GROUP BY ALL"""
+        for system, code, unit, impossible, odd, outside in db.execute(counts).fetchall():
+            test = suspects[system, code, unit]
+            test.impossible, test.odd, test.placeholders = impossible, odd, outside - odd
     return tests
 
 
@@ -162,7 +169,7 @@ def _key(test: Test) -> dict:
 def _standard_rule(test: Test) -> dict:
     assert test.measure
     analyte, scale, shift, _ = test.measure
-    limits = {"lowest": analyte.lowest, "highest": analyte.highest}
+    limits = {"lowest": analyte.lowest, "highest": analyte.highest, "faint": analyte.faint}
     return _key(test) | {"loinc": analyte.loinc, "scale": scale, "shift": shift} | limits
 
 

@@ -1,5 +1,6 @@
 """Codes that a set does not match, although they may belong in it."""
 
+import re
 from collections.abc import Sequence
 
 from ehrkit.core.base.sql import literal, load_sql
@@ -52,6 +53,29 @@ def namesakes(source: Scope, entries: Sequence[str]) -> Pairs:
     phrases = {key_words(name) for name in names_of(source, broad)}
     wanted, excluded = matched_codes(source, entries)
     return unplaced_conditions(source, codes, titled(sorted(phrases))) - wanted - excluded
+
+
+def in_further_categories(source: Scope, entries: Sequence[str]) -> Pairs:
+    """Unlisted ICD-10 codes whose title has that of an ICD category in one of a set's CCSR groups.
+
+    AHRQ lists a code under each condition that it names, as I11.0 under heart failure too.
+    """
+    from ehrkit.core.vocabulary.groupers import whole_categories
+    from ehrkit.core.vocabulary.icd import titles
+
+    groups = [c.code for c in parse_all(entries) if c.system == "CCSR" and not c.excluded]
+    names = titles(whole_categories("CCSR", groups)).drop_nulls()
+    phrases = [re.sub(r"\s*[(\[].*?[)\]]|,.*", "", name.lower()) for name in names]
+    if not phrases:
+        return set()
+    # From P on, the chapters are of newborns, symptoms, injuries and histories.
+    used = "SELECT stored_system, stored_code, system, code FROM code_names"
+    codes = source.db.sql(f"{used} WHERE system IN ('ICD10CM', 'ICD10') AND code < 'P'").pl()
+    aside = r"\b(without|not|except|following|sequelae?) [^,]*"
+    stated = titles(codes).str.to_lowercase().str.replace_all(aside, "")
+    found = codes.filter(stated.str.contains_any(phrases))
+    wanted, excluded = matched_codes(source, entries)
+    return set(found.select("stored_system", "stored_code").rows()) - wanted - excluded
 
 
 def hidden_descendants(source: Scope, entries: Sequence[str]) -> str | None:

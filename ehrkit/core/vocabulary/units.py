@@ -21,9 +21,9 @@ def _spellings(table: dict[str, Unit]) -> dict[str, Unit]:
 
 _WHOLE = _spellings(
     {
-        "c cel degc celsius centigrade degreescelsius degreesc": Unit("Cel"),
-        "f degf fahrenheit degreesfahrenheit degreesf": Unit("Cel", 5 / 9, -160 / 9),
-        "% percent pct": Unit("fraction", 0.01),
+        "c cel oc degc celsius centigrade degreescelsius degreesc": Unit("Cel"),
+        "f of degf fahrenheit degreesfahrenheit degreesf": Unit("Cel", 5 / 9, -160 / 9),
+        "% percent pct %oftotalhgb %oftotalhb": Unit("fraction", 0.01),
         "fraction l/l": Unit("fraction"),
         "mmhg torr": Unit("mmHg"),
         "kpa": Unit("mmHg", 7.500617),
@@ -44,12 +44,12 @@ _PREFIXES |= {"n": 1e-9, "p": 1e-12, "f": 1e-15}
 _BASES = _spellings(
     {
         "g gm": Unit("g"),
-        "mol": Unit("mol"),
+        "mol mole": Unit("mol"),
         "eq val": Unit("eq"),
         "osm osmol": Unit("osm"),
         "u iu unit units": Unit("U"),
         "kat": Unit("U", 6e7),
-        "l": Unit("L"),
+        "l liter litre": Unit("L"),
     }
 )
 _PARTS = {
@@ -66,7 +66,7 @@ _PARTS = {
         "h hr hour": Unit("s", 3600),
         "mm": Unit("m", 1e-3),
         "m2": Unit("m2"),
-        "1.73m2 1.73": Unit("1.73m2"),
+        "1.73m2 1.73 1.73sqm": Unit("1.73m2"),
         "kgh2o": Unit("g", 1e3),
     }
 )
@@ -76,6 +76,8 @@ _COUNTS = _spellings(
         "1 # cells beats breaths insp": Unit("1"),
         "k thou thous thousand": Unit("1", 1e3),
         "m mil mill million": Unit("1", 1e6),
+        "bil billion gpt giga": Unit("1", 1e9),
+        "tpt tril trillion tera": Unit("1", 1e12),
     }
 )
 _POWER_OF_TEN = re.compile(r"[x*]?10[*^e]?(3|6|9|12)(?:cells)?")

@@ -52,6 +52,8 @@ def unmatched_rows(source: Source, records: Records, kinds: list[str]) -> Iterat
         yield from _unlisted_systems(source, records, "medication", "drug orders")
     if "diagnosis" in kinds or ("other" in kinds and "SNOMED" in systems):
         yield from _unlisted_descendants(source, records)
+    if "CCSR" in systems:
+        yield from _further_categories(source, records)
     if "diagnosis" in kinds:
         yield from _unlisted_systems(source, records, "diagnosis", "diagnoses")
     if "procedure" in kinds and systems & {"ICD9Proc", "ICD10PCS"}:
@@ -110,6 +112,25 @@ def _unlisted_descendants(source: Source, records: Records) -> Iterator[Finding]
             )
 
 
+def _further_categories(source: Source, records: Records) -> Iterator[Finding]:
+    near = f"FROM used_codes WHERE {among(misses.in_further_categories(source, records.codes))}"
+    missed, stops, examples = _patients_missed(source, records, near)
+    if missed:
+        yield Finding(
+            f"{missed:,} patients have a code that names the condition and has another CCSR "
+            "category first, which is the only one that ehrkit knows",
+            f"Among them: {', '.join(f'{system}:{code}' for _, system, code, _ in examples)}. Add "
+            f"each to {records.option or 'the set'}, with a leading - if it does not count",
+            stops,
+        )
+    else:
+        yield Finding(
+            "a CCSR category lacks the codes that AHRQ lists under another one first",
+            "",
+            stops=False,
+        )
+
+
 def _patients_missed(source: Source, records: Records, near: str) -> tuple[int, bool, list[tuple]]:
     """How many patients have one of these codes and no match; whether that is too many; and the
     commonest of the codes, each with its kind, system and description.
@@ -156,7 +177,8 @@ def _unlisted_systems(source: Source, records: Records, kind: str, rows: str) ->
     found = _unreadable(db, ours, f"NOT {readable}", alone) if kind != "procedure" else []
     # The years before or after a change of revision hide every outcome, however few they are.
     revision = f"NOT {readable} AND starts_with(system, 'ICD')"
-    eras = [row for row in _unreadable(db, ours, revision, alone, _STRAY_SHARE) if row[3]]
+    eras = _unreadable(db, ours, revision, alone, _STRAY_SHARE)
+    eras = [row for row in eras if row[3] or kind == "procedure"]
     for system, count, _, stops in eras or found:
         remedy = f"Add {system} codes to {records.option or 'the set'}"
         if misses.systems_of(records.codes) & {"SNOMED", "ATC"}:
