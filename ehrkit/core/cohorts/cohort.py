@@ -56,6 +56,8 @@ class Step:
     """Examples; patients, in the steps before there are examples."""
     examples: int | None
     patients: int
+    affected: int | None = None
+    """The patients whose examples were excluded, whether or not they have others."""
 
 
 @dataclass(frozen=True)
