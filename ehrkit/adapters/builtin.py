@@ -5,6 +5,7 @@ from ehrkit import hookimpl
 
 @hookimpl
 def ehrkit_adapters() -> list[type]:
+    from ehrkit.adapters.eicu.adapter import EicuAdapter
     from ehrkit.adapters.fhir.adapter import FhirAdapter
     from ehrkit.adapters.i2b2.adapter import I2b2Adapter
     from ehrkit.adapters.meds.adapter import MedsAdapter
@@ -20,6 +21,7 @@ def ehrkit_adapters() -> list[type]:
         OmopAdapter,
         MedsAdapter,
         I2b2Adapter,
+        EicuAdapter,
         Physionet2012Adapter,
         Physionet2019Adapter,
         VocabularyAdapter,

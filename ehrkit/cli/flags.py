@@ -12,7 +12,7 @@ from ehrkit.core.base.errors import EhrkitError
 
 SELECTION = (
     "source", "population", "test_after", "subgroups", "hindsight", "allow_gaps", "allow_unmatched",
-    "allow_short_histories",
+    "allow_short_histories", "test_on", "split_by",
 )  # fmt: skip
 
 
@@ -102,9 +102,15 @@ def short_histories(
 ) -> None: ...
 
 
-def test_after(
+def held_out(
     test_after: Annotated[
         str | None, _flag("Test on the patients whose first example is after this date.", "DATE")
+    ] = None,
+    test_on: Annotated[
+        str | None, _flag("Test on these patients, as in hospital=B,C.", "ATTRIBUTE=VALUE,...")
+    ] = None,
+    split_by: Annotated[
+        str | None, _flag("Keep each value on one side of every split and fold.", "ATTRIBUTE")
     ] = None,
 ) -> None: ...
 

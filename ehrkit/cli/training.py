@@ -21,7 +21,7 @@ _TASK_FLAGS = (
     flags.source,
     flags.population,
     flags.labelling,
-    flags.test_after,
+    flags.held_out,
     flags.store,
     flags.limits,
 )

@@ -144,7 +144,9 @@ def test_notes_of_the_third_release(third):
 
 def test_the_source_has_no_end_and_missing_tables_are_reported(third):
     assert third.rows("SELECT date_shifted, data_until FROM sources") == [(True, None)]
-    assert "No file was found for: d_icd_procedures, d_labitems." in third.summary.remarks
+    assert "No file was found for: d_icd_procedures, d_labitems, " in " ".join(
+        third.summary.remarks
+    )
 
 
 def test_patients_of_the_fourth_release(fourth):
@@ -194,7 +196,8 @@ def test_files_that_are_not_as_published(bench, changed, message):
     assert not bench.path.exists()
 
 
-KINDS = "SELECT if(system IN ('CPT4', 'HCPCS'), 'cpt', kind), count(*) FROM events GROUP BY 1"
+KINDS = """SELECT if(system IN ('CPT4', 'HCPCS'), 'cpt', kind), count(*) FROM events
+    WHERE system SIMILAR TO 'ICD.*|CPT4|HCPCS|drug|MIMIC-LAB' GROUP BY 1"""
 ADMISSIONS = "SELECT count(*), count(*) FILTER (died) FROM visits WHERE parent_id IS NULL"
 
 
@@ -228,6 +231,20 @@ def test_the_fourth_demo(bench, shared_data):
         "medication": 18087,
         "measurement": 107727,
     }
+    assert bench.column("SELECT count(*) FROM events WHERE system = 'MIMIC-EMAR'") == [23847]
+    assert set(bench.column("SELECT attributes['anchor_year_group'] FROM patients")) == {
+        "2011 - 2013",
+        "2014 - 2016",
+    }
+
+
+def test_the_icu_tables_of_the_third_demo(bench, shared_data):
+    folders = shared_data / "mimic3-demo", shared_data / "mimic3-demo-icu"
+    bench.ingest("mimic", *folders, tables="chartevents")
+    [charts] = [one for name, one in bench.accounts.items() if name.endswith("chartevents")]
+    assert (charts.read, charts.skipped) == (758_355, {"marked as an error": 648})
+    heart_rates = "SELECT count(value) FROM events WHERE code IN ('211', '220045')"
+    assert bench.column(heart_rates) == [15_485]
 
 
 def test_the_demo_as_a_spreadsheet_saved_it(bench, shared_data):

@@ -1,4 +1,4 @@
-"""MIMIC-III, and MIMIC-IV with its Note module."""
+"""MIMIC-III, and MIMIC-IV with its Note and ED modules."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ehrkit import Adapter, ReadOptions
+from ehrkit import Adapter
+from ehrkit.ingest import TableChoiceOptions
 
 if TYPE_CHECKING:
     from ehrkit import Staging
 
 
 class MimicAdapter(Adapter):
-    """MIMIC-III, or MIMIC-IV with its Note module, as PhysioNet publishes them."""
+    """MIMIC-III, or MIMIC-IV with its Note and ED modules, as PhysioNet publishes them."""
 
     name = "mimic"
-    options: ReadOptions
+    options: TableChoiceOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
         from ehrkit.adapters.mimic.release import stage_release

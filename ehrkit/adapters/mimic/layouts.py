@@ -1,7 +1,7 @@
-"""Where each file of MIMIC-III and MIMIC-IV goes in the store, apart from the admissions."""
+"""Where MIMIC's ICU stays, billing codes, prescriptions, labs and notes go in the store."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,17 @@ class Layout:
     skip: Mapping[str, str] = field(default_factory=dict)
     dates_only: tuple[str, ...] = ()
     """MIMIC writes a date with no time of day as midnight."""
+    join: str = ""
+    variables: tuple[str, ...] = ()
+    """In a wide table, the columns of values. The SQL then reads `variable` and `cell`."""
+    further: tuple[tuple[str, "Layout"], ...] = ()
+    """What else the file holds, each with the name under which it is accounted for."""
+
+    def then(self, name: str, layout: "Layout") -> "Layout":
+        return replace(self, further=(*self.further, (name, layout)))
+
+    def with_dates(self) -> "Layout":
+        return replace(self, dates_only=("time", "known_at"))
 
 
 def _event(required: str, kind: str, system: str, code: str, **more: str) -> Layout:
@@ -22,7 +33,7 @@ def _event(required: str, kind: str, system: str, code: str, **more: str) -> Lay
     return Layout(
         "events",
         f"subject_id hadm_id {code} {required}",
-        {**_OF_ADMISSION, "kind": f"'{kind}'", "system": system, "code": code, **more},
+        {**OF_ADMISSION, "kind": f"'{kind}'", "system": system, "code": code, **more},
         skip={"no code": f"tidy({code}::VARCHAR) IS NULL"},
         dates_only=("time",) if more.get("time", "").endswith("date") else (),
     )
@@ -32,7 +43,7 @@ def _labs(**clocks: str) -> Layout:
     # An itemid is five digits. One that a spreadsheet has reformatted is rejected.
     respelled = "regexp_extract(tidy_id(itemid::VARCHAR), '^[0-9]+$')"
     columns = {
-        **_OF_ADMISSION,
+        **OF_ADMISSION,
         "kind": "'measurement'",
         "system": _LAB,
         "code": f"if(strlen(itemid::VARCHAR) = 5, itemid::VARCHAR, {respelled})",
@@ -48,7 +59,7 @@ def _cpt(code: str) -> Layout:
     return _event("chartdate", "procedure", _cpt_or_hcpcs(code), code, time="chartdate")
 
 
-def _dictionary(required: str, system: str, code: str, description: str) -> Layout:
+def dictionary(required: str, system: str, code: str, description: str) -> Layout:
     return Layout("codes", required, {"system": system, "code": code, "description": description})
 
 
@@ -79,30 +90,34 @@ def _cpt_or_hcpcs(code: str) -> str:
 
 def _note_module(category: str) -> Layout:
     columns = {
-        **_OF_ADMISSION,
+        **OF_ADMISSION,
         "note_id": "note_id",
         "time": "charttime",
         "known_at": "storetime",
         "category": f"'{category}'",
         "text": "text",
     }
-    # The module is published apart from the rest, and covers patients whom some releases lack.
-    stranger = "tidy_id(subject_id::VARCHAR) NOT IN (SELECT source_id FROM staged_patients)"
     return Layout(
         "notes",
         "note_id subject_id hadm_id charttime storetime text",
         columns,
-        skip={"patient is not in this release": stranger},
+        skip=STRANGER,
         dates_only=("time", "known_at"),
     )
 
 
-_OF_ADMISSION = {"patient_id": "subject_id", "visit_id": "hadm_id"}
+OF_ADMISSION = {"patient_id": "subject_id", "visit_id": "hadm_id"}
+# The modules are published apart from the rest, and cover patients whom some releases lack.
+STRANGER = {
+    "patient is not in this release": (
+        "tidy_id(subject_id::VARCHAR) NOT IN (SELECT source_id FROM staged_patients)"
+    )
+}
 _LAB = "'MIMIC-LAB'"
-_LAB_ITEMS = _dictionary(
+_LAB_ITEMS = dictionary(
     "itemid label fluid", _LAB, "itemid", "concat_ws(', ', tidy(label), tidy(fluid))"
 )
-_DIAGNOSIS_SYSTEM = _icd("ICD9CM", "ICD10CM")
+DIAGNOSIS_SYSTEM = _icd("ICD9CM", "ICD10CM")
 _PROCEDURE_SYSTEM = _icd("ICD9Proc", "ICD10PCS")
 
 MIMIC_III = {
@@ -116,7 +131,7 @@ MIMIC_III = {
         "notes",
         "row_id subject_id hadm_id chartdate charttime storetime category iserror text",
         {
-            **_OF_ADMISSION,
+            **OF_ADMISSION,
             "note_id": "row_id",
             "time": "if(is_blank(charttime::VARCHAR), chartdate::VARCHAR, charttime::VARCHAR)",
             "known_at": "storetime",
@@ -126,10 +141,8 @@ MIMIC_III = {
         skip={"marked as an error": "read_flag(iserror::VARCHAR)"},
         dates_only=("time",),
     ),
-    "d_icd_diagnoses": _dictionary("icd9_code long_title", "'ICD9CM'", "icd9_code", "long_title"),
-    "d_icd_procedures": _dictionary(
-        "icd9_code long_title", "'ICD9Proc'", "icd9_code", "long_title"
-    ),
+    "d_icd_diagnoses": dictionary("icd9_code long_title", "'ICD9CM'", "icd9_code", "long_title"),
+    "d_icd_procedures": dictionary("icd9_code long_title", "'ICD9Proc'", "icd9_code", "long_title"),
     "d_labitems": _LAB_ITEMS,
 }
 
@@ -137,7 +150,7 @@ _ICD_TITLES = "icd_code icd_version long_title"
 
 MIMIC_IV = {
     "icustays": _icu_stays("stay_id"),
-    "diagnoses_icd": _event("icd_version", "diagnosis", _DIAGNOSIS_SYSTEM, "icd_code"),
+    "diagnoses_icd": _event("icd_version", "diagnosis", DIAGNOSIS_SYSTEM, "icd_code"),
     "procedures_icd": _event(
         "icd_version chartdate", "procedure", _PROCEDURE_SYSTEM, "icd_code", time="chartdate"
     ),
@@ -146,9 +159,9 @@ MIMIC_IV = {
     "labevents": _labs(time="charttime", known_at="storetime"),
     "discharge": _note_module("discharge_summary"),
     "radiology": _note_module("Radiology"),
-    "d_icd_diagnoses": _dictionary(_ICD_TITLES, _DIAGNOSIS_SYSTEM, "icd_code", "long_title"),
-    "d_icd_procedures": _dictionary(_ICD_TITLES, _PROCEDURE_SYSTEM, "icd_code", "long_title"),
-    "d_hcpcs": _dictionary(
+    "d_icd_diagnoses": dictionary(_ICD_TITLES, DIAGNOSIS_SYSTEM, "icd_code", "long_title"),
+    "d_icd_procedures": dictionary(_ICD_TITLES, _PROCEDURE_SYSTEM, "icd_code", "long_title"),
+    "d_hcpcs": dictionary(
         "code long_description short_description",
         _cpt_or_hcpcs("code"),
         "code",

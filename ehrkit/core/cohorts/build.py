@@ -17,6 +17,12 @@ from ehrkit.core.cohorts.checks.outcomes import check_outcome
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
 from ehrkit.core.cohorts.follow_up import ASSUMED, CENSORED, unobserved
+from ehrkit.core.cohorts.holding_out import (
+    SPLIT_GROUP,
+    add_split_groups,
+    attribute_key,
+    split_on_values,
+)
 from ehrkit.core.cohorts.population import (
     HINDSIGHT,
     is_dated,
@@ -140,6 +146,11 @@ def _apply_design(
         attrition.apply(split_by_date(source, selection.test_after, whole_window=not survival))
         if survival:
             censor_training_after(source, selection.test_after)
+    if selection.test_on is not None:
+        attrition.apply(split_on_values(db, selection.test_on))
+    if selection.split_by is not None:
+        attrition.apply(add_split_groups(db, selection.split_by))
+        design = replace(design, details=(*design.details, SPLIT_GROUP))
     if request.last_exclusion:
         attrition.apply(request.last_exclusion(db))
     if labelled and isinstance(target := design.targets[0], SurvivalTarget):
@@ -164,10 +175,9 @@ def _make_cohort_table(db: DuckDBPyConnection, design: Design, subgroups: Sequen
     timed = ["outcome_time"] * ("outcome_time" in db.table("candidates").columns)
     names = dict.fromkeys([*design.targets[0].further_columns, *design.details, *timed])
     columns = [f"candidates.{identifier(name)}" for name in names]
-    columns += [
-        f"patients.attributes[{literal(key)}] AS {identifier(name)}"
-        for name, key in _attribute_keys(db, subgroups).items()
-    ]
+    for name in subgroups:
+        key = attribute_key(db, name, "--subgroups", "Sex and age band are always reported.")
+        columns.append(f"patients.attributes[{literal(key)}] AS {identifier(name)}")
     extra = "".join(f", {column}" for column in columns)
     db.execute(load_sql(__package__, "cohort").format(extra_columns=extra))
     taken = {name.lower() for name in db.table("cohort").columns}
@@ -175,20 +185,6 @@ def _make_cohort_table(db: DuckDBPyConnection, design: Design, subgroups: Sequen
         raise EhrkitError(
             f"--subgroups {clashes[0]} has the name of a cohort column. Rename it at ingest."
         )
-
-
-def _attribute_keys(db: DuckDBPyConnection, subgroups: Sequence[str]) -> dict[str, str]:
-    if not subgroups:
-        return {}
-    found = db.execute("SELECT DISTINCT unnest(map_keys(attributes)) FROM patients").fetchall()
-    keys = {key.lower(): key for (key,) in found}
-    for name in subgroups:
-        if name.lower() not in keys:
-            raise EhrkitError(
-                f"--subgroups: patients have no attribute {name!r}. They have: "
-                f"{', '.join(sorted(keys)) or 'none'}. Sex and age band are always reported."
-            )
-    return {name: keys[name.lower()] for name in subgroups}
 
 
 def _summarise(

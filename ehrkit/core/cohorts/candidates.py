@@ -50,7 +50,7 @@ def make_candidates(source: Source, design: Design, labelled: bool) -> list[str]
     columns += ["NULL::DOUBLE AS followed_days", "false AS censored"]
     columns += [identifier(name) for name in given if name not in types]
     query = f"SELECT {', '.join(columns)} FROM ({design.candidates}\n)"
-    query = within_own_stay(db, source.name, query)
+    query = within_own_stay(query)
     if follow_up:
         query = with_follow_up(source, query, follow_up)
     db.execute(

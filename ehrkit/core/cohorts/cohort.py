@@ -8,6 +8,7 @@ from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.times import Moment, parse_moment
 from ehrkit.core.targets import Targets
 
@@ -28,6 +29,14 @@ class Selection:
     """Judge the population on whole records, and not as known at each cutoff."""
     allow_gaps: bool = False
     allow_unmatched: bool = False
+    test_on: str | None = None
+    """An attribute and the values whose patients are the test set, as in `hospital=B,C`."""
+    split_by: str | None = None
+    """An attribute, each of whose values lies on one side of every split."""
+
+    def __post_init__(self) -> None:
+        if sum(way is not None for way in (self.test_after, self.test_on, self.split_by)) > 1:
+            raise EhrkitError("Give only one of --test-after, --test-on and --split-by.")
 
     @classmethod
     def of(
@@ -36,7 +45,7 @@ class Selection:
         population: str | None,
         test_after: Moment | None = None,
         subgroups: str | Sequence[str] = (),
-        **switches: bool,
+        **others: Any,
     ) -> Selection:
         """From the values as a user gives them."""
         moment = parse_moment(test_after, "--test-after")
@@ -44,7 +53,7 @@ class Selection:
         # Sex and age band are reported whether or not they are asked for.
         wanted = dict.fromkeys(name.strip() for name in names)
         kept = tuple(name for name in wanted if name.lower() not in ("", "sex", "age"))
-        return cls(source, population, moment.date() if moment else None, kept, **switches)
+        return cls(source, population, moment.date() if moment else None, kept, **others)
 
 
 @dataclass(frozen=True)

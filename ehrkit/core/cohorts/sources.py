@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.saved import stale_cohort
+from ehrkit.core.cohorts.separate_stays import separate_stays
 from ehrkit.core.cohorts.task import Source
 
 PATIENT_TABLES = ("visits", "events", "notes", "labels", "periods", "identifiers", "cohort_entries")
@@ -31,6 +32,7 @@ def open_source(db: DuckDBPyConnection, name: str) -> Source:
     db.execute(f"CREATE TEMP TABLE patients AS FROM store.main.patients WHERE {ours}")
     db.execute(f"CREATE TEMP VIEW codes AS FROM store.main.codes WHERE {ours}")
     _make_views(db, filtered=len(source_names(db)) > 1)
+    separate_stays(db, name)
     query = f"SELECT data_until, date_shifted FROM sources WHERE {ours}"
     [(data_until, date_shifted)] = db.execute(query).fetchall()
     return Source(name, db, data_until, date_shifted)

@@ -28,7 +28,7 @@ CORE_FLAGS = {
     "adapter": _COMMON_FLAGS | {"replace", "max_rejects", "data_until", "timezone", "periods"},
     "task": _COMMON_FLAGS
     | _FITTING_FLAGS
-    | {"test_after", "subgroups", "save", "repeats", "folds", "name"},
+    | {"test_after", "test_on", "split_by", "subgroups", "save", "repeats", "folds", "name"},
     "study": _COMMON_FLAGS | _FITTING_FLAGS | {"out"},
     "model": set(),
 }

@@ -257,7 +257,8 @@ class _Work:
             targets=cohort.targets.items,
             synthetic=cohort.synthetic,
             repeats=experiment.repeats,
-            random_split=cohort.table["split"].fill_null(PARTS[TRAIN]).eq(PARTS[TRAIN]).all(),
+            random_split=experiment.selection.split_by is None
+            and cohort.table["split"].fill_null(PARTS[TRAIN]).eq(PARTS[TRAIN]).all(),
             cohort=cohort.summary(),
             split_patients={
                 name: self._patients(self.splits[0], [part]).len()

@@ -9,10 +9,13 @@ import polars as pl
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.censoring.weights import censoring_weights
 from ehrkit.core.cohorts.cohort import Cohort
+from ehrkit.core.cohorts.holding_out import SPLIT_GROUP
 from ehrkit.core.examples.snapshot import Snapshot
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
+# Of fewer hospitals, a whole one is too much to spend on validation.
+_FEWEST_GROUPS_TO_VALIDATE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +61,25 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
     if folds and folds > cohort.patients:
         raise EhrkitError(f"--folds {folds} is more than the cohort's {cohort.patients} patients.")
 
+    groups = _groups(rows, patient, folds)
     training_share, validation_share, test_share = cohort.split_shares
     splits = []
     for repeat in range(repeats):
         order = np.lexsort((np.random.default_rng([seed, repeat]).random(len(strata)), strata))
+        random = np.random.default_rng([seed, repeat, 1])
+        fold_of = _folds_of_groups(groups, folds, random) if folds and groups is not None else None
         for fold in range(folds or 1):
             parts = np.full(len(strata), TRAIN) if given is None else given.copy()
             if folds:
-                parts[order[fold::folds]] = TEST
+                parts[order[fold::folds] if fold_of is None else fold_of == fold] = TEST
+            elif groups is not None:
+                _set_groups_aside(parts, groups, TEST, test_share, random)
             elif given is None:
                 _set_aside(parts, order, strata, TEST, test_share)
+            share = validation_share / (training_share + validation_share)
+            if groups is not None and len({*groups[parts == TRAIN]}) >= _FEWEST_GROUPS_TO_VALIDATE:
+                _set_groups_aside(parts, groups, VALIDATION, share, random)
             if VALIDATION not in parts[: cohort.patients]:
-                share = validation_share / (training_share + validation_share)
                 _set_aside(
                     parts,
                     np.roll(order, -fold * cohort.patients // (folds or 1)),
@@ -105,6 +115,45 @@ def _set_aside(
         count = min(max(round(owed), share > 0), len(members) - 1)
         parts[members[:count]] = part
         owed -= count
+
+
+def _groups(rows: pl.DataFrame, patient: np.ndarray, folds: int | None) -> np.ndarray | None:
+    """Under --split-by, the number of each patient's value."""
+    if SPLIT_GROUP not in rows.columns:
+        return None
+    groups = np.zeros(patient.max() + 1, int)
+    groups[patient] = rows[SPLIT_GROUP].rank("dense").to_numpy() - 1
+    if (values := groups.max() + 1) < (folds or 2):
+        raise EhrkitError(
+            f"The attribute of --split-by needs {folds or 2} values, and has {values} in this "
+            "cohort. Give another attribute, or fewer --folds."
+        )
+    return groups
+
+
+def _folds_of_groups(groups: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
+    """Each patient's fold. From the largest down, a group joins the fold that is smallest."""
+    sizes, totals = np.bincount(groups), np.zeros(folds, int)
+    fold_of = np.empty_like(sizes)
+    for group in np.lexsort((random.random(len(sizes)), -sizes)):
+        fold_of[group] = totals.argmin()
+        totals[fold_of[group]] += sizes[group]
+    return fold_of[groups]
+
+
+def _set_groups_aside(
+    parts: np.ndarray, groups: np.ndarray, part: int, share: float, random: np.random.Generator
+) -> None:
+    """Move whole groups of training patients to `part`, in random order, to about their share."""
+    sizes = np.bincount(groups[parts == TRAIN])
+    order = random.permutation(np.flatnonzero(sizes))
+    chosen, owed = [], share * sizes.sum()
+    for group in order:
+        if sizes[group] < 2 * owed and len(chosen) < len(order) - 1:
+            chosen.append(group)
+            owed -= sizes[group]
+    if share:
+        parts[np.isin(groups, chosen or order[:1])] = part
 
 
 def _given_parts(rows: pl.DataFrame, patient: np.ndarray) -> np.ndarray | None:

@@ -67,6 +67,8 @@ def _require_same_data(run: Run, store: Path, source: str) -> None:
         hindsight=record.hindsight,
         allow_gaps=True,
         allow_unmatched=True,
+        test_on=record.test_on,
+        split_by=record.split_by,
     )
     request = (
         unseen_patients(run, selection) if record.trained_in else CohortRequest(run.task, selection)

@@ -151,7 +151,8 @@ def _splitting(performance: Performance) -> str:
         else "No patients were kept for a test."
     )
     if record.folds:
-        how = f"We used {record.folds}-fold cross-validation by patient, stratified by outcome"
+        unit = record.split_by or "patient, stratified by outcome"
+        how = f"We used {record.folds}-fold cross-validation by {unit}"
         return f"{how}, with validation patients set aside within each fold. {everything}"
     total = sum(record.split_patients.values())
     parts = {name: count for name, count in record.split_patients.items() if count}
@@ -160,7 +161,12 @@ def _splitting(performance: Performance) -> str:
     sets = listed([name.replace("train ", "training ") for name in shares])
     later = f", with test patients first predicted for after {record.test_after}"
     again = f", {record.repeats} times over" * (record.repeats > 1)
-    how = f"{later * bool(record.test_after)}{again}"
+    how = later * bool(record.test_after)
+    if record.test_on:
+        how = f", with the patients of {record.test_on.replace('=', ' ', 1)} as the test set"
+    if record.split_by:
+        how = f", with no {record.split_by} in both the training and the test set"
+    how += again
     randomly = " at random, stratified by outcome," * record.random_split
     return f"Patients were divided{randomly} into {sets} sets{how}. {everything}"
 

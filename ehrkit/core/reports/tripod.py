@@ -94,7 +94,7 @@ def _answers(
         "15": f"{_OUTPUTS.get(material.kind, 'A probability.')} {said('threshold')}".strip(),
         "16": ""
         if is_external
-        else f"{same_source} {said('splits') * bool(record.test_after)}".strip(),
+        else f"{same_source} {said('splits') * bool(record.test_after or record.test_on)}".strip(),
         "18f": partly(f"ehrkit {record.versions.get('ehrkit', '')}; see the command.", "a link"),
         "20a": see("flow"),
         "20b": see("characteristics", "outcome", "missing-data"),

@@ -57,6 +57,8 @@ class RunRecord(BaseModel):
     synthetic: bool
     population: str | None = None
     test_after: date | None = None
+    test_on: str | None = None
+    split_by: str | None = None
     subgroups: tuple[str, ...] = ()
     hindsight: bool = False
     allow_gaps: bool = False

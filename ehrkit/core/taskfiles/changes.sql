@@ -9,7 +9,7 @@ WITH measured AS (
             max(known_at) OVER before > known_at AS may_wait
         FROM measured
         WINDOW before AS (
-            PARTITION BY patient_id ORDER BY happened
+            PARTITION BY patient_id, stay_began(patient_id, happened) ORDER BY happened
             RANGE BETWEEN {within} PRECEDING AND INTERVAL 1 MICROSECOND PRECEDING
         )
     )
@@ -23,6 +23,7 @@ WITH measured AS (
         FROM measured
     ) USING (patient_id)
     WHERE earlier_time >= happened - {within} AND earlier_time < happened AND {changed}
+        AND in_same_stay(patient_id, earlier_time, happened)
     GROUP BY event_id
 )
 SELECT changed.* EXCLUDE (baseline, earlier, may_wait) REPLACE (greatest(known_at, both_known) AS known_at)

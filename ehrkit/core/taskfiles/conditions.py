@@ -92,11 +92,12 @@ def _events(has: Has, sets: Sets) -> str:
             events = f"""
                 SELECT e.* REPLACE (greatest(e.known_at, other.first_known) AS known_at)
                 FROM ({events}) AS e ASOF JOIN (
-                    SELECT DISTINCT patient_id, time,
-                        min(known_at) OVER (PARTITION BY patient_id ORDER BY time {order})
-                            AS first_known
+                    SELECT DISTINCT patient_id, time, min(known_at) OVER (
+                        PARTITION BY patient_id, stay_began(patient_id, time) ORDER BY time {order}
+                    ) AS first_known
                     FROM (SELECT {columns} FROM {sets.events(other)} WHERE time IS NOT NULL)
-                ) AS other ON e.patient_id = other.patient_id AND e.time {sign} other.time"""
+                ) AS other ON e.patient_id = other.patient_id AND e.time {sign} other.time
+                WHERE in_same_stay(e.patient_id, e.time, other.time)"""
     if has.count == "days":
         first = "PARTITION BY patient_id, time::DATE ORDER BY known_at, time"
         events = f"FROM ({events}) QUALIFY 1 = row_number() OVER ({first})"

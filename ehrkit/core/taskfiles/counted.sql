@@ -1,6 +1,10 @@
 -- One pass in order of time adds each span where it opens, and takes it away where it has closed.
 WITH spans AS (
-    SELECT *, ({since})::TIMESTAMP AS since, ({until})::TIMESTAMP AS until FROM ({events})
+    SELECT
+        *,
+        greatest(({since})::TIMESTAMP, stay_began(patient_id, time)) AS since,
+        least(({until})::TIMESTAMP, stay_ended(patient_id, time)) AS until
+    FROM ({events})
 ), moments AS (
     SELECT moment_id, anchor_id, patient_id, visit_id AS own_visit, cutoff FROM _moments
 ), marks AS (

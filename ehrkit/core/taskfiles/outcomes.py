@@ -238,7 +238,9 @@ def _next_visits(sets: Sets, events: str) -> tuple[str, str]:
     visits = f"""FROM _visits WHERE {of_kinds(sets.definition.outcome.visit)}
         AND visit_start IS NOT NULL AND visit_start <= visit_end IS NOT false"""
     windows = sets.make(
-        f"""SELECT moment_id, _asked.patient_id, cutoff, next_start, window_end
+        f"""SELECT moment_id, _asked.patient_id, cutoff, next_start,
+            if(in_same_stay(_asked.patient_id, cutoff, next_start), later.window_end, NULL)
+                AS window_end
         FROM _asked ASOF LEFT JOIN (
             SELECT patient_id, visit_start AS next_start,
                 if(count(*) = count(visit_end), max(visit_end), NULL) AS window_end
