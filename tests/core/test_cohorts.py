@@ -49,6 +49,9 @@ def test_test_after_keeps_training_earlier_and_patients_apart(clinic):
     assert str(train["cutoff"].max()) < "2020-02-16" < str(test["cutoff"].min())
     assert not set(train["source_id"]) & set(test["source_id"])
     assert cohort.attrition[-1].excluded == clinic.sql("FROM visits").height - cohort.examples
+    visits = clinic.cohort("custom", query=BY_VISIT).table
+    left_out = visits.join(cohort.table, on=["source_id", "cutoff"], how="anti")
+    assert cohort.attrition[-1].affected == left_out["source_id"].n_unique()
 
 
 def test_test_after_is_refused_on_shifted_dates(shared_data, cli):
