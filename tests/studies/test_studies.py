@@ -12,6 +12,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import ehrkit
 from ehrkit.features import PAPER_MODALITIES
 from ehrkit.plugins.studies.hcet import design
+from tests.sharing.planted import NAME, POPULATION, found_in
 
 TINY_HCET = {
     **{"steps": 2, "vae-rf.epochs": 1, "trees": 3},
@@ -141,9 +142,11 @@ def options(values):
 
 
 def test_the_han_study_chooses_its_span_on_validation(store, cli):
-    result = cli("reproduce", "han", "--quick", "--db", store.path, *options(TINY_HAN), "--json")
+    words = ("reproduce", "han", "--quick", "--db", store.path, "--population", POPULATION)
+    result = cli(*words, *options(TINY_HAN), "--json")
     assert "31,259" in result.stderr
     study = json.loads(result.stdout)
+    assert NAME in found_in(Path(study["runs"][0])) and found_in(Path(study["folder"])) == set()
     validation = {
         run.record.model_options["span"]: average_precision_score(rows["label"], rows["score"])
         for run in map(ehrkit.load_run, study["runs"])

@@ -57,6 +57,8 @@ def _score_table(runs: Mapping[str, Run]) -> Section:
             run.results.get("targets", {}).get(target, run.metrics).get(metric, {}).get("value")
             for run in runs.values()
         ]
+        # In full, a score is a fraction from which its counts could be read.
+        found = [score and round(score, 3) for score in found]
         beside = published or ("",) * len(runs)
         return [name, *(cell for pair in zip(found, beside, strict=True) for cell in pair)]
 
