@@ -17,15 +17,13 @@ from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.scales import FARTHEST, STANDARDISED, learn_scales
 from ehrkit.core.features.standards import TEST
-from ehrkit.core.features.time_scale import days_of, round_durations, usual_span
+from ehrkit.core.features.time_scale import days_of, round_durations, sample_of, usual_span
 from ehrkit.core.text.ragged import offsets_of, ranges
 
 _SPANS = (1 / 8, 1 / 2, 2)
 """The default look-backs, in lengths of a typical history."""
 _SERIES, _SHARE = 3, 0.1
 """A default look-back is kept for a test if this share of examples have this many values in it."""
-_SAMPLE = 2_000
-"""The training patients from whom the defaults and scales are learned."""
 _FILE = "look_backs.parquet"
 
 
@@ -48,8 +46,7 @@ class LookBacks(ColumnGroup):
         self.windows = None
         if not isinstance(labs := features.channels.get("labs"), LabBins) or self.durations == []:
             return
-        patient = train.table["patient"].rank("dense").to_numpy()
-        sample = train.take(patient % max(patient.max() // _SAMPLE, 1) == 0)
+        sample = sample_of(train)
         rows = labs.measurements(sample, labs.tests).drop_nulls("value")
         rows = rows.select(*DATED, "value").collect().sort("position")
         scales = learn_scales(rows).filter(pl.col("spread") > 0)

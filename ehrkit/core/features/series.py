@@ -20,7 +20,7 @@ from ehrkit.core.features.labs import spell_test
 from ehrkit.core.features.scales import STANDARDISED, learn_scales
 from ehrkit.core.features.series_arrays import Series
 from ehrkit.core.features.standards import TEST, Standards
-from ehrkit.core.features.time_scale import days_of, round_durations, usual_span
+from ehrkit.core.features.time_scale import days_of, round_durations, sample_of, usual_span
 from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.ragged import offsets_of, ranges
 
@@ -64,6 +64,7 @@ class SeriesFeatures:
         return USUAL_STEPS * days_of(self.time_step)
 
     def fit(self, train: Examples, context: FitContext) -> Self:
+        train = sample_of(train)
         self.standards.learn(train)
         tests = self.standards.rules.select(pl.col(f"to_{name}").alias(name) for name in TEST)
         tests = tests.unique().sort(TEST).with_row_index("feature")

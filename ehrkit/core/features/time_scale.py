@@ -15,6 +15,13 @@ ROUND_DURATIONS = (
     "1m", "3m", "6m", "1y", "2y", "5y", "10y",
 )
 # fmt: on
+_SAMPLE = 2_000
+
+
+def sample_of(train: Examples) -> Examples:
+    """The examples of 2,000 patients or a few more, who are enough to learn scales from."""
+    patient = train.table["patient"].rank("dense").to_numpy()
+    return train.take(patient % max(patient.max() // _SAMPLE, 1) == 0)
 
 
 def days_of(duration: str) -> float:
