@@ -26,7 +26,11 @@ _FLAGS = (
 def reproduce(
     ctx: typer.Context,
     study: Annotated[
-        str, typer.Argument(metavar="STUDY", help="hcet or han. Name it for its options.")
+        str,
+        typer.Argument(
+            metavar="STUDY",
+            help="hcet, han, physionet2012 or physionet2019. Name it for its options.",
+        ),
     ],
     out: Annotated[
         Path | None,

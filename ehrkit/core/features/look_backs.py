@@ -22,7 +22,7 @@ from ehrkit.core.text.ragged import offsets_of, ranges
 
 _SPANS = (1 / 8, 1 / 2, 2)
 """The default look-backs, in lengths of a typical history."""
-_SERIES, _SHARE = 3, 0.1
+_SERIES, _SHARE = 3, 0.25
 """A default look-back is kept for a test if this share of examples have this many values in it."""
 _FILE = "look_backs.parquet"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ _PAPER = (
     "time series with missing values. Sci Rep. 2018;8:6085."
 )
 _STEPS_IN_MEMORY = 30_000
-_SHORTEST_EPOCH = 20
+_SHORTEST_WAIT = 20
 
 
 class GRUDOptions(TrainingOptions):
@@ -36,12 +37,15 @@ class GRUDOptions(TrainingOptions):
     dropout: float = Field(0.3, ge=0, lt=1)
     """The share of that vector which is dropped in training."""
 
-    batch_size: int = 64
+    batch_size: int = 96
     """Sequences in each step. The examples of one patient mostly share a sequence."""
-    learning_rate: float = 3e-3
-    weight_decay: float = 1e-4
+    learning_rate: float = 1e-2
+    weight_decay: float = 3e-4
     averaging: float = 0.99
+    check_every: int | None = None
+    """Steps between validation checks, an epoch at most. By default, half an epoch."""
     patience: int = 3
+    """Stop after this many checks without a lower validation loss, and at least 20 steps each."""
 
 
 class GRUD(NetworkModel):
@@ -70,9 +74,11 @@ class GRUD(NetworkModel):
     def schedule(self, examples: int) -> Schedule:
         # An epoch of a small cohort is a step or two: too few to judge by.
         schedule = super().schedule(examples)
-        return replace(
-            schedule, patience=max(schedule.patience, self.options.patience * _SHORTEST_EPOCH)
-        )
+        patience = max(schedule.patience, self.options.patience * _SHORTEST_WAIT)
+        return replace(schedule, patience=patience)
+
+    def steps_between_checks(self, examples: int) -> int:
+        return math.ceil(super().steps_between_checks(examples) / 2)
 
     def method(self) -> Method:
         return self.described(
