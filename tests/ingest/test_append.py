@@ -1,5 +1,6 @@
 """Adding next month's files to a source."""
 
+import json
 import random
 from datetime import datetime, timedelta
 
@@ -152,3 +153,66 @@ def test_a_table_joins_a_source_of_another_adapter(bench, tmp_path):
         bench.ingest(replace=True, source="mimic")
     assert bench.column("SELECT count(*) FROM events") == [after["events"]]
     assert bench.ingest(replace=True, allow_loss=True, source="mimic").stored["events"] == 0
+
+
+def test_a_month_left_out_is_no_follow_up(bench):
+    def month(number):
+        rows = "".join(f"1,{number}-{d},outpatient,2020-{number:02}-{d:02}\n" for d in range(1, 29))
+        return {"visits": "patient_id,visit_id,kind,start_time\n" + rows}
+
+    bench.write(patients="patient_id\n1\n", **month(1)).ingest()
+    remarks = only(bench, **month(3)).ingest(append=True, data_until="2020-03-31").remarks
+    assert any("no visits from then until 2020-03-01" in remark for remark in remarks)
+    assert bench.column("SELECT month(data_until) FROM sources") == [1]
+    only(bench, **month(2)).ingest(append=True)
+    assert bench.column("SELECT month(data_until) FROM sources") == [3]
+
+
+def test_files_that_number_their_rows_otherwise_are_refused(bench):
+    def patients(form="00{}", born=1950):
+        rows = (f"{form.format(n)},{born}-01-01\n" for n in range(1, 7))
+        return {"patients": "patient_id,birth_date\n" + "".join(rows)}
+
+    def visits(start, end):
+        rows = (f"00{n},1,inpatient,2020-{start} 09:00,2020-{end} 09:00\n" for n in range(1, 7))
+        return {"visits": "patient_id,visit_id,kind,start_time,end_time\n" + "".join(rows)}
+
+    billed = {"diagnoses": "patient_id,visit_id,code\n001,1,I10\n"}
+    bench.write(**patients(), **visits("01-01", "01-20"), **billed).ingest()
+    for files, cause in (
+        (patients("{}"), "leading zeros"),
+        (patients(born=1980), "other people"),
+        (visits("02-01", "02-05"), "other visits"),
+    ):
+        with pytest.raises(EhrkitError, match=f"6 of 6 .*{cause}"):
+            only(bench, **files).ingest(append=True)
+    # An earlier discharge is a correction, and the stay's diagnosis is still one row.
+    only(bench, **visits("01-01", "01-15"), **billed).ingest(append=True)
+    assert bench.rows("SELECT day(time), day(known_at) FROM events") == [(15, 20)]
+
+
+def test_a_fhir_export_of_changes_refers_to_the_store(bench):
+    def ingest(*resources, **options):
+        lines = (json.dumps({"subject": {"reference": "Patient/p"}} | one) for one in resources)
+        (bench.folder / "export.ndjson").write_text("\n".join(lines))
+        bench.ingest("fhir", **options)
+
+    def condition(code):
+        coding = {"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": code}
+        about = {"encounter": {"reference": "Encounter/e"}, "code": {"coding": [coding]}}
+        return {"resourceType": "Condition", "id": code, **about}
+
+    stay = {"resourceType": "Encounter", "id": "e", "class": {"code": "IMP"}}
+    period = {"start": "2020-01-01T09:00:00+01:00"}
+    ingest({"resourceType": "Patient", "id": "p"}, stay | {"period": period}, condition("I10"))
+    ingest(stay | {"period": period | {"end": "2020-01-09T09:00:00+01:00"}}, append=True)
+    ingest(condition("I10"), condition("J45"), append=True)
+    rows = "SELECT code, day(known_at), source_id FROM events JOIN visits USING (visit_id)"
+    assert bench.rows(f"{rows} ORDER BY 1") == [("I10", 9, "e"), ("J45", 9, "e")]
+
+
+def test_an_omop_update_gives_the_death_of_a_known_person(bench):
+    bench.write(person="person_id,year_of_birth\n1,1950\n2,1960\n").ingest("omop")
+    only(bench, death="person_id,death_date\n2,2020-03-01\n").ingest("omop", append=True)
+    rows = "SELECT year(birth_date), year(death_time) FROM patients ORDER BY 1"
+    assert bench.rows(rows) == [(1950, None), (1960, 2020)]

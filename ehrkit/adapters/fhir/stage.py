@@ -56,7 +56,7 @@ def stage_resources(paths: Sequence[Path], staging: Staging, options: FhirOption
             f"There are no .json, .ndjson or .xml files in {', '.join(map(str, paths))}. "
             "Name the folder, archive or files of the FHIR export."
         )
-    reader, settled = staging.once(lambda folder: _settle(files, folder, staging.db, options))
+    reader, settled = staging.once(lambda folder: _settle(files, folder, staging, options))
     for file in files:
         file.is_read = True
     staging.db.execute(f"CREATE TEMP VIEW settled AS FROM {parquet_file(settled)}")
@@ -68,10 +68,10 @@ def stage_resources(paths: Sequence[Path], staging: Staging, options: FhirOption
 
 
 def _settle(
-    files: list[InputFile], folder: Path, db: duckdb.DuckDBPyConnection, options: FhirOptions
+    files: list[InputFile], folder: Path, staging: Staging, options: FhirOptions
 ) -> tuple[Reader, Path]:
     """Read the files and resolve their references, into one Parquet file of rows."""
-    find_faults = None
+    db, find_faults = staging.db, None
     if options.validate:
         from ehrkit.adapters.fhir import validation
 
@@ -84,7 +84,15 @@ def _settle(
     with progress("Resolving references"):
         reader.rows.publish(db, "read_rows")
         reader.links.publish(db, "read_links")
-        for script in ("links", "merges", "resources", "parts", "identifiers"):
+        known = ["known"] if staging.is_appending else []
+        for script in ("links", *known, "merges", "resources"):
+            db.execute(load_sql(__package__, script))
+        if staging.is_appending:
+            db.execute(
+                "INSERT INTO owners SELECT source_id, true "
+                "FROM known_patient_ids ANTI JOIN owners ON patient = source_id"
+            )
+        for script in ("parts", "identifiers"):
             db.execute(load_sql(__package__, script))
         db.execute(load_sql(__package__, "settled").format(path=literal(path)))
     return reader, path

@@ -11,14 +11,14 @@ _SEXES = {"F": (8532, 45878463), "M": (8507, 45880669)}
 _SPANS_RECORDS = (44814724, 44814725, 32827)
 # EHR, EHR episode record, and standard algorithms. Registration with a practice has these too.
 _MAY_SPAN_RECORDS = (32817, 32828, 32880, 32882)
+# Of a date and an exact time on that day, the exact one.
+_FIRST_DEATHS = """
+    SELECT dead, first(died ORDER BY parsed::DATE, parsed DESC) AS died FROM deaths GROUP BY ALL"""
 
 
 def add_people(staging: Staging, tables: Tables) -> None:
     _gather_deaths(staging, tables)
-    join = """LEFT JOIN (
-        -- Of a date and an exact time on that day, the exact one.
-        SELECT dead, first(died ORDER BY parsed::DATE, parsed DESC) AS died FROM deaths GROUP BY ALL
-    ) ON dead = tidy_id(input.person_id::VARCHAR)"""
+    join = f"LEFT JOIN ({_FIRST_DEATHS}) ON dead = tidy_id(input.person_id::VARCHAR)"
     has_deaths = tables["death"] or any("death_datetime" in t.columns for t in tables["person"])
     for table in tables["person"]:
         attributes = {name: _named(table, name) for name in ("race", "ethnicity")}
@@ -33,7 +33,17 @@ def add_people(staging: Staging, tables: Tables) -> None:
             "attributes": f"MAP {{{', '.join(f'{k!r}: {v}' for k, v in attributes.items())}}}",
         }
         staging.add("patients", table, columns, join=join, dates_only=["death_time"])
-    if not has_deaths:
+    if staging.is_appending and tables["death"]:
+        # An update may give the death of a person whose own row has not changed.
+        staging.db.execute(
+            f"""CREATE TEMP TABLE further_deaths AS FROM ({_FIRST_DEATHS})
+                SEMI JOIN known_patient_ids ON source_id = dead
+                ANTI JOIN staged_patients AS given ON given.source_id = dead"""
+        )
+        rows = staging.query("death: of known persons", "FROM further_deaths")
+        facts = {"patient_id": "dead", "deceased": "true", "death_time": "died"}
+        staging.add("patients", rows, facts, dates_only=["death_time"])
+    if not has_deaths and not staging.is_appending:
         staging.remark("There is no death table, so only deaths that end a visit are known.")
     for table in tables["person"]:
         _add_identifiers(staging, table)

@@ -36,7 +36,8 @@ def open_tables(
         beside = {name: tables[name] for name in IN_PARTS}
         tables = _from_database(databases, staging, wanted)
         tables |= {name: [*tables[name], *shards] for name, shards in beside.items()}
-    if not tables[main]:
+    is_update = staging.is_appending and main == "person" and any(tables.values())
+    if not (tables[main] or is_update):
         raise EhrkitError(
             f"There is no OMOP table called {main} in {', '.join(map(str, paths))}. "
             "Name the folder, archive or DuckDB file that holds the tables."

@@ -30,7 +30,10 @@ def add_visits(staging: Staging, tables: Tables, options: VisitKindOptions) -> N
     """Also fill the temporary table `arrivals`: when each visit started."""
     staging.db.execute("CREATE TEMP TABLE arrivals (person VARCHAR, written VARCHAR, day DATE)")
     if not tables["visit_occurrence"]:
-        staging.remark("There is no visit_occurrence table, so no task that needs visits can run.")
+        if not staging.is_appending:
+            staging.remark(
+                "There is no visit_occurrence table, so no task that needs visits can run."
+            )
         return
     shards = {
         staging.load(f"visits_{number}", table).relation: table

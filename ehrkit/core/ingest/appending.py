@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import literal
+from ehrkit.core.ingest.ending import first_hole
 from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.staging import Staging
 from ehrkit.core.ingest.vocabularies import VOCABULARY_TABLES
@@ -18,7 +19,17 @@ STAGED_APART = (
     "patients", "visits", "events", "notes", "labels",
     "periods", "identifiers", "cohort_entries", "codes", "rejects",
 )  # fmt: skip
-_SEEDS = {"number_patients": "seed_patients", "number_visits": "seed_visits"}
+_SEEDS = {"number_patients": "patients", "number_visits": "visits"}
+# Corrections are a few rows among many. So many, and so large a share, are another numbering.
+_FEWEST_STRANGE, _STRANGE_SHARE = 5, 1 / 3
+_STRANGE = {
+    "other people": "known patient ids have another sex or birth date, so they seem to name other "
+    "people. Export them under the ids of the first extract",
+    "lost zeros": "new patient ids differ from known ones only in their leading zeros, which a "
+    "spreadsheet drops. Export the ids as text",
+    "other visits": "known visit ids have other dates, so they seem to name other visits. Give "
+    "each visit an id that stays its own",
+}
 
 
 def earlier_ingest(db: DuckDBPyConnection, source: str) -> dict[str, Any]:
@@ -47,6 +58,7 @@ class AppendingStaging(Staging):
         for table in STAGED_APART:
             db.execute(f"CREATE TEMP TABLE {table} AS FROM store.main.{table} LIMIT 0")
         super().__init__(db, source, scratch, ledger, zones)
+        self._append("known_ids")
         self._vocabulary_ends = {
             table: db.execute(f"SELECT coalesce(max(rowid), -1) FROM {table}").fetchall()[0][0]
             for table in VOCABULARY_TABLES
@@ -54,8 +66,17 @@ class AppendingStaging(Staging):
 
     def _run(self, script: str, **values: str) -> DuckDBPyConnection:
         if script in _SEEDS:
-            self._append(_SEEDS[script])
+            self._refuse_other_ids(_SEEDS[script])
+            self._append(f"seed_{_SEEDS[script]}")
         return super()._run(script, **values)
+
+    def _refuse_other_ids(self, table: str) -> None:
+        for sign, count, total in self._append(f"strange_{table}").fetchall():
+            if count >= _FEWEST_STRANGE and count > _STRANGE_SHARE * total:
+                raise EhrkitError(
+                    f"These files cannot be added to source {self._source}: {count:,} of {total:,} "
+                    f"{_STRANGE[sign]}, or ingest a whole new extract with --replace."
+                )
 
     def _append(self, script: str, **values: str) -> DuckDBPyConnection:
         return super()._run(f"append/{script}", **values)
@@ -91,13 +112,21 @@ class AppendingStaging(Staging):
                 "ends. Give the day on which the new files were extracted."
             )
         # A shifted source has no clock on which to say when a correction came.
-        arrival = None if self.date_shifted else stated_end or max(datetime.now(), end or old_end)
+        latest = max(datetime.now(), end or old_end or datetime.min)
+        arrival = None if self.date_shifted else stated_end or latest
         self._append("merge_people")
         self._append(
             "new_records", arrival=f"{literal(str(arrival)) if arrival else 'NULL'}::TIMESTAMP"
         )
         if end and old_end and not stated_end:
             end = self._supported_end(old_end, max(end, old_end))
+        if end and old_end and (hole := first_hole(db, old_end, end)):
+            end = hole[0]
+            self.remark(
+                f"Follow-up ends on {end:%Y-%m-%d}, since there are almost no visits from then "
+                f"until {hole[1]}. Append the files for that time. If there are none, ingest a "
+                "whole extract with --replace."
+            )
         self._append("merge_records")
         counts = dict(db.execute("FROM appended").fetchall())
         counts |= {table: self._drop_known_concepts(table) for table in VOCABULARY_TABLES}

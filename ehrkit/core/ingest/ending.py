@@ -1,7 +1,9 @@
 """Where a source ends. Were that too late, the silence before it would count as good health."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
+from itertools import accumulate
 
 from duckdb import DuckDBPyConnection
 
@@ -17,6 +19,7 @@ _FEWEST_EXPECTED = 20
 _FEWEST_DAYS_BEFORE = 10
 _SHORTEST_TAIL_DAYS = 14
 _RATE_DAYS = 90
+_SHORTEST_HOLE_DAYS = 21
 
 _VISITS = "SELECT coalesce(start_time, end_time) AS start, end_time AS finish FROM visit_keys"
 _RECORDS = """
@@ -49,6 +52,27 @@ def source_end(db: DuckDBPyConnection) -> tuple[datetime | None, int]:
             )"""
     ).fetchall()
     return end, sum(count for day, count in days if day > end.date())
+
+
+def first_hole(
+    db: DuckDBPyConnection, since: datetime, until: datetime
+) -> tuple[datetime, date] | None:
+    """Where visits all but stop for weeks, as when a month's files are left out, and the day on
+    which they go on.
+    """
+    lately = since.date() - timedelta(days=_RATE_DAYS)
+    counts = [one for one in _counts_by_day(db, _VISITS) if lately < one[0] <= until.date()]
+    days, totals = [day for day, _ in counts], list(accumulate(count for _, count in counts))
+    known = bisect_right(days, since.date())
+    # Visits that are dated only by their month show no rate.
+    if known < _FEWEST_DAYS_BEFORE:
+        return None
+    expected = _SHORTEST_HOLE_DAYS * totals[known - 1] / ((since.date() - days[0]).days + 1)
+    for place in range(known - 1, len(days)) if expected >= _FEWEST_EXPECTED else ():
+        after = bisect_right(days, days[place] + timedelta(days=_SHORTEST_HOLE_DAYS))
+        if after < len(days) and totals[after - 1] - totals[place] <= _SLOWDOWN * expected:
+            return max(since, datetime.combine(days[place], time.max)), days[after]
+    return None
 
 
 def _counts_by_day(db: DuckDBPyConnection, rows: str) -> list[tuple[date, int]]:

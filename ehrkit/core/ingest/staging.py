@@ -57,7 +57,8 @@ class Staging:
     date_shifted = False
     """Set this if each patient's dates are moved by an offset of their own."""
     is_appending = False
-    """Whether the source exists already. Rows may then name its patients and visits."""
+    """Whether the source exists already. Rows may then name its patients and visits, whose ids
+    are the `source_id` of the views `known_patient_ids` and `known_visit_ids`."""
     stays_unordered = False
     """Set this if the source has no dates, and does not say which of a patient's stays came first.
     Place them apart, each in its own period of enrolment. An example then sees only its own."""

@@ -22,7 +22,7 @@ EXCEPT FROM stored_visits;
 DELETE FROM store.main.visits WHERE visit_id IN (SELECT visit_id FROM changed_visits);
 INSERT INTO store.main.visits FROM changed_visits ORDER BY visit_id;
 
--- Stays that are new, have ended, or end later than was said, with the visits that lie in them.
+-- Stays that are new, have ended, or end at another time than was said, with the visits that lie in them.
 CREATE TEMP TABLE moved_stays AS
 SELECT
     stay.patient_id, stay.start_time, stay.until, stay.billed_at, stay.closed_at,
@@ -35,6 +35,6 @@ LEFT JOIN stored_visits AS old ON old.visit_id = changed.visit_id
 JOIN visit_keys AS part ON part.patient_id = stay.patient_id
     AND (part.visit_id = stay.visit_id OR stay.is_stay AND part.start_time BETWEEN stay.start_time AND stay.until)
 JOIN visit_numbers AS part_number ON part_number.staged = part.visit_id
-WHERE coalesce(changed.end_time > old.end_time, changed.end_time IS NOT NULL OR old.visit_id IS NULL)
+WHERE coalesce(changed.end_time <> old.end_time, changed.end_time IS NOT NULL OR old.visit_id IS NULL)
     AND changed.patient_id IN (SELECT patient_id FROM stored_patients)
 GROUP BY ALL

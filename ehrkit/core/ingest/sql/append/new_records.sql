@@ -13,7 +13,7 @@ CREATE TEMP VIEW billing_rows AS
 SELECT rowid AS place, patient_id, visit_id, time, known_at FROM store.main.events
 WHERE kind IN ('diagnosis', 'procedure') OR kind = 'other' AND known_at IS NULL;
 
-CREATE TEMP VIEW summaries AS
+CREATE TEMP VIEW stored_summaries AS
 SELECT rowid AS place, patient_id, visit_id, time, known_at FROM store.main.notes
 WHERE category = 'discharge_summary';
 
@@ -21,21 +21,24 @@ UPDATE store.main.events SET time = new_time, known_at = new_known_at
 FROM released(billing_rows) WHERE rowid = place;
 
 UPDATE store.main.notes SET time = new_time, known_at = new_known_at
-FROM released(summaries) WHERE rowid = place;
+FROM released(stored_summaries) WHERE rowid = place;
 
 -- A record has a slot, such as one patient's test at one time, and a content, such as its result.
 -- Both are 64-bit hashes, compared within one patient.
 CREATE TEMP MACRO event_slot(time, kind, system, code, visit_id) AS
     hash(time, system, code, if(kind IN ('diagnosis', 'procedure') OR time IS NULL, visit_id, NULL));
 
+CREATE TEMP MACRO event_content(value, unit, result, comparator) AS
+    hash(value, lower(unit), lower(result), comparator);
+
 CREATE TEMP TABLE given_events AS
 SELECT events.* REPLACE (stored AS visit_id), event_slot(time, kind, system, code, stored) AS slot,
-    hash(value, unit, result, comparator) AS content
+    event_content(value, unit, result, comparator) AS content
 FROM temp.events LEFT JOIN visit_numbers ON staged = visit_id;
 
 CREATE TEMP TABLE stored_events AS
 SELECT patient_id, event_slot(time, kind, system, code, visit_id) AS slot,
-    hash(value, unit, result, comparator) AS content, known_at
+    event_content(value, unit, result, comparator) AS content, known_at
 FROM store.main.events AS old
 SEMI JOIN (SELECT DISTINCT patient_id, time FROM given_events) AS new
     ON new.patient_id = old.patient_id AND new.time IS NOT DISTINCT FROM old.time;
