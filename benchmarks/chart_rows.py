@@ -6,6 +6,7 @@ The default, 100 million rows, needs about 3 GB of temporary space. The targets 
 the time of the tenth, and an append in under a tenth of the time of the whole.
 """
 
+import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -67,7 +68,11 @@ def write_charts(folder, stays, per_stay, first_step=0):
 
 
 def ingest(folder, store, *flags):
-    return measure(*EHRKIT, "ingest", "mimic", folder, "--db", store, "--memory", "4GB", *flags)
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    cost = measure(*EHRKIT, "ingest", "mimic", folder, "--db", store, "--memory", "4GB", *flags)
+    busy = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    print(f"{folder.name}: {cost}, {busy:.1f} s of CPU time", flush=True)
+    return cost
 
 
 def require_events(store, expected):
@@ -82,20 +87,22 @@ def main(millions):
     costs = []
     with tempfile.TemporaryDirectory() as scratch:
         for size in (stays // 10, stays):
-            folder, store = Path(scratch, f"stays-{size}"), Path(scratch, f"{size}.duckdb")
+            folder, store = (
+                Path(scratch, f"{size * ROWS_PER_STAY:,} rows"),
+                Path(scratch, f"{size}.duckdb"),
+            )
             write_charts(folder, size, ROWS_PER_STAY)
             for name, query in {"patients": PATIENTS, "admissions": ADMISSIONS}.items():
                 duckdb.sql(query.format(stays=size)).write_csv(str(folder / f"{name}.csv"))
             costs.append(ingest(folder, store))
             require_events(store, size * ROWS_PER_STAY)
-            print(f"{size * ROWS_PER_STAY:>13,} rows: {costs[-1]}", flush=True)
         # Every stay gets later rows, so that no part of the store can be passed over.
         more = ROWS_PER_STAY // 100
-        write_charts(Path(scratch, "later"), stays, more, first_step=ROWS_PER_STAY)
-        appended = ingest(Path(scratch, "later"), store, "--append")
+        later = Path(scratch, f"{stays * more:,} more")
+        write_charts(later, stays, more, first_step=ROWS_PER_STAY)
+        appended = ingest(later, store, "--append")
         require_events(store, stays * (ROWS_PER_STAY + more))
     tenth, whole = costs
-    print(f"{stays * more:>13,} more: {appended}")
     print(f"The whole took {whole.seconds / tenth.seconds:.1f} times as long as the tenth.")
     print(f"The append took {appended.seconds / whole.seconds:.1%} of the time of the whole.")
 

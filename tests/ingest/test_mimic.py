@@ -244,7 +244,7 @@ def test_the_icu_tables_of_the_third_demo(bench, shared_data):
     [charts] = [one for name, one in bench.accounts.items() if name.endswith("chartevents")]
     assert (charts.read, charts.skipped) == (758_355, {"marked as an error": 648})
     heart_rates = "SELECT count(value) FROM events WHERE code IN ('211', '220045')"
-    assert bench.column(heart_rates) == [15_485]
+    assert bench.column(heart_rates) == [15_485 - 1]  # One of them is among the errors.
 
 
 def test_the_demo_as_a_spreadsheet_saved_it(bench, shared_data):

@@ -89,7 +89,7 @@ def test_each_row_is_known_when_it_could_be_read(whole):
         ("9269-2", "13.0", at("2150-01-02 09:20")),
         ("223758", "Comfort measures only", at("2150-01-02 12:00")),
         ("221906", "0.2", at("2150-01-02 01:05")),
-        ("221906", "8.0", at("2150-01-02 09:00")),
+        ("221906/total", "8.0", at("2150-01-02 09:00")),
         ("225168", "350.0", at("2150-01-02 03:00")),
         ("225792", None, at("2150-01-02 01:30")),
         ("BLOOD", "E. COLI", at("2150-01-05 09:00")),
@@ -136,3 +136,5 @@ def test_tables_are_chosen_or_left_out(bench, cli):
     for tables, message in (("charts", "Choose among: .*chartevents"), ("omr", "has no file")):
         with pytest.raises(EhrkitError, match=message):
             bench.ingest("mimic", tables=tables, replace=True)
+    with pytest.raises(EhrkitError, match="needs edstays"):
+        bench.write(triage=TABLES["triage"]).ingest("mimic", replace=True)

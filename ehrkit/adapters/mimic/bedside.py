@@ -1,5 +1,7 @@
 """Where MIMIC's charts, fluids, cultures, administrations and transfers go in the store."""
 
+from dataclasses import replace
+
 from ehrkit.adapters.mimic.layouts import OF_ADMISSION, Layout, dictionary
 
 ITEM = "MIMIC-ITEM"
@@ -7,6 +9,8 @@ COMA_SCORE_PARTS = ("220739", "223900", "223901")
 """MetaVision charts no total."""
 
 _ITEM_ID = "tidy_id(itemid::VARCHAR)"
+# Under the drug's own code, the total of an infusion would be taken for another dose.
+_TOTAL_ID = f"{_ITEM_ID} || '/total'"
 # The chart items that have the LOINC code of a lab item, and would count its results twice.
 _COPIED_LABS = """
     776 778 780 1126 1529 220228 220235 220545 220546 220581 220587 220602 220603 220615 220621
@@ -72,7 +76,8 @@ def _inputs(skip: dict[str, str], more: str = "") -> Layout:
         unit=f"if({_HAS_RATE}, rateuom, amountuom)",
     )
     skip = skip | {"no infusion": f"NOT ({_HAS_RATE})", "no end": "is_blank(endtime::VARCHAR)"}
-    totals = _items("measurement", "", skip, time="endtime", value="amount", unit="amountuom")
+    columns = {"time": "endtime", "known_at": "storetime", "value": "amount", "unit": "amountuom"}
+    totals = _events("measurement", ITEM, _TOTAL_ID, "", skip, **columns)
     return given.then("totals of infusions", totals)
 
 
@@ -127,10 +132,16 @@ _DRGS = Layout(
         "billed": "true",
     },
 ).then("names", dictionary("", _DRG_SYSTEM, "drg_code", "description"))
+_TOTALS = replace(
+    dictionary("", f"'{ITEM}'", _TOTAL_ID, "tidy(label) || ', total infused'"),
+    skip={"an item of CareVue": "try_cast(itemid AS INTEGER) < 220000"},
+)
 _OF_BOTH = {
     "drgcodes": _DRGS,
     "services": _places("MIMIC-SERVICE", "curr_service", "transfertime", "curr_service"),
-    "d_items": dictionary("itemid label", f"'{ITEM}'", _ITEM_ID, "label"),
+    "d_items": dictionary("itemid label", f"'{ITEM}'", _ITEM_ID, "label").then(
+        "totals of infusions", _TOTALS
+    ),
 }
 _HAS_AMOUNT = "NOT is_blank(amount::VARCHAR)"
 _WARD = "coalesce(tidy(curr_careunit), if(is_blank(curr_wardid::VARCHAR), NULL, 'ward'))"

@@ -55,6 +55,11 @@ def stage_release(paths: Sequence[Path], staging: Staging, options: TableChoiceO
     chosen = options.chosen([*_ESSENTIAL, *known], files)
     # Stays and dictionaries are always read, since the records mean little without them.
     layouts = {n: one for n, one in known.items() if n in chosen or one.into in ("visits", "codes")}
+    if "edstays" not in files and (lost := sorted(files.keys() & layouts & EMERGENCY.keys())):
+        raise EhrkitError(
+            f"{files[lost[0]][0].name} needs edstays.csv, which says when its stays were. Add that "
+            f"file, or give --tables -{lost[0]}."
+        )
     # Every header is checked before any long file is read.
     tables = [
         (name, table)
