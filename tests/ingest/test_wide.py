@@ -257,3 +257,34 @@ def test_the_covid_spreadsheet_as_published(bench):
     folder = Path(os.environ["EHRKIT_TEST_DATA"], "tjh-covid")
     ehrkit.open(bench.path).ingest("table", folder, mapping=mapping)
     assert bench.rows("SELECT count(*), count_if(died) FROM visits") == [(375, 174)]
+
+
+def test_the_end_of_a_one_day_stay_is_not_known_at_its_start(bench):
+    rows = [
+        f"{n},a,2020-01-01,2020-01-0{1 + n % 3},{n},{n % 7},{n % 5},I10,{n % 2}" for n in range(30)
+    ]
+    rows += ["1,b,2020-01-01,2020-01-09,1,1,1,I10,0", "Total,,,,,,,,15"]
+    bench.write(stays="\n".join(["id,stay,in,out,Neut%,Neut#,cost,dx,bad", *rows]))
+    summary = ingest(
+        bench,
+        """{columns: {patient_id: id, visit_id: stay, start_time: in, end_time: out}, outcomes: bad,
+            known_at_start: ["Neut%", "Neut#"], known_at_end: cost, diagnoses: dx}""",
+    )
+    assert summary.stored["patients"] == 30
+    store = ehrkit.open(bench.path)
+    for moment, is_seen in (("start", False), ("end", True)):
+        cohort = store.cohort("outcome", moment=moment)
+        # Patient 1 has two stays of one day, whose outcomes differ.
+        assert (cohort.examples, cohort.positives) == (29, 14)
+        names = " ".join(cohort.features().names)
+        assert "Neut%" in names and "Neut#" in names
+        assert ("cost" in names, "I10" in names) == (is_seen, is_seen)
+
+
+def test_a_scale_with_labelled_ends_stays_numeric(bench):
+    frame = pl.DataFrame({"id": [1.0, 2, 3, 4, 5], "pain": [0.0, 1, 9, 10, 99]})
+    labels = {"pain": {0: "None", 10: "Worst", 99: "Asleep"}}
+    pyreadstat.write_sav(frame, str(bench.folder / "ward.sav"), variable_value_labels=labels)
+    ingest(bench, "{columns: {patient_id: id}, known_at_start: pain}")
+    values = bench.column("SELECT coalesce(value::VARCHAR, result) FROM events ORDER BY patient_id")
+    assert values == ["0.0", "1.0", "9.0", "10.0", "Asleep"]

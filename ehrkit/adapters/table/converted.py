@@ -28,6 +28,8 @@ _READSTAT = {
 MOST_WORKBOOK_BYTES = 4 * 10**9
 MOST_SHEET_CELLS = 5 * 10**8
 _CELLS_AT_ONCE = 5_000_000
+_MOST_UNLABELLED = 0.2
+_NO_ANSWER = r"(?i)missing|know|refus|declin|^n/?a$|^not (app|ask|ass|don|meas|rec|stat)"
 
 
 class ConvertedFile(InputFile):
@@ -166,10 +168,13 @@ def _data_set(file: InputFile, scratch: Path, encoding: str | None) -> Iterator[
     )
     _, about = read(metadataonly=True)
     step, first = max(_CELLS_AT_ONCE // about.number_columns, 1), 0
+    labels: dict[str, dict[float, str]] = {}
     while True:
         frame, _ = read(row_offset=first, row_limit=step)
+        for name, given in () if first else about.variable_value_labels.items():
+            labels[name] = _names_of_groups(frame[name], given)
         yield frame.select(
-            _as_shown(pl.col(name), kind, about.variable_value_labels.get(name, {}))
+            _as_shown(pl.col(name), kind, labels.get(name, {}))
             for name, kind in frame.schema.items()
         )
         first += step
@@ -177,14 +182,32 @@ def _data_set(file: InputFile, scratch: Path, encoding: str | None) -> Iterator[
             return
 
 
-def _as_shown(column: pl.Expr, kind: pl.DataType, labels: dict[Any, str]) -> pl.Expr:
+def _names_of_groups(column: pl.Series, labels: dict[Any, str]) -> dict[float, str]:
+    """A scale may have labels for its ends only, as 0 for no pain. Its numbers stay numbers."""
+    named = {float(code): label for code, label in labels.items() if not isinstance(code, str)}
+    if not column.dtype.is_numeric():
+        return {}
+    values = column.drop_nulls().cast(float)
+    unnamed = values.filter(~values.is_in(list(named)))
+    if len(unnamed) <= _MOST_UNLABELLED * len(values):
+        return named
+    # Codes for a missing value lie well off the scale, as -9 or 99 do.
+    lowest, highest = unnamed.sort()[[0, -1]]
+    reach = max((highest - lowest) / 4, 1)
+    return {
+        code: label
+        for code, label in named.items()
+        if not lowest - reach <= code <= highest + reach or re.search(_NO_ANSWER, label)
+    }
+
+
+def _as_shown(column: pl.Expr, kind: pl.DataType, named: dict[float, str]) -> pl.Expr:
     """A numeric code stands for its label, as 1 for male. A code that is text stands for itself."""
     import polars as pl
 
     if not kind.is_numeric():
         return column.cast(pl.String).replace("", None)
     text = column.cast(pl.String).str.strip_suffix(".0")
-    named = {float(code): label for code, label in labels.items() if not isinstance(code, str)}
     return column.cast(pl.Float64).replace_strict(named, default=text) if named else text
 
 

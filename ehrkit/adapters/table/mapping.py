@@ -182,6 +182,9 @@ def _is_range(table: InputTable, entry: str) -> bool:
 
 
 def require_heading(table: InputTable, heading: str) -> str:
+    written = [text.strip().lower() for text in table.headings or ()]
+    if heading.strip().lower() in written:
+        return table.columns[written.index(heading.strip().lower())]
     name = column_name(heading)
     table.require([name], f"Mend the mapping. {nearest(name, table.columns).split('Choose')[0]}")
     return name

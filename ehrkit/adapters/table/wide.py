@@ -75,9 +75,10 @@ class WideFile(WideRows):
 
     def add_events(self, system: str | None, links_visits: bool) -> None:
         owner = {k: v for k, v in self._owner.items() if links_visits or k != "visit_id"}
-        for fate, moment in _KNOWN.items():
+        for fate, when in _KNOWN.items():
             if not (names := self._listed(fate)):
                 continue
+            moment = self._stay_end() if fate == "known_at_end" else when
             variables = ", ".join(f"({', '.join(self._variable(name))})" for name in names)
             rows = self._cells(names) if fate == "known_at_time" else self._of_stays(names, fate)
             table = self.input(
@@ -109,6 +110,12 @@ class WideFile(WideRows):
                 }
                 table = self.input(f": {fate}", query)
                 self._staging.add("events", table, owner | columns, skip=_BLANK)
+
+    def _stay_end(self) -> str:
+        """One date may stand for both ends of a stay, and its records must tell them apart."""
+        start, end = map(self._table.read_time, ("_start_time", "_end_time"))
+        is_one_day = f"{end} = {start} AND {end}::TIME = '00:00'"
+        return f"if({is_one_day}, end_of_day({end})::VARCHAR, _end_time)"
 
     def add_labels(self) -> None:
         if not (names := self._listed("outcomes")):

@@ -8,6 +8,7 @@ from ehrkit.ingest import InputTable
 from ehrkit.sql import literal, load_sql
 
 _OLDEST = 130
+_TOTALS = "(grand )?(totals?|sum|mean|average|median):?"
 
 
 class WideRows:
@@ -58,6 +59,9 @@ class WideRows:
                 roles[role] = f"last_value({roles[role]} IGNORE NULLS) OVER (ORDER BY data_row)"
         cells = [table.optional(name) for name in table.columns]
         filler = table.filler(cells)
+        person = self._mapping.columns.get("patient_id")
+        first = table.optional((person and person.found_in(table)) or table.columns[0])
+        filler["a row of totals"] = f"regexp_full_match(trim({first}::VARCHAR), '{_TOTALS}', 'i')"
         for reason, when in filler.items():
             count = f"SELECT count(*) FROM {self._loaded} AS input WHERE {when}"
             self._staging.leave_out(self.name, skipped={reason: db.execute(count).fetchall()[0][0]})

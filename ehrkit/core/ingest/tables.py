@@ -156,6 +156,14 @@ def unique_columns(file: str, headings: Sequence[str]) -> list[str]:
     """Column names for a file's headings."""
     columns = [column_name(text) or f"unnamed_{n}" for n, text in enumerate(headings, 1)]
     if len(set(columns)) < len(columns):
+        # A blood count has both Neut% and Neut#.
+        columns = [
+            column_name(text.replace("%", " percent ").replace("#", " count ")) or name
+            if columns.count(name) > 1
+            else name
+            for name, text in zip(columns, headings, strict=True)
+        ]
+    if len(set(columns)) < len(columns):
         repeated = next(column for column in columns if columns.count(column) > 1)
         raise EhrkitError(f"{file} has two columns called {repeated[:30]}. Rename or remove one.")
     return columns

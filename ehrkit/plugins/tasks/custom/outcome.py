@@ -4,7 +4,17 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from ehrkit import CommaSeparated, Design, Duration, EhrkitError, NoData, Source, Task, TaskOptions
+from ehrkit import (
+    CommaSeparated,
+    Design,
+    Duration,
+    EhrkitError,
+    NoData,
+    Source,
+    Task,
+    TaskOptions,
+    Withheld,
+)
 from ehrkit.plugins.tasks.custom.task import Custom
 from ehrkit.sql import literal
 
@@ -13,7 +23,15 @@ if TYPE_CHECKING:
 
 # What is known at a bare date is known by the end of that day.
 _AT_START = "if({0}::TIME = '00:00', end_of_day({0}), {0})"
-_STAYS = "SELECT patient_id, start_time, end_time FROM visits WHERE parent_id IS NULL"
+# A label has only its stay's start, so stays that start together are one.
+_STAYS = """SELECT patient_id, start_time, max(end_time) AS end_time
+    FROM visits WHERE parent_id IS NULL GROUP BY ALL"""
+# Where a stay ends on its first day, the clock alone does not hide what was known at its end.
+_AT_SUDDEN_END = f"""EXISTS (
+    FROM visits AS stay
+    WHERE stay.visit_id = events.visit_id AND end_time <= {_AT_START.format("start_time")}
+        AND (events.kind IN ('diagnosis', 'procedure') OR time = end_time AND time > start_time)
+)"""
 
 
 class OutcomeOptions(TaskOptions):
@@ -45,13 +63,15 @@ class Outcome(Task):
         moment = (source.frozen or {}).get("moment") or self._moment(source)
         cutoff = {"start": _AT_START.format("start_time"), "end": "end_time"}.get(moment)
         moments = cutoff and f"SELECT patient_id, {cutoff} AS cutoff FROM ({_STAYS})"
+        withheld = Withheld(_AT_SUDDEN_END if moment == "start" else "false")
         if not source.labelled:
-            return Design(self.name, "", moments=moments)
+            return Design(self.name, "", moments=moments, withheld=withheld)
         options = self.options
         given = {"duration": options.duration, "split": options.split}
         named = {role: _heading(source, name, role) for role, name in given.items() if name}
         named["label"] = label = _heading(source, options.column, "column", list(named.values()))
-        values = (f"max(value) FILTER (name = {literal(v)}) AS {k}" for k, v in named.items())
+        agreed = "if(min(value) {0} = max(value) {0}, max(value) {0}, NULL) AS {1}"
+        values = (agreed.format(f"FILTER (name = {literal(v)})", k) for k, v in named.items())
         rows = f"""SELECT patient_id, time AS start_time, {", ".join(values)}
                    FROM labels WHERE label_set = 'outcomes' GROUP BY ALL"""
         stays = f"JOIN ({_STAYS}) USING (patient_id, start_time)" if cutoff else ""
@@ -73,6 +93,7 @@ class Outcome(Task):
             question=f"Predicted at the {moment} of a stay. {question}" if cutoff else question,
             entry=replace(design.entry, reason="no outcome", remedy=""),
             moments=moments,
+            withheld=withheld,
             frozen={**design.frozen, "moment": moment},
         )
 
@@ -88,7 +109,7 @@ class Outcome(Task):
                 EXISTS (
                     FROM events JOIN visits USING (visit_id)
                     WHERE known_at > {_AT_START.format("start_time")}
-                )"""
+                ) OR EXISTS (FROM events WHERE {_AT_SUDDEN_END})"""
         ).fetchall()
         if not of_stays and self.options.moment:
             raise EhrkitError("Each dated row has its own outcome here. Leave out --moment.")
