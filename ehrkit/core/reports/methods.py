@@ -108,7 +108,7 @@ def _cohort(methods: Methods, performance: Performance) -> None:
         competing = ", and death without the event was a competing risk" * target.competing  # type: ignore[union-attr]
         horizon = spell_days(target.horizon)  # type: ignore[union-attr, arg-type]
         methods.add(
-            "censoring", f"Times were right-censored, the horizon was {horizon}{competing}."
+            "censoring", f"Times were right-censored, with a horizon of {horizon}{competing}."
         )
 
 
