@@ -238,3 +238,11 @@ def test_random_sets_match_as_an_obvious_twin_does(tmp_path):
             assert {name for (name,) in found.fetchall()} == expected
             sizes.add(len(expected))
     assert len(sizes) > 5
+
+
+def test_drug_codes_that_would_miss_their_own_drug(tmp_path):
+    names = {"RxNorm:36437": "sertraline", "RxNorm:312941": "Zoloft 50 MG", "NDC:54429725": "Lasix"}
+    store = diagnosed(tmp_path, names)
+    with pytest.raises(EhrkitError, match="as in drug:sertraline"):
+        store.cohort("onset", codes="RxNorm:36437")
+    assert store.cohort("onset", codes="exact:RxNorm:36437,NDC:0054-4297-25").positives == 2

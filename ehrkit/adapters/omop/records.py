@@ -139,6 +139,6 @@ def add_cohorts(staging: Staging, tables: Tables) -> None:
         }
         staging.add("codes", table, {"system": "'cohort'", **named})
     entered = "SELECT DISTINCT cohort FROM cohort_entries SEMI JOIN patient_keys USING (patient_id)"
-    staging.add(
-        "codes", staging.query("Cohorts", entered), {"system": "'cohort'", "code": "cohort"}
-    )
+    if staging.db.execute(f"{entered} LIMIT 1").fetchone():
+        rows = staging.query("Cohorts", entered)
+        staging.add("codes", rows, {"system": "'cohort'", "code": "cohort"})

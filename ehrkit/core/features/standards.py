@@ -41,10 +41,10 @@ class Standards:
         # The commonest unit of a code comes first, and its others convert to that.
         tests = tests.sort(~pl.col("has_number"), -pl.col("len").cast(pl.Int64), *TEST)
         measures = _measures(tests)
-        faint = pl.Series([measure and measure.analyte.faint for measure in measures], dtype=float)
+        faint = pl.Series([one and one.analyte.faint for one in measures], dtype=pl.Float64)
         limited = _rules(tests, measures).with_columns(faint=faint).drop_nulls("lowest")
-        limited = limited.with_columns(lowest="faint").lazy()
-        outside = rows.join(limited, on=WRITTEN_TEST).remove(_is_possible())
+        limited = limited.with_columns(lowest="faint")
+        outside = rows.join(limited.lazy(), on=WRITTEN_TEST).remove(_is_possible())
         is_placeholder = pl.col("value").is_in([float(value) for value in PLACEHOLDERS])
         found = outside.group_by(WRITTEN_TEST).agg(
             odd=(~is_placeholder).sum(), placeholders=is_placeholder.sum()

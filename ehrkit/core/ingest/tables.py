@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import duckdb
@@ -18,6 +19,7 @@ ABSENT = "NULL::VARCHAR"
 """SQL for a column that the table lacks."""
 
 
+@lru_cache(maxsize=2_000)
 def column_name(heading: str) -> str:
     """`patient_id` for ` Patient ID`."""
     return re.sub(r"\W+", "_", heading.lower()).strip("_")

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 
 from ehrkit.core.base.sql import literal, load_sql
+from ehrkit.core.vocabulary.drugs import ingredients_of
 from ehrkit.core.vocabulary.hierarchy import FROZEN_KEY, has_vocabulary, placed
+from ehrkit.core.vocabulary.ingredients import drugs_containing
 from ehrkit.core.vocabulary.matching import (
     Pairs,
     among,
@@ -78,6 +80,19 @@ def in_further_categories(source: Scope, entries: Sequence[str]) -> Pairs:
     return set(found.select("stored_system", "stored_code").rows()) - wanted - excluded
 
 
+def other_products(source: Scope, entries: Sequence[str]) -> tuple[list[str], Pairs]:
+    """The ingredients that a set gives by their RxNorm code, and the unlisted drugs whose names
+    have them.
+    """
+    broad = [code for code in parse_all(entries) if not (code.excluded or code.exact)]
+    names = _names_of_concepts(source, [code for code in broad if code.system == "RxNorm"])
+    drugs = sorted(name.lower() for name in names if name.lower() in ingredients_of(name))
+    if not drugs:
+        return [], set()
+    wanted, excluded = matched_codes(source, entries)
+    return drugs, drugs_containing(source, drugs) - wanted - excluded
+
+
 def hidden_descendants(source: Scope, entries: Sequence[str]) -> str | None:
     """A condition on `used_codes` for those that may lie beneath an entry with nothing to show it:
     their ancestors are unknown, and either they or the entry have no name.
@@ -111,12 +126,7 @@ def readable(source: Scope, entries: Sequence[str], kind: str) -> str:
 
 def names_of(source: Scope, codes: Sequence[Code]) -> set[str]:
     """What the entries themselves are called, by the source, the vocabulary or ICD."""
-    concepts = listed(code for code in codes if code.system in WITH_DESCENDANTS)
-    query = f"""SELECT description FROM (
-            SELECT system, code, description FROM codes
-            UNION ALL SELECT system, code, name FROM our_concepts
-        ) WHERE {concepts} AND description IS NOT NULL"""
-    names = {name for (name,) in source.db.execute(query).fetchall()}
+    names = _names_of_concepts(source, [code for code in codes if code.system in WITH_DESCENDANTS])
     names |= {code.code for code in codes if code.system == "title"}
     icd = [code[:2] for code in codes if code.system in ("ICD9CM", "ICD10CM")]
     if icd and not any(code.system == "title" for code in codes):
@@ -127,3 +137,11 @@ def names_of(source: Scope, codes: Sequence[Code]) -> set[str]:
 
         names |= set(titles(pl.DataFrame(icd, ["system", "code"], orient="row")).drop_nulls())
     return names
+
+
+def _names_of_concepts(source: Scope, codes: Sequence[Code]) -> set[str]:
+    query = f"""SELECT description FROM (
+            SELECT system, code, description FROM codes
+            UNION ALL SELECT system, code, name FROM our_concepts
+        ) WHERE {listed(codes)} AND description IS NOT NULL"""
+    return {name for (name,) in source.db.execute(query).fetchall()}

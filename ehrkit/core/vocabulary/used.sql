@@ -24,7 +24,12 @@ FROM stored
 UNION
 SELECT stored.system, stored.code, kind, concept.system, concept.code, coalesce(name, description)
 FROM (FROM stored WHERE system = 'OMOP') AS stored
-JOIN our_concepts AS concept ON concept_id = try_cast(stored.code AS BIGINT);
+JOIN our_concepts AS concept ON concept_id = try_cast(stored.code AS BIGINT)
+UNION
+-- Most NDCs begin with a zero. If none does, they were saved as numbers.
+SELECT system, code, kind, system, lpad(code, 11, '0'), description FROM stored
+WHERE system = 'NDC' AND regexp_full_match(code, '\d{7,10}')
+    AND NOT EXISTS (FROM stored WHERE system = 'NDC' AND code ^@ '0' AND code <> '0');
 
 -- What the vocabulary tables add to each entry of a code set. A null code marks one as looked up.
 CREATE TEMP TABLE expansions (entry VARCHAR, system VARCHAR, code VARCHAR);

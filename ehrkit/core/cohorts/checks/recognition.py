@@ -52,6 +52,8 @@ def unmatched_rows(source: Source, records: Records, kinds: list[str]) -> Iterat
         yield from _unlisted_systems(source, records, "medication", "drug orders")
     if "diagnosis" in kinds or ("other" in kinds and "SNOMED" in systems):
         yield from _unlisted_descendants(source, records)
+    if "RxNorm" in systems and not records.drugs:
+        yield from _other_products(source, records)
     if "CCSR" in systems:
         yield from _further_categories(source, records)
     if "diagnosis" in kinds:
@@ -110,6 +112,17 @@ def _unlisted_descendants(source: Source, records: Records) -> Iterator[Finding]
                 "",
                 stops=False,
             )
+
+
+def _other_products(source: Source, records: Records) -> Iterator[Finding]:
+    drugs, products = misses.other_products(source, records.codes)
+    missed, stops, _ = _patients_missed(source, records, f"FROM used_codes WHERE {among(products)}")
+    if missed:
+        yield Finding(
+            f"{missed:,} patients have a listed ingredient under another name or code",
+            f"Write it as in drug:{drugs[0]}, or put exact: before its RxNorm code",
+            stops,
+        )
 
 
 def _further_categories(source: Source, records: Records) -> Iterator[Finding]:
