@@ -147,7 +147,8 @@ def _set_groups_aside(
     """Move whole groups of training patients to `part`, in random order, to about their share."""
     sizes = np.bincount(groups[parts == TRAIN])
     order = random.permutation(np.flatnonzero(sizes))
-    chosen, owed = [], share * sizes.sum()
+    chosen: list[int] = []
+    owed = share * sizes.sum()
     for group in order:
         if sizes[group] < 2 * owed and len(chosen) < len(order) - 1:
             chosen.append(group)
