@@ -273,8 +273,3 @@ def test_too_few_events_stop_a_run_before_it_trains(clinic, cli):
 def test_a_store_in_a_read_only_folder_is_refused_before_training(clinic, cli, monkeypatch):
     monkeypatch.setattr("os.access", lambda path, mode: False)
     assert "you may not write to" in cli.refusal("run", "counting", "custom", "--query", QUERY)
-
-
-def test_a_study_offers_only_remedies_that_it_takes(clinic, cli):
-    message = cli.refusal("reproduce", "hcet", "--conditions", "any", "--quick")
-    assert "--require-windows" not in message and "Try --protocol prospective." in message

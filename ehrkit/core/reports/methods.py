@@ -122,6 +122,11 @@ def _development(methods: Methods, performance: Performance) -> None:
         else "as far as they were known at the prediction time"
     )
     methods.add("inputs", f"The model read {inputs or 'the records'}, {when}.")
+    methods.add(
+        "missing",
+        "Nobody was left out for lacking an input, other than by the exclusions above. A condition "
+        "or test without a record was given to the model as not recorded.",
+    )
     if record.trained_in:
         methods.add("splits", "The model, its calibration and any threshold were left unchanged.")
         overlap = "could not be recognised" if record.shared else "were left out, if recognised"

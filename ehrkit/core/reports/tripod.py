@@ -77,8 +77,7 @@ def _answers(
         "9b": said("inputs"),
         "10": partly(said("size"), "why that is enough"),
         "11": partly(
-            "Nobody was left out for a missing input unless the flow of patients says so. "
-            f"{said('censoring')} {see('missing-data')}".replace("  ", " "),
+            f"{said('missing', 'censoring')} {see('missing-data')}",
             "how the model treats an absent value, from its page in the manual",
         ),
         "12a": said("splits"),

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from ehrkit import (
     CommaSeparated,
@@ -122,8 +123,18 @@ class Outcome(Task):
         return (self.options.moment or "start") if of_stays else "row"
 
     @classmethod
-    def check_options(cls, trial: "Trial") -> dict[str, Any]:
-        return {"moment": "start"}
+    def check_sample(cls, trial: "Trial") -> Path:
+        folder = trial.new_folder()
+        starts = {number: f"2020-06-{10 + number} 08:00" for number in range(4)}
+        tables = {
+            "patients": ["patient_id", *map(str, starts)],
+            "visits": ["patient_id,start_time", *(f"{n},{time}" for n, time in starts.items())],
+            "labels": ["patient_id,time,value,label_set"]
+            + [f"{n},{time},{n % 2},outcomes" for n, time in starts.items()],
+        }
+        for name, rows in tables.items():
+            (folder / f"{name}.csv").write_text("\n".join(rows))
+        return folder
 
 
 def _heading(source: Source, asked: str | None, flag: str, taken: list[str] | None = None) -> str:
