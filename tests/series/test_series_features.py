@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from ehrkit import EhrkitError, FlatFeatures
-from ehrkit.features import LookBacks, SeriesFeatures
+from ehrkit.features import LookBacks, SeriesFeatures, Summaries
 from tests.series.stays import START, context, draw, examples_of
 
 HOUR = timedelta(hours=1)
@@ -103,10 +103,13 @@ def test_defaults_follow_the_time_scale_and_are_saved(stretch, step, look_backs,
     longer = (pl.col("^(time|known_at|cutoff)$") - START) * stretch + START
     train = examples_of(examples.with_columns(longer), events.with_columns(longer))
     SeriesFeatures().fit(train, context(tmp_path)).save(tmp_path)
-    FlatFeatures(["labs"], groups=[LookBacks()]).fit(train, context(tmp_path)).save(tmp_path)
+    FlatFeatures(["labs"], groups=[LookBacks(), Summaries(adaptive=True)]).fit(
+        train, context(tmp_path)
+    ).save(tmp_path)
 
     assert SeriesFeatures().load(tmp_path).time_step == step
-    FlatFeatures(["labs"], groups=[loaded := LookBacks()]).load(tmp_path)
+    FlatFeatures(["labs"], groups=[loaded := LookBacks(), whole := Summaries()]).load(tmp_path)
+    assert whole.step == (step if step == "1h" else None)
     assert loaded.windows.filter(code="a")["duration"].to_list() == look_backs
 
 

@@ -23,9 +23,9 @@ def hours(*stays, split="test"):
         for hour, (label, risk) in enumerate(zip(labels, risks, strict=True))
     ]
     table = pl.DataFrame(rows, ["source_id", "hour", "label", "probability"], orient="row")
-    return table.with_columns(
-        cutoff=START + pl.duration(hours="hour"), weight=1.0, split=pl.lit(split)
-    )
+    cutoff = START + pl.duration(hours="hour")
+    onset = cutoff.filter(label=1).min().over("source_id") + pl.duration(hours=6)
+    return table.with_columns(cutoff=cutoff, outcome_time=onset, weight=1.0, split=pl.lit(split))
 
 
 def at(*alarms):
@@ -85,12 +85,11 @@ def test_the_best_threshold_is_the_best_of_all():
 def measured(test, *metrics, timed=True):
     validation = hours((SEPTIC, "1" * 8 + "3" * 18), ("0" * 26, "2" * 26), split="validation")
     rows = pl.concat([test, validation]).with_row_index("example_id")
-    onset = pl.col("cutoff").filter(label=1).min().over("source_id") + pl.duration(hours=6)
     cohort = rows.select(
         "example_id",
         "source_id",
         "cutoff",
-        *[onset.alias("outcome_time")] * timed,
+        *["outcome_time"] * timed,
         sex=pl.lit("F"),
         age=50.0,
         groups=pl.lit(None, pl.List(pl.String)),
@@ -124,6 +123,14 @@ def test_alarms_at_the_threshold_that_validation_chose():
     # Without the time of the outcome, any alarm at a positive example is in time.
     untimed = measured(test, utility(), timed=False)["metrics"]
     assert untimed["cases_caught"]["value"] == 1 and "lead_time_hours" not in untimed
+
+
+def test_a_case_is_one_outcome_however_it_is_timed():
+    # Two outcomes, at hours 3 and 6; then one whose time is the end of each example's window.
+    test = hours(("111111", "900000"), ("000111", "000099"), ("000000", "000000"))
+    times = [3, 3, 3, 6, 6, 6, None, None, None, 6, 7, 8, *[None] * 6]
+    test = test.with_columns(outcome_time=START + pl.duration(hours=pl.Series(times)))
+    assert measured(test)["metrics"]["cases_caught"]["value"] == pytest.approx(2 / 3)
 
 
 def test_predictions_at_irregular_times_raise_no_alarms():

@@ -29,18 +29,19 @@ def alarm_metrics(cohort: pl.DataFrame) -> list[TaskMetric]:
     if (step := usual_step(cohort)) is None:
         return []
     positive, alarm, cutoff = pl.col("label") == 1, pl.col("alarm"), pl.col("cutoff")
-    if is_timed := isinstance(cohort.schema.get("outcome_time"), pl.Datetime):
-        case = pl.struct("source_id", "label", "outcome_time")
-        in_time = (cutoff < pl.col("outcome_time")).fill_null(True)
-    else:
-        # Only a negative example, or a break in the predictions, tells two cases apart.
-        breaks = (cutoff.diff() > 2 * step).fill_null(False).cum_sum()
-        case, in_time = pl.struct("source_id", "label", breaks).rle_id(), pl.lit(True)
+    is_timed = isinstance(cohort.schema.get("outcome_time"), pl.Datetime)
+    outcome = pl.col("outcome_time") if is_timed else pl.lit(None, pl.Datetime)
+    # A case goes on until its outcome has passed. An outcome with no time of day may have been
+    # moved to the end of each example's window, so another time alone makes no other case.
+    earlier, patient = outcome.shift(), pl.col("source_id")
+    goes_on = ((cutoff < earlier) | (outcome == earlier)).fill_null(cutoff.diff() <= 2 * step)
+    continues = (patient == patient.shift()) & positive.shift() & goes_on
+    cases = positive & ~continues.fill_null(False)
+    case, in_time = cases.cum_sum(), (cutoff < outcome).fill_null(True)
     warns = positive & alarm & in_time
     first_warning = warns & pl.struct(case=case, warns=warns).is_first_distinct()
-    hours = (pl.col("outcome_time") - cutoff).dt.total_seconds() / 3600
+    hours = (outcome - cutoff).dt.total_seconds() / 3600
     days = pl.lit(step / timedelta(days=1))
-    cases = positive & case.is_first_distinct()
     metrics = [
         _ratio("alarms_per_patient_day", "Alarms per patient-day", alarm, days, better=None),
         _ratio("cases_caught", "Share of cases caught", first_warning, cases, high=1.0),

@@ -32,7 +32,8 @@ class LookBacks(ColumnGroup):
 
     Also its last value in the shortest of them, and the time since it was last measured. Without
     `durations`, the windows follow the training examples, and a test that is seldom repeated gets
-    none. `for_trees` raises values from 0 up by 1, so that 0 always means absent.
+    none. `for_trees` makes it a companion to `Summaries`: it leaves out those two columns, and
+    raises values from 0 up by 1, so that 0 always means absent.
     """
 
     windows: pl.DataFrame | None = None
@@ -69,12 +70,15 @@ class LookBacks(ColumnGroup):
         found = replace(
             found, rows=found.rows.with_columns(**scales).with_columns(value=STANDARDISED)
         )
-        hours = np.log1p(24 * found.ages(found.latest()))
-        yield self._columns(tests, found, hours, "time since last", "log(1 + hours)")
+        if not self.for_trees:
+            hours = np.log1p(24 * found.ages(found.latest()))
+            yield self._columns(tests, found, hours, "time since last", "log(1 + hours)")
         for duration in windows["duration"].unique(maintain_order=True):
             own = tests.join(windows.filter(duration=duration), on=TEST, how="semi")["feature"]
             recent = within(found.where(pl.col("feature").is_in(own.implode())), duration)
             for name, (values, unit) in _summaries(recent, days_of(duration)).items():
+                if name == "last" and self.for_trees:
+                    continue
                 title = f"{name} in {spell_duration(duration)}"
                 part = self._columns(tests, recent, values, title, unit)
                 kept = tests.filter(duration=duration)["feature"] if name == "last" else own.sort()

@@ -20,12 +20,10 @@ from ehrkit.core.features.labs import spell_test
 from ehrkit.core.features.scales import STANDARDISED, learn_scales
 from ehrkit.core.features.series_arrays import Series
 from ehrkit.core.features.standards import TEST, Standards
-from ehrkit.core.features.time_scale import days_of, round_durations, sample_of, usual_span
+from ehrkit.core.features.time_scale import USUAL_STEPS, days_of, sample_of, usual_step
 from ehrkit.core.models.model import Coverage, FitContext
 from ehrkit.core.text.ragged import offsets_of, ranges
 
-USUAL_STEPS = 48
-"""The default step cuts a typical history into about this many."""
 _NO_TIME = np.iinfo(np.int64).min
 _DAY = 86_400_000_000
 
@@ -87,8 +85,7 @@ class SeriesFeatures:
                 "cutoffs, so there is no time series to read. Use more patients, a source with "
                 "vital signs or lab results, or a model that reads codes, such as lightgbm."
             )
-        span = 0 if self._wanted_step else usual_span(found, train)
-        self.time_step = self._wanted_step or round_durations([span / USUAL_STEPS])[0]
+        self.time_step = self._wanted_step or usual_step(found, train)
         self.offset = _usual_offset(train, parse_duration(self.time_step) // MICROSECOND)
         self.demographics = Demographics.learn(train) if self._reads_people else Demographics()
         return self

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from ehrkit.core.base.durations import parse_duration
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import step_of, time_to_cutoff
 from ehrkit.core.features.histories import Histories
@@ -14,6 +16,9 @@ from ehrkit.core.features.labs import LabBins, spell_test
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.prominent_topics import ProminentTopics
+from ehrkit.core.features.time_scale import sample_of, usual_step
+
+_STEP_FILE = "recency_step.txt"
 
 
 class Indicators(ColumnGroup):
@@ -38,21 +43,46 @@ class Summaries(ColumnGroup):
     """For trees: each feature's count and recency, topic shares, and summaries of each lab test.
 
     Zero always means absent: recency is 1 / (1 + days), and results from 0 up are raised by 1.
-    Both keep the order of values, which is all that a tree looks at.
+    Both keep the order of values, which is all that a tree looks at. The days count in whole
+    time steps or, if `adaptive`, in the shorter ones that the training histories may call for.
     """
+
+    step: str | None = None
+
+    def __init__(self, adaptive: bool = False) -> None:
+        self.adaptive = adaptive
+
+    def fit(self, features: Features, train: Examples) -> None:
+        self.step = None
+        if self.adaptive:
+            sample = sample_of(train)
+            events = features.records(sample)["events"].select("patient", "time", "known_at")
+            step = usual_step(events.collect(), sample)
+            self.step = step if parse_duration(step) < features.time_step else None
+
+    def redact(self, features: Features, train: Examples) -> None:
+        """A round duration is nobody's own."""
+
+    def save(self, folder: Path) -> None:
+        if self.step:
+            (folder / _STEP_FILE).write_text(self.step)
+
+    def load(self, folder: Path) -> None:
+        self.step = (folder / _STEP_FILE).read_text() if (folder / _STEP_FILE).exists() else None
 
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         step = features.time_step
+        fine = parse_duration(self.step) if self.step else step
         for channel in features.channels.values():
             if isinstance(channel, LabBins):
-                yield from _lab_summaries(channel, examples, step)
+                yield from _lab_summaries(channel, examples, fine)
             elif isinstance(channel, ProminentTopics):
                 steps = channel.occurrences(examples, step).group_by("row", "feature")
                 counted = steps.agg(pl.col("step").max(), count=pl.len())
                 yield from _count_and_recency(channel.labels, counted, examples, step)
                 yield Columns(channel.labels, channel.window_shares(examples)).suffixed("share")
             else:
-                yield from _frequencies(channel.labels, channel.histories(examples), step)
+                yield from _frequencies(channel.labels, channel.histories(examples), fine)
 
 
 def _columns(labels: pl.DataFrame, entries: pl.DataFrame, examples: Examples) -> Columns:

@@ -15,6 +15,8 @@ ROUND_DURATIONS = (
     "1m", "3m", "6m", "1y", "2y", "5y", "10y",
 )
 # fmt: on
+USUAL_STEPS = 48
+"""The default step cuts a typical history into about this many."""
 _SAMPLE = 2_000
 
 
@@ -28,16 +30,26 @@ def days_of(duration: str) -> float:
     return parse_duration(duration).total_seconds() / 86_400
 
 
-def usual_span(measurements: pl.DataFrame, train: Examples) -> float:
-    """The days that a typical history of measurements covers: hours in intensive care, else years.
+def usual_span(records: pl.DataFrame, train: Examples) -> float:
+    """The days that a typical history of these records covers: hours in intensive care, else years.
 
     It is twice their median age at a patient's last cutoff, so that a few old results count for
-    little, and the median of that over patients. It is 0 if nothing is dated.
+    little, and the median of that over patients. Records at the cutoff itself say nothing of
+    it; if there are no others, it is the span that gives steps of a day.
     """
     cutoffs = train.table.group_by("patient").agg(pl.col("cutoff").max())
-    age = (pl.col("cutoff") - TIME).dt.total_seconds().clip(lower_bound=0) / 86_400
-    ages = measurements.join(cutoffs, on="patient").group_by("patient").agg(age=age.median())
-    return 2 * (ages.select(pl.col("age").median()).item() or 0.0)
+    age = (pl.col("cutoff") - TIME).dt.total_seconds() / 86_400
+    ages = (
+        records.join(cutoffs, on="patient")
+        .filter(age > 0)
+        .group_by("patient")
+        .agg(age=age.median())
+    )
+    return 2 * (ages.select(pl.col("age").median()).item() or USUAL_STEPS / 2)
+
+
+def usual_step(records: pl.DataFrame, train: Examples) -> str:
+    return round_durations([usual_span(records, train) / USUAL_STEPS])[0]
 
 
 def round_durations(days: Sequence[float]) -> list[str]:

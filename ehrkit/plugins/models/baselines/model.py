@@ -169,7 +169,8 @@ class LightGbm(Baseline):
 
     def make_features(self) -> Featuriser:
         recent = features.LookBacks(self.options.durations, for_trees=True)
-        groups = features.Summaries(), features.Totals(), features.VisitCounts(), recent
+        whole = features.Summaries(adaptive=True), features.Totals(), features.VisitCounts()
+        groups = *whole, recent
         return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
 
     def make_learner(self) -> Learner:

@@ -4,7 +4,7 @@ import polars as pl
 
 from ehrkit.metrics import TaskMetric
 
-_ALARM, _LABEL, _CUTOFF = pl.col("alarm").cast(int), pl.col("label").cast(int), pl.col("cutoff")
+_ALARM, _LABEL = pl.col("alarm").cast(int), pl.col("label").cast(int)
 _EARLY, _BEST, _LATE = -12, -6, 3
 """In hours after the onset of sepsis. The label turns 1 at the best time for an alarm."""
 _FALSE_ALARM, _MISSED = -0.05, -2
@@ -24,8 +24,7 @@ def event_1() -> TaskMetric:
 
 def utility() -> TaskMetric:
     """Reyna et al. 2020, scaled so that no alarms give 0 and the best possible give 1."""
-    labelled_from = _CUTOFF.filter(_LABEL == 1).min().over("source_id")
-    hours = (_CUTOFF - labelled_from).dt.total_seconds() / 3600 + _BEST
+    hours = (pl.col("cutoff") - pl.col("outcome_time")).dt.total_seconds() / 3600
     rising, overdue = (hours - _EARLY) / (_BEST - _EARLY), (hours - _BEST) / (_LATE - _BEST)
     # What an alarm earns over silence. Once overdue, it earns less, but silence begins to cost.
     gain = (
