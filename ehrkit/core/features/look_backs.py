@@ -48,14 +48,15 @@ class LookBacks(ColumnGroup):
         if not isinstance(labs := features.channels.get("labs"), LabBins) or self.durations == []:
             return
         sample = sample_of(train)
-        rows = labs.measurements(sample, labs.tests).drop_nulls("value")
-        rows = rows.select(*DATED, "value").collect().sort("position")
+        numbers = labs.measurements(sample, labs.tests).drop_nulls("value")
+        rows = numbers.select(*DATED, "value").collect().sort("position")
         scales = learn_scales(rows).filter(pl.col("spread") > 0)
         tests = labs.tests.join(scales, on="feature", maintain_order="left")
-        durations = self.durations or round_durations(np.multiply(_SPANS, usual_span(rows, sample)))
         if self.durations:
-            windows = [tests.with_columns(duration=pl.lit(each)) for each in durations]
+            windows = [tests.with_columns(duration=pl.lit(each)) for each in self.durations]
         else:
+            span = usual_span(rows, sample)
+            durations = round_durations([span * times for times in _SPANS])
             windows = _repeated(tests, durations, Histories.of(sample, "events", rows.lazy()))
         if len(found := pl.concat(windows).select(*TEST, "duration", "mean", "spread")):
             self.windows = found
@@ -82,7 +83,7 @@ class LookBacks(ColumnGroup):
                 title = f"{name} in {spell_duration(duration)}"
                 part = self._columns(tests, recent, values, title, unit)
                 kept = tests.filter(duration=duration)["feature"] if name == "last" else own.sort()
-                yield Columns(part.labels[kept], part.values[:, kept.to_numpy()])  # type: ignore[index]
+                yield Columns(part.labels[kept], part.values[:, kept.to_numpy()])
 
     def _columns(
         self, tests: pl.DataFrame, found: Histories, values: np.ndarray, title: str, unit: str

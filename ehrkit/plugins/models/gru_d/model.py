@@ -41,10 +41,10 @@ class GRUDOptions(TrainingOptions):
     """Sequences in each step. The examples of one patient mostly share a sequence."""
     learning_rate: float = 1e-2
     weight_decay: float = 3e-4
-    averaging: float = 0.99
+    averaging: float = 0.98
     check_every: int | None = None
     """Steps between validation checks, an epoch at most. By default, half an epoch."""
-    patience: int = 3
+    patience: int = 2
     """Stop after this many checks without a lower validation loss, and at least 20 steps each."""
 
 
