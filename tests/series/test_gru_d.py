@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from ehrkit import GRU, EhrkitError, Target, Targets
+from ehrkit.core.learning import columnwise
 from ehrkit.core.networks import recurrence
 from ehrkit.plugins.models.baselines.model import Lasso, LightGbm
 from ehrkit.plugins.models.gru_d.model import GRUD
@@ -50,7 +51,7 @@ def test_the_decayed_recurrence_has_the_gradients_of_a_plain_loop(on_cpu, monkey
     [GRUD(hidden_size=8, epochs=3, time_step="1h"), Lasso(tune=False), LightGbm(tune=False)],
     ids=lambda model: model.name,
 )
-def test_later_hours_and_other_cutoffs_change_no_earlier_prediction(model, tmp_path):
+def test_later_hours_and_other_cutoffs_change_no_earlier_prediction(model, tmp_path, monkeypatch):
     model, (examples, events) = fitted(model, tmp_path), draw(1)
     scores = model.predict(examples_of(examples, events))
     noon = START + timedelta(hours=12, minutes=30)
@@ -65,6 +66,7 @@ def test_later_hours_and_other_cutoffs_change_no_earlier_prediction(model, tmp_p
     np.testing.assert_allclose(after[early], scores[early], atol=1e-6)
     assert np.abs(after - scores)[~early].max() > 0.01
 
+    monkeypatch.setattr(columnwise, "_SCORED_AT_ONCE", 12)
     fewer = model.predict(examples_of(examples.gather_every(4), events))
     np.testing.assert_allclose(fewer, scores[::4], atol=1e-6)
 

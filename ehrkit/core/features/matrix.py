@@ -99,7 +99,7 @@ class FeatureMatrix:
         patients = np.bincount((owns @ has).indices, minlength=matrix.shape[1])
         kept = patients >= fewest
         self.columns = self.columns.with_columns(patients=patients).filter(kept)
-        return matrix[:, kept]
+        return matrix if kept.all() else matrix[:, kept]
 
     def redact(self, train: Examples) -> np.ndarray:
         """Follow the redacted `features`, and return the former places of the columns that stay."""

@@ -183,7 +183,9 @@ class SeriesFeatures:
                 title="Time series",
                 text=f"Measurements were averaged in steps of {spell_duration(self.time_step)}, "
                 f"{how}, and standardised by these means and standard deviations.",
-                blocks=[Table(columns=["Test", "Name", "Mean", "SD"], rows=[*map(list, tests.rows())])],
+                blocks=[
+                    Table(columns=["Test", "Name", "Mean", "SD"], rows=[*map(list, tests.rows())])
+                ],
             )
         ]
 

@@ -30,6 +30,8 @@ MANY_TARGETS = 20
 """Past this many, a search for each would take too long, and have too few cases to go by."""
 _TUNED_ON, _SCREENED = 24, 100
 """Of many targets: how many choose the setting, and the fewest columns that each one reads."""
+_SCORED_AT_ONCE = 100_000
+"""The matrix of a million hourly cutoffs would take gigabytes."""
 
 
 class ColumnwiseModel(Model):
@@ -131,7 +133,13 @@ class ColumnwiseModel(Model):
         return "log hazard ratio" if self.targets.kind == "survival" else "log-odds"
 
     def predict(self, examples: Examples) -> np.ndarray:
-        return self.score(self.features.transform(examples).matrix)
+        import numpy as np
+
+        if len(examples) <= _SCORED_AT_ONCE:
+            return self.score(self.features.transform(examples).matrix)
+        starts = range(0, len(examples), _SCORED_AT_ONCE)
+        parts = (examples.take(slice(start, start + _SCORED_AT_ONCE)) for start in starts)
+        return np.concatenate([self.score(self.features.transform(x).matrix) for x in parts])
 
     def score(self, matrix: Any) -> np.ndarray:
         return self.targets.widen(self._learned_scores(matrix)) * self.scales + self.offsets
