@@ -20,6 +20,8 @@ _SAMPLE = 20_000
 _GAP_RATE = 0.1
 # Of so many records, chance leaves a tenth or fewer less than once in a hundred million times.
 _LEAST_EXPECTED = 25
+# Chernoff's bound: each further expected record lowers the logarithm of that chance by this much.
+_LOG_ODDS_PER_RECORD = 1 - _GAP_RATE + _GAP_RATE * math.log(_GAP_RATE)
 # A gap matters if it hides this share of the chances to see an outcome, for so many patients.
 _LEAST_SHARE, _LEAST_PATIENTS = 0.03, 20
 _PLACES = "site|hospital|facility|clinic|cent(er|re)|practice|organi[sz]ation|region|system"
@@ -119,7 +121,7 @@ def _gap_in_patients(db: DuckDBPyConnection, by_id: bool) -> tuple[str, str] | N
         place = f"coalesce(attributes[{literal(key)}], '')"
         sparse_first = "avg(has_record::INTEGER), count(*) DESC, 1"
         query = f"SELECT {place}, {counts} FROM {seen} GROUP BY 1 ORDER BY {sparse_first}"
-        for run in _sparse_runs(db.execute(query).fetchall()):
+        for run in _sparse_runs(db.execute(query).fetchall(), is_sorted=True):
             there = f"{place} IN ({', '.join(literal(value) for value, *_ in run)})"
             if _matters(db, f"patient_id IN (SELECT patient_id FROM sampled WHERE {there})"):
                 values = " or ".join(repr(value) for value, *_ in run[:3])
@@ -161,8 +163,12 @@ def _unbroken_absence(db: DuckDBPyConnection, date_shifted: bool) -> str | None:
     return f"{goes_on:.0%} of visits have one if the visit before did, and otherwise {resumes:.0%}"
 
 
-def _sparse_runs(bins: Sequence[Bin]) -> Iterator[Sequence[Bin]]:
-    """The runs of bins that hold far fewer records than the other bins would lead one to expect."""
+def _sparse_runs(bins: Sequence[Bin], is_sorted: bool = False) -> Iterator[Sequence[Bin]]:
+    """The runs of bins that hold far fewer records than the other bins would lead one to expect.
+
+    Bins that are sorted by their rate need more evidence: of many small sites, some have no record
+    by chance. So the threshold grows with the ways of choosing the run (Bonferroni).
+    """
     patients, held = sum(one[1] for one in bins), sum(one[2] for one in bins)
     if not held:
         return
@@ -177,7 +183,11 @@ def _sparse_runs(bins: Sequence[Bin]) -> Iterator[Sequence[Bin]]:
     for run in runs.values():
         size, count = sum(one[1] for one in run), sum(one[2] for one in run)
         expected = size * (held - count) / max(patients - size, 1)
-        if expected >= _LEAST_EXPECTED and count <= _GAP_RATE * expected:
+        choices = math.log(math.comb(len(bins), len(run))) if is_sorted else 0
+        if (
+            expected >= _LEAST_EXPECTED + choices / _LOG_ODDS_PER_RECORD
+            and count <= _GAP_RATE * expected
+        ):
             yield run
 
 
