@@ -164,3 +164,5 @@ def test_the_demo(bench, shared_data):
     }
     hospitals = "SELECT DISTINCT unnest(string_split(attributes['hospital'], '|')) FROM patients"
     assert len(bench.rows(hospitals)) == 186
+    # Many of them have a dozen patients and no death, which is chance and no gap in the records.
+    assert ehrkit.open(bench.path).cohort("mortality", split_by="hospital").positives > 100
