@@ -108,7 +108,8 @@ def test_omop_periods_from_records(case):
     labels = case.ingest("omop-periods-from-records", until="2019-01-01").labels("readmission")
     assert len(labels) == 3000
     assert sum(each[0] == "1" for each in labels.values()) / 3000 == pytest.approx(0.15, abs=0.01)
-    assert case.auroc("lasso", "readmission") == CHANCE
+    # Nobody has a third stay, which a model may rightly learn from the count of visits.
+    assert case.auroc("lasso", "readmission", "-o", "modalities=diagnoses") == CHANCE
 
 
 @pytest.mark.parametrize(

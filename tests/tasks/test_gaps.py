@@ -179,7 +179,7 @@ def test_the_ways_past_a_gap(tmp_path):
 
 def test_a_list_of_the_users_must_match_something(tmp_path):
     store = source(tmp_path)
-    for options in ({"codes": "I50"}, {"codes": "I10", "drug_list": "sertralin"}):
+    for options in ({"codes": "I50"}, {"codes": "I10", "drug_list": "sertarline"}):
         with pytest.raises(EhrkitError, match=f"matches --{[*options][-1][:4]}.*--allow-unmatched"):
             store.cohort("onset", **options)
     assert store.cohort("onset", codes="I50", allow_unmatched=True).positives == 0

@@ -158,3 +158,20 @@ def test_real_notes_read_the_same_wrapped_or_in_capitals():
 @pytest.mark.usefixtures("shared_data")
 def test_negex():
     assert negation_f1(slice(None)) >= 0.96
+
+
+def test_no_longer_phrase_swallows_a_plain_negation():
+    frames = {
+        "He is not {} {}.": "taking,on,using,receiving,currently on,really taking,being given",
+        "Not {} {}.": "taking,on,using,prescribed,started on,given,treated with",
+        "She does not {} {}.": "take,use,have,report,endorse,describe,show,need,present with",
+        "She has never {} {}.": "taken,used,had,tried,received,reported,been on,been given",
+        "Denies {} {}.": "taking,using,having,any,ever using,a history of",
+        "There is no {} {}.": "evidence of,sign of,history of,known,recent,mention of,need for",
+    }
+    for term in ("sertraline", "gout"):
+        texts = [
+            frame.format(words, term) for frame, all in frames.items() for words in all.split(",")
+        ]
+        statuses = mentions(texts, [term])["status"]
+        assert [t for t, s in zip(texts, statuses, strict=True) if s != "negated"] == []
