@@ -100,7 +100,9 @@ def random_file(seed):
             "within": draw.choice(DURATIONS),
         },
         "clear": {"codes": [SWAB], "result": draw.choice(["no", "yes"])},
-        "either": {"any": draw.choice([["odd", "moved"], ["failure", "heparin"]])},
+        "either": {
+            "any": draw.choice([["odd", "moved"], ["failure", "heparin"], ["odd", "heparin"]])
+        },
     }
     names = [*sets, "failure", "admission"]
     clocks = ["recorded", "happened"]
@@ -135,7 +137,7 @@ def random_file(seed):
         has |= some(0.3, at_least=["2"]) | some(0.15, after=names, before=names, clock=clocks)
         return {draw.choice(["has", "lacks"]): has}
 
-    events = ["death", "admission", *names]
+    events = ["death", "admission", "harm", "harm", *names]
     outcome = {
         "event": {**one(event=events), **one(within=windows), **some(0.4, after=["6h"])},
         "value": {
@@ -144,7 +146,10 @@ def random_file(seed):
             **one(take=["max", "min", "mean", "first", "last"]),
         },
         "time_to": {**one(time_to=events), **one(horizon=DURATIONS[3:])},
-        "each_of": {**one(each_of=[["failure", "odd", "admission"], "CCS"]), **one(within=windows)},
+        "each_of": {
+            **one(each_of=[["failure", "odd", "admission"], ["death", "heparin", "harm"], "CCS"]),
+            **one(within=windows),
+        },
         "next": {
             **one(each_of=[["failure", "heparin"], "CCS", "drug"], event=["diabetes"]),
             "within": "next_visit",
@@ -154,7 +159,7 @@ def random_file(seed):
     }[family]
     outcome |= {} if family in ("next", "stay") else some(0.3, clock=clocks)
     return {
-        "sets": sets,
+        "sets": sets | {"harm": {"any": ["death", draw.choice(["admission", "failure", "odd"])]}},
         "predict_at": at,
         "require": [condition(False) for _ in range(draw.choice([0, 1, 1, 2]))],
         "hindsight": [condition(True) for _ in range(draw.choice([0, 0, 1]))],

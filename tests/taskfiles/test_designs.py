@@ -12,6 +12,7 @@ from tests.tasks.timelines import (
     day,
     excluded_from,
     labels_of,
+    night,
     store_of,
 )
 
@@ -138,3 +139,59 @@ def test_a_design_that_could_have_no_positive_stops(tmp_path, file):
         store.cohort(
             file(f"{text}\nrequire: [lacks: high]\nsets: {{high: {{codes: I50, above: 1}}}}")
         )
+
+
+def test_a_stay_with_bare_dates_lasts_whole_days(tmp_path, file):
+    stays = {"dates": Visit(day(0), night(3)), "times": Visit(day(0, 8), day(3, 20))}
+    store = store_of(tmp_path, {name: Patient([stay]) for name, stay in stays.items()})
+    text = "predict_at: {visit: inpatient, after: 24h}\noutcome: {value: remaining_stay}"
+    assert labels_of(store.cohort(file(text))) == {"dates": 2, "times": 2.5}
+
+
+def test_a_death_with_a_bare_date_counts_alike_in_every_form(tmp_path, file):
+    patients = {
+        "died": Patient([Visit(day(0, 8), day(3, 10), died=True)], death=night(3)),
+        "died at home": Patient([Visit(day(0, 8), day(3, 10), died=False)], death=night(3)),
+        "treated": Patient([Visit(day(0, 8), day(3, 10)), Event(day(2, 1), "drug:heparin")]),
+    }
+    store = store_of(tmp_path, patients)
+    text = "sets: {harm: {any: [death, drug:heparin]}}\npredict_at: {visit: inpatient, after: 6h}\n"
+    several = store.cohort(file(text + "outcome: {each_of: [death, harm], within: visit}"))
+    assert labels_of(several) == {"died": [1, 1], "died at home": [0, 0], "treated": [0, 1]}
+    with pytest.raises(EhrkitError, match=r"line 3: .*holds death, so it can only be an outcome"):
+        store.cohort(file(text + "require: [lacks: harm]\noutcome: {value: remaining_stay}"))
+
+
+def test_only_hindsight_removes_a_late_diagnosis_of_the_visit(tmp_path, file):
+    stay = Visit(day(0, 8), day(2, 10))
+    late, new = Event(stay.end, FAILURE, day(5, 1), stay), Event(day(9, 1), FAILURE)
+    rows = {"late": [late], "late and again": [late, new], "new": [new]}
+    store = store_of(tmp_path, {name: Patient([stay, *more]) for name, more in rows.items()})
+    text = """
+        predict_at: {visit: inpatient, moment: end}
+        outcome: {event: ICD10CM:I50, within: 30d}"""
+    cohort = store.cohort(file(text))
+    assert labels_of(cohort) == {"late": 0, "late and again": 1, "new": 1}
+    assert [n for phrase, n in cohort.tallies.items() if "own diagnoses" in phrase] == [1, 1]
+    text += "\n        hindsight: [lacks: {set: ICD10CM:I50, within: visit}]"
+    assert labels_of(store.cohort(file(text))) == {"new": 1}
+
+
+def test_the_commonest_labels_are_chosen_by_training_patients(tmp_path, file):
+    def cohort(folder, drug_of):
+        folder.mkdir()
+        patients = {
+            str(n): Patient([Visit(day(0, 8), day(2, 8)), Event(day(5, 1), drug_of(str(n)))])
+            for n in range(20)
+        }
+        return store_of(folder, patients).cohort(
+            file("""
+            predict_at: {visit: inpatient, moment: end}
+            outcome: {each_of: drug, commonest: 1, within: 30d}""")
+        )
+
+    first = cohort(tmp_path / "a", lambda n: "drug:heparin" if n < "5" else "drug:aspirin")
+    training = {name for name, split in first.table.select("source_id", "split").rows() if split}
+    assert len(training) == 5
+    second = cohort(tmp_path / "b", lambda n: "drug:heparin" if n in training else "drug:aspirin")
+    assert [target.name for target in second.targets.items] == ["heparin"]

@@ -3,7 +3,7 @@
 from datetime import datetime, time, timedelta
 from statistics import mean
 
-from tests.taskfiles.twin_record import DAY, STAYS, Record, root, span
+from tests.taskfiles.twin_record import DAY, STAYS, Record, counted_end, falls_in, root, span
 from tests.tasks.timelines import Event, Period, end_of_day
 from tests.tasks.twins import NEVER, has_undated_death
 
@@ -54,6 +54,7 @@ class Moment:
         end = self.end if forward else min(self.cutoff, self.end or NEVER)
         if not (self.start and end):
             return None
+        end = counted_end(self.start, end) if end == self.end else end
         return span(form.get("min", "-99d")) <= end - self.start <= span(form.get("max", "99d"))
 
     def enrolment(self):
@@ -83,13 +84,13 @@ class Moment:
             rows = [row for row in rows if row.visit is not self.visit]
         elif "visit" in form:
             rows = [row for row in rows if any(record.is_during(row, v) for v in visits)]
-        pairs = [(row.known, row.time(clock)) for row in rows if row.known]
+        pairs = [(row.known, row.time(clock), row) for row in rows if row.known]
         for key, sign in (("after", 1), ("before", -1)):
             if key in form:
                 others = [row for row in record.rows(form[key]) if row.known]
                 pairs = [
-                    (max(known, min(both)), at)
-                    for known, at in pairs
+                    (max(known, min(both)), at, row)
+                    for known, at, row in pairs
                     if (
                         both := [
                             o.known for o in others if sign * (at - o.time(clock)) > timedelta()
@@ -97,12 +98,24 @@ class Moment:
                     )
                 ]
         if "count" in form:
-            pairs = {at.date(): (known, at) for known, at in sorted(pairs, reverse=True)}.values()
+            pairs = sorted(pairs, key=lambda pair: pair[:2], reverse=True)
+            pairs = {pair[1].date(): pair for pair in pairs}.values()
         if forward:
             end = self.end if within == "visit" else self.cutoff + span(within or "999d")
-            return sum(self.cutoff < at <= end for _, at in pairs) if end else 0
+            return sum(
+                self.cutoff < at
+                and bool((end and at <= end) or (within == "visit" and self.diagnosed(row)))
+                for _, at, row in pairs
+            )
         start = self.start if within == "visit" else self.cutoff - span(within or "999d")
-        return sum(known <= self.cutoff and at >= start for known, at in pairs) if start else 0
+        return sum(known <= self.cutoff and at >= start for known, at, _ in pairs) if start else 0
+
+    def diagnosed(self, row):
+        if not (self.visit and row.is_diagnosis):
+            return False
+        if row.visit:
+            return root(row.visit) is root(self.visit)
+        return falls_in(row.happened, self.start, self.end)
 
     @property
     def window(self):
@@ -143,14 +156,32 @@ class Moment:
         needed = max(self.cutoff, min(end, self.record.died_by))
         return not self.window[0].isdigit() or self.last_followed(of_death) >= needed.date()
 
-    def outcomes(self, name, own):
-        """The times of the new events after the cutoff."""
+    def dies(self, end):
+        return self.died_there if self.window == "visit" else self.died_from <= end
+
+    def events(self, name):
+        parts = [part for part in self.record.parts(name) if part != "death"]
+        return [(part, row) for part in parts for row in self.record.rows(part)]
+
+    def outcomes(self, name, own, end):
+        """The times of the new events in the window."""
         clock = self.file["outcome"].get("clock")
-        return sorted(
+        dies = "death" in self.record.parts(name) and self.dies(end)
+        return [min(self.died_by, end)] * dies + [
             row.time(clock)
-            for row in self.record.rows(name)
-            if row.known and row.time(clock) > self.cutoff
+            for _, row in self.events(name)
+            if row.known and self.cutoff < row.time(clock) <= end
             if not (row.is_diagnosis and own & {*self.record.owners(row)})
+        ]
+
+    def has_unknown_hour(self, name):
+        midnight = datetime.combine(self.cutoff.date(), time.min)
+        return any(
+            row.time(self.file["outcome"].get("clock")) == midnight
+            and self.cutoff < min(row.known, end_of_day(midnight))
+            for part, row in self.events(name)
+            if not row.is_diagnosis
+            if not (part == "admission" and self.visit and self.visit.kind in STAYS)
         )
 
     def label(self, own, groups):
@@ -164,24 +195,23 @@ class Moment:
             return None
         if "value" in outcome:
             return self.value(outcome, end) if self.is_followed(end) else None
-        if any(not row.known for name in names for row in record.rows(name)):
+        if any(not row.known for name in names for _, row in self.events(name)):
             return None
-        found = [[at for at in self.outcomes(name, own) if at <= end] for name in names]
+        found = [self.outcomes(name, own, end) for name in names]
         if "each_of" in outcome:
-            return tuple(int(bool(times)) for times in found) if self.is_followed(end) else None
+            labels = tuple(
+                1 if times else None if self.has_unknown_hour(name) else 0
+                for name, times in zip(names, found, strict=True)
+            )
+            return labels if self.is_followed(end) and {*labels} != {None} else None
         return self.first_event(names[0], min(found[0], default=None), end)
 
     def first_event(self, name, first, end):
         outcome, of_death = self.file["outcome"], name == "death"
         if of_death:
-            died = self.died_there if self.window == "visit" else self.died_from <= end
-            first = self.died_from if died else None
-        elif not first and not (name == "admission" and self.visit and self.visit.kind in STAYS):
-            midnight = datetime.combine(self.cutoff.date(), time.min)
-            for row in self.record.rows(name):
-                unknown_hour = row.time(outcome.get("clock")) == midnight and not row.is_diagnosis
-                if unknown_hour and self.cutoff < min(row.known, end_of_day(midnight)):
-                    return None
+            first = first and self.died_from
+        elif not first and self.has_unknown_hour(name):
+            return None
         if first and "after" in outcome and first <= self.cutoff + span(outcome["after"]):
             return None
         ended = min(self.died_by, end if of_death else first) if first else end
@@ -199,7 +229,7 @@ class Moment:
 
     def value(self, outcome, end):
         if outcome["value"] == "remaining_stay":
-            return round((end - self.cutoff) / DAY, 4)
+            return round(max((counted_end(self.anchor, end) - self.cutoff) / DAY, 0), 4)
         pairs = [
             (row.time(outcome.get("clock")), row.event.value)
             for row in self.record.rows(outcome["value"])

@@ -24,6 +24,11 @@ def falls_in(moment, first, last):
     return first <= moment <= last
 
 
+def counted_end(first, last):
+    by_dates = first.time() == time.min and last.time() == time.max
+    return datetime.combine(last.date(), time.min) if by_dates else last
+
+
 def root(visit):
     return visit.parent or visit
 
@@ -108,9 +113,15 @@ class Record:
 
         return [row(e) for e in self.patient.of(Event) if listed(e.code)]
 
+    def parts(self, name):
+        form = self.sets.get(name)
+        return form["any"] if isinstance(form, dict) and "any" in form else [name]
+
     def rows(self, name):
         if name == "death":
-            return [Row(self.died_by, self.died_by)] * (self.died_by != NEVER)
+            fatal = [self.end(v) or NEVER for v in self.visits if self.died_in(v)]
+            died = min([self.died_by, *fatal])
+            return [Row(died, died)] * (died != NEVER)
         if name == "admission":
             stays = [v for v in self.of_kinds("inpatient") if v.start]
             stays = [v for v in stays if is_sound(self.patient, v.start, self.end(v))]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from ehrkit.core.cohorts.timeline import latest_records, timestamp
@@ -39,6 +39,10 @@ class Source:
     """False in `predict`, where the source may hold no labels and `candidates` is not run."""
     at: datetime | None = None
     """In `predict`: the time of the prediction, if one was given."""
+    test_after: date | None = None
+    """With `--test-after`: nothing may be learned from what came after this day."""
+    tests_by_attribute: bool = False
+    """With `--test-on` or `--split-by`, which take no `split` from the task."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from ehrkit.core.taskfiles.definition import Condition, Has
 from ehrkit.core.taskfiles.sets import Sets, dated, during_visits, of_kinds
 
 _TICK = "INTERVAL 1 MICROSECOND"
+_LATER_IN_VISIT = """time <= visit_end OR is_diagnosis
+    AND if(visit_id IS NULL, falls_in(happened, visit_start, visit_end), root_id = own_root)"""
 
 
 def holds(one: Condition, sets: Sets, forward: bool) -> str:
@@ -23,7 +25,8 @@ def holds(one: Condition, sets: Sets, forward: bool) -> str:
     if one.sex:
         return f"(sex = '{one.sex}')"
     if length := one.visit_length:
-        end = "visit_end" if forward else "least(cutoff, visit_end)"
+        end = "counted_end(visit_start, visit_end)"
+        end = end if forward else f"if(visit_end <= cutoff, {end}, cutoff)"
         tests = [
             f"{end} {sign} visit_start + {interval(limit)}"
             for sign, limit in ((">=", length.min), ("<=", length.max))
@@ -59,15 +62,16 @@ def _counted(has: Has, sets: Sets, forward: bool) -> str:
     """The moments with enough events. Each event counts for the cutoffs of one span of time."""
     events, key = _events(has, sets), "patient_id"
     if forward:
-        since, until, reaches = "'-infinity'", f"time - {_TICK}", "time <= visit_end"
+        since, until, reaches = "'-infinity'", f"time - {_TICK}", _LATER_IN_VISIT
     else:
         since, until, reaches = "known_at", "'infinity'", "time >= visit_start"
     if has.within == "visit":
         # Most visits have one anchor or few, however many cutoffs they have.
         key = "anchor_id, own_visit"
-        visits = "SELECT DISTINCT anchor_id, patient_id, visit_id AS own_visit, visit_start, "
-        visits += "visit_end FROM _moments"
-        events = f"FROM ({events}) JOIN ({visits}) USING (patient_id) WHERE {reaches}"
+        roots = "LEFT JOIN (SELECT visit_id, root_id FROM _visits) USING (visit_id)"
+        visits = f"""SELECT DISTINCT anchor_id, patient_id, visit_id AS own_visit,
+            root_id AS own_root, visit_start, visit_end FROM _moments {roots}"""
+        events = f"FROM ({events}) {roots} JOIN ({visits}) USING (patient_id) WHERE {reaches}"
     elif has.within and forward:
         since = f"time - {interval(has.within)}"
     elif has.within:
@@ -84,7 +88,7 @@ def _events(has: Has, sets: Sets) -> str:
     if has.set and has.visit:
         pairs = during_visits(table, f"FROM _visits WHERE {of_kinds(has.visit)}")
         table = f"(FROM {table} WHERE event_id IN (SELECT event_id {pairs}))"
-    columns = f"patient_id, visit_id, known_at, {dated(has.clock)} AS time"
+    columns = f"patient_id, visit_id, happened, known_at, is_diagnosis, {dated(has.clock)} AS time"
     events = f"SELECT {columns} FROM {table} WHERE time IS NOT NULL"
     for other, sign, order in ((has.after, ">", "ASC"), (has.before, "<", "DESC")):
         if other:

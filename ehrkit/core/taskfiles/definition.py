@@ -36,7 +36,7 @@ class EventSet(Form):
     codes: Annotated[tuple[CodeEntry, ...], several(CodeEntry)] = ()
     """Codes, or files of codes beside the task file."""
     any: SetNames = ()
-    """In place of codes: the events of any of these sets."""
+    """In place of codes: any of these sets or, in an outcome, death or admission."""
     above: Number | None = None
     """The value is more than this."""
     below: Number | None = None
@@ -241,6 +241,12 @@ class Outcome(Form):
         return self.one_of("event", "value", "time_to", "each_of")
 
     @property
+    def events(self) -> tuple[str, ...]:
+        """The names under `event`, `time_to` or `each_of`."""
+        name = self.event or self.time_to
+        return (name,) if name else self.each_of
+
+    @property
     def window(self) -> str:
         """A duration, `visit` or `next_visit`."""
         return self.within or self.horizon or "visit"
@@ -299,6 +305,13 @@ class Definition(Form):
     def means(self, name: str | None, word: str) -> bool:
         """Whether a name is this word of the language, and no set of the user's."""
         return name == word and name not in self.sets
+
+    def parts(self, name: str) -> tuple[str, ...]:
+        """The sets of codes, and the words, that a name stands for."""
+        return (name in self.sets and self.sets[name].any) or (name,)
+
+    def includes(self, name: str, word: str) -> bool:
+        return any(self.means(part, word) for part in self.parts(name))
 
     @property
     def grouping(self) -> str | None:

@@ -108,6 +108,6 @@ def _withheld(sets: Sets) -> Withheld:
     definition = sets.definition
     events = [code_condition(sets.source, one.codes) for one in sets.records(definition.withhold)]
     # A summary may be signed, or added to, after the death that it would give away.
-    of_death = definition.means(definition.outcome.event or definition.outcome.time_to, "death")
+    of_death = any(definition.includes(name, "death") for name in definition.outcome.events)
     notes = "category = 'discharge_summary'" if of_death else "false"
     return Withheld(" OR ".join(events) or "false", notes)

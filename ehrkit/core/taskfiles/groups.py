@@ -10,6 +10,7 @@ from ehrkit.core.taskfiles.sets import Sets
 from ehrkit.core.vocabulary.matching import code_groups
 
 MOST_GROUPS = 1000
+_CHOOSING_SHARE, _MOST_CHOOSING = 0.25, 10_000
 
 
 class Groups(NamedTuple):
@@ -18,6 +19,8 @@ class Groups(NamedTuple):
     """Their values of `target`, as a SQL list."""
     records: Sequence[Records]
     frozen: Mapping[str, Any]
+    untested: str = "false"
+    """A condition on `patient_id` for those by whom the groups were chosen."""
 
 
 def grouped_events(sets: Sets, grouping: str) -> str:
@@ -27,7 +30,8 @@ def grouped_events(sets: Sets, grouping: str) -> str:
         f"FROM events WHERE (system, code) IN (SELECT system, code FROM {members}) "
         f"OR (alt_system, alt_code) IN (SELECT system, code FROM {members})"
     )
-    columns = "event_id, patient_id, visit_id, happened, known_at, is_diagnosis, entry AS target"
+    columns = "event_id, patient_id, visit_id, happened, known_at, is_diagnosis, "
+    columns += "false AS is_admission, entry AS target"
     return f"""
         SELECT {columns} FROM {rows} JOIN {members} USING (system, code)
         UNION SELECT {columns} FROM {rows} AS e
@@ -36,14 +40,18 @@ def grouped_events(sets: Sets, grouping: str) -> str:
 
 def commonest_groups(sets: Sets, grouping: str, found: str) -> Groups:
     """The groups that the cohort's windows hold, by their patients. A run keeps its own."""
-    source = sets.source
-    groups = (source.frozen or {}).get("groups") or source.db.execute(
-        f"""SELECT target, min(name) FROM {found}
-        JOIN (SELECT entry AS target, min(name) AS name FROM {_members(sets, grouping)} GROUP BY 1)
-            USING (target)
-        GROUP BY target ORDER BY count(DISTINCT patient_id) DESC, target
-        LIMIT {min(sets.definition.outcome.commonest or MOST_GROUPS, MOST_GROUPS)}"""
-    ).fetchall()
+    source, untested = sets.source, "false"
+    if not (groups := (source.frozen or {}).get("groups")):
+        most = min(sets.definition.outcome.commonest or MOST_GROUPS, MOST_GROUPS)
+        [(held,)] = source.db.execute(f"SELECT count(DISTINCT target) FROM {found}").fetchall()
+        if held > most:
+            choosing, untested = _choosing(sets)
+            found = f"(FROM {found} WHERE {choosing})"
+        names = f"SELECT entry AS target, min(name) AS name FROM {_members(sets, grouping)}"
+        groups = source.db.execute(
+            f"""SELECT target, min(name) FROM {found} JOIN ({names} GROUP BY 1) USING (target)
+            GROUP BY target ORDER BY count(DISTINCT patient_id) DESC, target LIMIT {most}"""
+        ).fetchall()
     if not groups:
         raise NoData(
             f"In source {source.name}, no example has a record that {grouping} groups in its "
@@ -52,7 +60,24 @@ def commonest_groups(sets: Sets, grouping: str, found: str) -> Groups:
     entries = [entry for entry, _ in groups]
     names = [name if grouping == "drug" else f"{entry} {name}" for entry, name in groups]
     keys = f"[{', '.join(map(literal, entries))}]"
-    return Groups(names, keys, [Records("events", entries)], {"groups": [*map(list, groups)]})
+    frozen = {"groups": [*map(list, groups)]}
+    return Groups(names, keys, [Records("events", entries)], frozen, untested)
+
+
+def _choosing(sets: Sets) -> tuple[str, str]:
+    """A condition for the rows that choose the labels, and one for the patients to keep untested.
+
+    Splits are stratified by the labels, so these patients must be settled before any split.
+    """
+    if day := sets.source.test_after:
+        return f"window_end::DATE <= {literal(day.isoformat())}", "false"
+    patients = sets.make(
+        f"""SELECT patient_id FROM patients SEMI JOIN _asked USING (patient_id)
+        QUALIFY row_number() OVER (ORDER BY md5(source_id))
+            <= least(ceil({_CHOOSING_SHARE} * count(*) OVER ()), {_MOST_CHOOSING})"""
+    )
+    choosing = f"patient_id IN (FROM {patients})"
+    return choosing, choosing
 
 
 def _members(sets: Sets, grouping: str) -> str:

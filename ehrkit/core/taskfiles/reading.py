@@ -10,6 +10,7 @@ from ehrkit.core.vocabulary.notation import Code
 
 MOST_CONDITIONS = 200
 MOST_SETS = 500
+_EVENT_WORDS = ("admission", "death")
 
 
 def read_definition(text: str, file: Path) -> Definition:
@@ -35,15 +36,17 @@ def _check_together(definition: Definition) -> None:
         raise Mistake("commonest needs a grouping, such as CCS", "outcome", "commonest")
     if len(set(outcome.each_of)) < len(outcome.each_of):
         raise Mistake("a set is listed twice", "outcome", "each_of")
-    for name in (outcome.event, *outcome.each_of):
-        if outcome.window == "next_visit" and definition.means(name, "death"):
+    for name in outcome.events:
+        if outcome.window == "next_visit" and definition.includes(name, "death"):
             raise Mistake("death takes a duration, or visit", "outcome", "within")
     for place, condition in conditions:
         for key in condition.given("has", "lacks"):
             has = getattr(condition, key)
             if has.count == "days" and (not has.set or definition.means(has.set, "admission")):
                 raise Mistake("count is for sets of events", *place, key, "count")
-            if at.moment == "end" and has.within == "visit" and place[0] == "hindsight":
+            is_over = at.moment == "end" and has.within == "visit" and place[0] == "hindsight"
+            # Its diagnoses may still be coded afterwards.
+            if is_over and has.set in (None, "admission", "death"):
                 raise Mistake("nothing is left of a visit at its end", *place, key, "within")
 
 
@@ -54,7 +57,7 @@ def _references(definition: Definition) -> Iterator[tuple[Place, str, tuple[str,
     if event := definition.predict_at.event:
         yield ("predict_at", "event"), event, ("admission",)
     for place, condition in definition.conditions():
-        words = ("admission", "death") if place[0] == "hindsight" else ("admission",)
+        words = _EVENT_WORDS if place[0] == "hindsight" else ("admission",)
         for key in condition.given("has", "lacks"):
             has = getattr(condition, key)
             for part in has.given("set", "after", "before"):
@@ -62,9 +65,9 @@ def _references(definition: Definition) -> Iterator[tuple[Place, str, tuple[str,
     for position, name in enumerate(definition.withhold):
         yield ("withhold", position), name, ()
     for key in outcome.given("event", "time_to", "value"):
-        words = ("remaining_stay",) if key == "value" else ("admission", "death")
+        words = ("remaining_stay",) if key == "value" else _EVENT_WORDS
         yield ("outcome", key), getattr(outcome, key), words
-    words = ("admission", "death", *(GROUPINGS if len(outcome.each_of) == 1 else ()))
+    words = (*_EVENT_WORDS, *(GROUPINGS if len(outcome.each_of) == 1 else ()))
     for position, name in enumerate(() if definition.grouping else outcome.each_of):
         yield ("outcome", "each_of", position), name, words
 
@@ -81,6 +84,10 @@ def _with_codes(definition: Definition, folder: Path) -> Definition:
             if depth and written[name].any:
                 raise Mistake(f"{name} is made of other sets itself. List those here", *place)
             for position, inner in enumerate(written[name].any):
+                if inner not in written and inner in _EVENT_WORDS:
+                    if inner not in words or place[0] != "outcome":
+                        raise Mistake(f"{name} holds {inner}, so it can only be an outcome", *place)
+                    continue
                 use(("sets", name, "any", position), inner, (), depth + 1)
             used[name] = written[name]
         elif ":" in name:

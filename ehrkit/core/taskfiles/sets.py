@@ -18,10 +18,14 @@ from ehrkit.core.vocabulary.measures import in_unit
 
 _STRAY_SHARE = 0.02
 _NO_VALUES = "false AS is_diagnosis, NULL::DOUBLE AS value, '' AS code"
+# A death that has only a date had happened by the end of the stay in which the patient died.
 _DEATHS = f"""
-    SELECT patient_id, NULL::BIGINT AS visit_id, died_by AS happened, died_by AS known_at,
-        {_NO_VALUES}
-    FROM lives WHERE died_by IS NOT NULL"""
+    SELECT patient_id, NULL::BIGINT AS visit_id, least(died_by, fatal_end) AS happened,
+        happened AS known_at, {_NO_VALUES}
+    FROM lives LEFT JOIN (
+        SELECT patient_id, min(visit_end) AS fatal_end FROM _visits WHERE died_in_visit GROUP BY 1
+    ) USING (patient_id)
+    WHERE happened IS NOT NULL"""
 # Stays that overlap, or follow each other on one day, are one spell in hospital.
 _ADMISSIONS = """
     FROM _visits JOIN lives USING (patient_id)
@@ -95,7 +99,7 @@ class Sets:
             return self._as_events(_ADMISSIONS.format(stays=of_kinds(["inpatient"])))
         one = self.definition.sets[name]
         if one.any:
-            rows = " UNION ALL ".join(f"FROM {self.events(inner)}" for inner in one.any)
+            rows = " UNION ALL BY NAME ".join(f"FROM {self.events(inner)}" for inner in one.any)
             return self._numbered(
                 "SELECT patient_id, visit_id, happened, min(known_at) AS known_at, is_diagnosis, "
                 f"NULL::DOUBLE AS value, code FROM ({rows}) GROUP BY ALL"
@@ -141,8 +145,7 @@ class Sets:
 
     def leaves(self, name: str) -> list[str]:
         """The sets of codes that a name stands for."""
-        one = self.definition.sets.get(name)
-        return list(one.any or [name]) if one else []
+        return [part for part in self.definition.parts(name) if part in self.definition.sets]
 
     def records(self, names: Sequence[str]) -> list[Records]:
         leaves = dict.fromkeys(leaf for name in names for leaf in self.leaves(name))

@@ -58,5 +58,9 @@ CREATE OR REPLACE TEMP MACRO falls_in(moment, first, last) AS if(
     moment BETWEEN first AND last
 );
 
+-- From one bare date to another lie whole days: the 1st to the 4th is three days, and not four.
+CREATE OR REPLACE TEMP MACRO counted_end(first, last) AS
+    if(first = first::DATE AND last = end_of_day(last), last::DATE::TIMESTAMP, last);
+
 CREATE OR REPLACE TEMP MACRO known_from(start_time) AS
     if(start_time::TIME = '00:00', end_of_day(start_time), start_time);

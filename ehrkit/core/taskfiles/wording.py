@@ -171,7 +171,9 @@ def _outcome_name(definition: Definition) -> str:
 def _outcome(definition: Definition) -> str:
     outcome, name, window = definition.outcome, _outcome_name(definition), _window(definition)
     if outcome.time_to:
-        competing = "" if definition.means(outcome.time_to, "death") else " Death competes with it."
+        competing = (
+            "" if definition.includes(outcome.time_to, "death") else " Death competes with it."
+        )
         return (
             f"The outcome is the time to {name}, up to {spell_duration(outcome.window)}.{competing}"
         )
