@@ -63,19 +63,24 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
 
     groups = _groups(rows, patient, folds)
     training_share, validation_share, test_share = cohort.split_shares
+    # Where only some are named for training, as those who chose the labels are, others are tested.
+    is_free = np.isin(np.arange(len(strata)), patient[rows["split"].is_null().to_numpy()])
+    is_free |= not is_free.any()
+    free_share = min(test_share / float(is_free.mean()), max(test_share, 0.5))
     splits = []
     for repeat in range(repeats):
         order = np.lexsort((np.random.default_rng([seed, repeat]).random(len(strata)), strata))
+        free = order[is_free[order]]
         random = np.random.default_rng([seed, repeat, 1])
         fold_of = _folds_of_groups(groups, folds, random) if folds and groups is not None else None
         for fold in range(folds or 1):
             parts = np.full(len(strata), TRAIN) if given is None else given.copy()
             if folds:
-                parts[order[fold::folds] if fold_of is None else fold_of == fold] = TEST
+                parts[free[fold::folds] if fold_of is None else fold_of == fold] = TEST
             elif groups is not None:
                 _set_groups_aside(parts, groups, TEST, test_share, random)
             elif given is None:
-                _set_aside(parts, order, strata, TEST, test_share)
+                _set_aside(parts, free, strata, TEST, free_share)
             share = validation_share / (training_share + validation_share)
             if groups is not None and len({*groups[parts == TRAIN]}) >= _FEWEST_GROUPS_TO_VALIDATE:
                 _set_groups_aside(parts, groups, VALIDATION, share, random)
