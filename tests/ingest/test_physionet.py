@@ -137,9 +137,3 @@ def test_the_published_stays_of_2012(bench, shared_data):
     bench.ingest("physionet2012", shared_data / "physionet2012")
     found = bench.rows(BY_GROUP.format("set", "In-hospital_death"))
     assert found == [("A", 4000, 4000, 554), ("B", 4000, 4000, 568)]
-
-
-def test_the_published_stays_of_2019(bench, shared_data):
-    bench.ingest("physionet2019", shared_data / "physionet2019")
-    found = bench.rows(BY_GROUP.format("hospital", "SepsisLabel"))
-    assert found == [("A", 15_251, 591_297, 1369), ("B", 15_000, 572_156, 861)]

@@ -53,11 +53,11 @@ class Column(Form):
         name = self.found_in(table)
         text = cell(table.optional(name or ""), missing)
         if self.recode:
-            pairs = self.recode.items()
-            cases = " ".join(
-                f"WHEN {literal(old.lower())} THEN {literal(new)}" for old, new in pairs
+            cases = (
+                f"WHEN lower(trim({text})) IN {_spellings([old.lower()])} THEN {literal(new)}"
+                for old, new in self.recode.items()
             )
-            text = f"CASE lower(coalesce(tidy_id({text}), tidy({text}))) {cases} ELSE {text} END"
+            text = f"CASE {' '.join(cases)} ELSE {text} END"
         if self.constant is None:
             return text
         return f"coalesce({text}, {literal(self.constant)})" if name else literal(self.constant)
@@ -161,10 +161,16 @@ class MappingFile(FileMapping):
 def cell(sql: str, missing: Sequence[str]) -> str:
     """A cell as text, or null if it stands for a missing value."""
     text = f"{sql}::VARCHAR"
-    words = ", ".join(map(literal, missing))
-    return (
-        f"if(coalesce(tidy_id({text}), trim({text})) IN ({words}), NULL, {text})" if words else text
-    )
+    return f"if(trim({text}) IN {_spellings(missing)}, NULL, {text})" if missing else text
+
+
+def _spellings(words: Sequence[str]) -> str:
+    """A SQL list, in which -99 also stands as a program writes it among fractions."""
+    endings = [
+        ("", ".0", ",0", ".00", ",00") if word.lstrip("-").isdigit() else ("",) for word in words
+    ]
+    spelled = (word + ending for word, own in zip(words, endings, strict=True) for ending in own)
+    return f"({', '.join(map(literal, spelled))})"
 
 
 def expand(table: InputTable, entries: Sequence[str]) -> list[str]:

@@ -163,12 +163,12 @@ class WideFile(WideRows):
     def _cells(self, names: Sequence[str]) -> str:
         """A query with a row for each cell of these columns that is not empty."""
         headings = ", ".join(map(literal, names))
-        cells = ", ".join(f"tidy({self._cell(name)})" for name in names)
-        return f"""FROM (
+        cells = ", ".join(map(self._cell, names))
+        return f"""SELECT * REPLACE (tidy(cell) AS cell) FROM (
             SELECT _row, _patient_id, _stay, _start_time, _end_time, _time,
                 unnest([{headings}]) AS heading, unnest([{cells}]) AS cell
             FROM {self._loaded}_rows JOIN {self._loaded} AS input ON data_row = _row
-        ) WHERE cell NOT NULL AND _patient_id NOT NULL"""
+        ) WHERE trim(cell) <> '' AND _patient_id NOT NULL"""
 
     def _of_stays(self, names: Sequence[str], fate: str) -> str:
         """The same for what a stay has once, although each of its rows may repeat it."""

@@ -54,7 +54,7 @@ class WideRows:
         table, db = self._table, self._staging.db
         roles = dict.fromkeys(WIDE_COLUMNS, "NULL::VARCHAR") | {"patient_id": "data_row::VARCHAR"}
         for role, column in self._mapping.columns.items():
-            roles[role] = f"tidy({column.sql(table, self._mapping.missing)})"
+            roles[role] = f"nullif(trim({column.sql(table, self._mapping.missing)}), '')"
             if column.fill_down:
                 roles[role] = f"last_value({roles[role]} IGNORE NULLS) OVER (ORDER BY data_row)"
         cells = [table.optional(name) for name in table.columns]

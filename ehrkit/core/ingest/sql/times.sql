@@ -7,7 +7,7 @@ CREATE TEMP MACRO is_blank(text) AS
 -- SQL Server and spreadsheets show an empty date as their day zero.
 CREATE TEMP MACRO is_no_time(text) AS
     is_blank(text) OR regexp_matches(text, '^\s*(9999|(2999|4000|4712)[-/.]|0000|0001-01-01|infinity)|[-/.](9999|2999|4000|4712)\b')
-    OR regexp_matches(text, '(?i)^\s*(1900\W?0?1\W?0?[01]|0?[01]\W*(0?[01]|jan)\W*1900|jan\W+0?1\W+1900|1899\W?12\W?3[01]|(12\W3[01]|3[01]\W(12|dec))\W1899|1753-01-01)(\b|T|0{4})');
+    OR regexp_matches(text, '(?i)^\s*(1900(\W0?1\W0?[01]|010[01])|0?[01](\W+0?[01]\W+|\W*jan\W*)1900|jan\W+0?1\W+1900|1899\W?12\W?3[01]|(12\W3[01]|3[01]\W(12|dec))\W1899|1753-01-01)(\b|T|0{4})');
 
 CREATE TEMP MACRO full_year(year, earliest, file) AS CASE
     WHEN strlen(year) = 4 THEN year::INTEGER
