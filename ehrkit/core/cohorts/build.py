@@ -109,7 +109,12 @@ def _apply_design(
 ) -> tuple[Source, Design, Attrition]:
     """Leave the examples, censored ones included, in the table `candidates`."""
     task, selection, labelled = request.task, request.selection, request.labelled
-    source = replace(open_source(db, name), frozen=request.frozen)
+    source = replace(
+        open_source(db, name),
+        frozen=request.frozen,
+        test_after=selection.test_after,
+        tests_by_attribute=selection.test_on is not None or selection.split_by is not None,
+    )
     attrition = Attrition(db, f"The {task.name} cohort of source {name}")
     attrition.count_patients(_EVERYONE)
     population, at_cutoffs = selection.population, False
