@@ -47,9 +47,9 @@ def commonest_groups(sets: Sets, grouping: str, found: str) -> Groups:
         if held > most:
             choosing, untested = _choosing(sets)
             found = f"(FROM {found} WHERE {choosing})"
-        names = f"SELECT entry AS target, min(name) AS name FROM {_members(sets, grouping)}"
+        named = f"SELECT entry AS target, min(name) AS name FROM {_members(sets, grouping)}"
         groups = source.db.execute(
-            f"""SELECT target, min(name) FROM {found} JOIN ({names} GROUP BY 1) USING (target)
+            f"""SELECT target, min(name) FROM {found} JOIN ({named} GROUP BY 1) USING (target)
             GROUP BY target ORDER BY count(DISTINCT patient_id) DESC, target LIMIT {most}"""
         ).fetchall()
     if not groups:
