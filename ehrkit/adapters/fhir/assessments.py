@@ -21,6 +21,11 @@ def write_assessments(export: Export) -> dict[str, Any]:
             "The FHIR export writes a run's predictions: `ehrkit export fhir RUN DIR`. "
             "To write a source's records, export them as meds."
         )
+    if export.run.record.targets[0].kind == "regression":
+        raise EhrkitError(
+            "A RiskAssessment holds a probability, and this run predicts a number. "
+            "Write its predictions with `ehrkit predict RUN --out FILE`."
+        )
     predictions = _one_per_outcome(export.run.predictions)
     [(clock,)] = export.source.db.execute(
         "SELECT coalesce(summary ->> 'clock', 'UTC') FROM store.main.sources WHERE source = ?",
@@ -57,6 +62,8 @@ def _assessment(run: Run, row: dict[str, Any], clock: str) -> RiskAssessment:
     if _FHIR_ID.fullmatch(patient):
         subject["reference"] = f"Patient/{patient}"
     outcome = row["target"] if row["class"] == "1" else f"{row['target']}: {row['class']}"
+    if horizon := getattr(record.targets[0], "horizon", None):
+        outcome += f" within {horizon:g} days"
     tags = [{"system": "urn:ehrkit:split", "code": row["split"]}]
     return RiskAssessment.model_validate(
         {
