@@ -19,6 +19,9 @@ LARGE_SAMPLE = 30
 """With fewer patients, Student's t stands in for the normal distribution."""
 ROUNDING_ERROR = 1e-12
 
+_WIDEST_LOG_MARGIN = 20
+"""An interval this wide says nothing already, and a wider one could overflow."""
+
 
 class Scale(NamedTuple):
     """The values that a metric can take, and which of them are better."""
@@ -249,9 +252,9 @@ def _around(value: float, margin: float, scale: Scale) -> tuple[float, float]:
         shift = signs * margin * (1 / above + 1 / below)
         ends = scale.low + (above + below) * special.expit(np.log(above / below) + shift)
     elif np.isfinite(above):
-        ends = scale.low + above * np.exp(signs * margin / above)
+        ends = scale.low + above * np.exp(signs * min(margin / above, _WIDEST_LOG_MARGIN))
     elif np.isfinite(below):
-        ends = scale.high - below * np.exp(-signs * margin / below)
+        ends = scale.high - below * np.exp(-signs * min(margin / below, _WIDEST_LOG_MARGIN))
     else:
         ends = value + signs * margin
     return float(ends[0]), float(ends[1])
