@@ -44,7 +44,7 @@ class GRUDOptions(TrainingOptions):
     averaging: float = 0.98
     check_every: int | None = None
     """Steps between validation checks, an epoch at most. By default, half an epoch."""
-    patience: int = 2
+    patience: int = 3
     """Stop after this many checks without a lower validation loss, and at least 20 steps each."""
 
 
