@@ -46,9 +46,10 @@ def built_ins() -> Iterator[tuple[str, Any, str]]:
     for kind in KINDS:
         for _, plugin in sorted(registry().catalogue(kind).classes.items()):
             if plugin.__module__.startswith("ehrkit."):
-                family = plugin.__module__.split(".")[-2]
+                family = plugin.__module__.split(".")[-2].replace("_", "-")
                 page = "studies.md" if kind == "study" else f"{PLURALS[kind]}/{family}.md"
-                yield kind, plugin, page
+                # The challenges' tasks are described with their files.
+                yield kind, plugin, page.replace("tasks/physionet", "adapters/physionet")
 
 
 def option_tables(page: str) -> Iterator[str]:

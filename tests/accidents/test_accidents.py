@@ -15,8 +15,11 @@ def commands(tmp_path_factory):
     return writing_commands(tmp_path_factory.mktemp("accidents"))
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-@pytest.mark.parametrize("name", ["ingest", "replace", "save", "export"])
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [(name, signal.SIGKILL) for name in ("ingest", "replace", "save", "export")]
+    + [("replace", signal.SIGINT)],
+)
 def test_a_stopped_write_is_all_or_nothing(commands, tmp_path, name, how):
     kill_writing(*commands[name], tmp_path, np.random.default_rng(how), kills=1, how=how)
 

@@ -55,7 +55,7 @@ def test_the_first_write_upgrades_it_or_changes_nothing(old, tmp_path):
 
 def test_a_source_can_be_replaced_by_the_first_write(old):
     old.write(patients=PATIENTS, events="patient_id,code,value\n1,a,POS\n")
-    old.ingest(source="mimic", replace=True)
+    old.ingest(source="mimic", replace=True, allow_loss=True)
     assert old.rows("SELECT code, result FROM events") == [("a", "POS")]
 
 

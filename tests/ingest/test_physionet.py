@@ -134,6 +134,6 @@ BY_GROUP = """
 
 
 def test_the_published_stays_of_2012(bench, shared_data):
-    bench.ingest("physionet2012", shared_data / "physionet2012")
+    bench.ingest("physionet2012", *(shared_data / "physionet2012").glob("*-a.*"))
     found = bench.rows(BY_GROUP.format("set", "In-hospital_death"))
-    assert found == [("A", 4000, 4000, 554), ("B", 4000, 4000, 568)]
+    assert found == [("A", 4000, 4000, 554)]

@@ -16,8 +16,15 @@ def built_in(*kinds):
     return sorted({plugin["name"] for plugin in plugins if plugin["provider"][:7] == "ehrkit-"})
 
 
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    """One for all plugins, as when they are checked in one command."""
+    return ehrkit.Trial(tmp_path_factory.mktemp("trial"))
+
+
 @pytest.mark.parametrize("name", built_in("adapters", "tasks", "models", "studies"))
-def test_passes_every_check(name):
+def test_passes_every_check(name, trial, monkeypatch):
+    monkeypatch.setattr("ehrkit.authoring.checking.Trial", lambda folder: trial)
     others = {one.check for one in ehrkit.check_plugin(name) if one.outcome != "passed"}
     assert others == ({f"{kind} targets" for kind in CLASS_KINDS} if name == "cox" else set())
 

@@ -23,6 +23,10 @@ SMALL = {
     **{"steps": 3, "hidden_size": 4, "embedding_size": 4, "dimensions": 4, "hidden": 4, "size": 4},
     **{"topics.count": 3, "topics.iterations": 5, "tune": False, "trees": 3, "latent": 2},
 }
+SURVIVAL = """
+    SELECT patient_id, min(start_time) AS cutoff, patient_id % 2 AS label,
+        date_diff('day', min(start_time), max(end_time)) + 1 AS duration
+    FROM visits GROUP BY ALL"""
 
 
 def anonymous(member):
@@ -46,6 +50,7 @@ def main():
             options = {key: value for key, value in SMALL.items() if takes(chosen, key)}
             return store.run(model, task, options=options | extra, **settings)
 
+        run("cox", "custom", {}, query=SURVIVAL, target="survival", source="mimic")
         for model in MODELS:
             encoder = run(model, "mortality", {}, window="1y")
         run("transfer", "phenotyping", {"encoder": encoder}, labels="intuitive")

@@ -56,7 +56,8 @@ def stage_extract(paths: Sequence[Path], staging: Staging, options: TableOptions
             if file.stem in _STAYS and file.parts == beside:
                 raise EhrkitError(
                     f"{file.name} seems to hold the visits, without which billing codes would be "
-                    "known too early. Call it visits, name it in a --mapping, or move it away."
+                    f"known too early. Call it visits{Path(file.name).suffix}, name it in a "
+                    "--mapping, or move it away."
                 )
     for name in LAYOUT:
         for file in files.get(name, ()):

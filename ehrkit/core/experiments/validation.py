@@ -58,6 +58,11 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
     rows = prediction_rows(cohort.table, run.targets, scores, run.calibration.apply(scores))
     flags = vars(replace(selection, source=cohort.source))
     name = run.folder.name if run.folder.parent == runs_folder(store) else str(run.folder)
+    summary = cohort.summary()
+    if summary["positives"] is None and run.targets.has_positives:
+        # Without the classes that the model never met, the label is yes or no again.
+        summary["positives"] = int((labels == 1).any(axis=1).sum())
+        del summary["prevalence"]
     record = run.record.model_copy(
         update={
             "id": new_run_id(run.record.model, cohort.task),
@@ -65,7 +70,7 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
             "command": provenance.command_line(["evaluate", name], flags, {}, store),
             "trained_in": run.record.trained_in or run.record.id,
             "synthetic": cohort.synthetic or run.record.synthetic,
-            "cohort": cohort.summary(),
+            "cohort": summary,
             "split_patients": dict.fromkeys(PARTS, 0) | {"test": cohort.patients},
             "repeats": 1,
             "folds": None,
