@@ -192,6 +192,8 @@ def test_without_dates_no_stay_is_the_history_of_another(bench):
            FROM cohorts.all JOIN events USING (patient_id)
            WHERE known_at BETWEEN coalesce(start, known_at) AND cutoff GROUP BY example_id"""
     ) == [(2, 1)]
+    data = cohort.features()
+    assert len(set(data.X[:, [data.names.index("age")]].toarray().ravel())) == 2
     with pytest.raises(EhrkitError, match="is empty"):
         store.cohort("readmission")
     run = store.run("lasso", "outcome", moment="end")

@@ -2,7 +2,7 @@
 
 The macros `stay_began` and `stay_ended` take a patient and a time. They give the first and last
 moment that belong to the same stay, or null where no other stay sets a limit. `in_same_stay`
-takes a patient and two times.
+takes a patient and two times. `shown_birth` is the birth date that a model gets at a cutoff.
 """
 
 from duckdb import DuckDBPyConnection
@@ -20,6 +20,8 @@ _LIMITS = {
     "stay_began": f"(SELECT max(_border) {_OF_PATIENT} AND _border <= _when)",
     "stay_ended": f"(SELECT min(_border) - to_microseconds(1) {_OF_PATIENT} AND _border > _when)",
 }
+# Stays are moved to make room for each other, so the fraction of an age would tell of the others.
+_WHOLE_YEARS = "coalesce(_when - to_hours(8766 * age_at(_born, _when) + 4383), _born)"
 
 
 def separate_stays(db: DuckDBPyConnection, source: str) -> None:
@@ -32,6 +34,8 @@ def separate_stays(db: DuckDBPyConnection, source: str) -> None:
     between = "_border > least(_when, _other) AND _border <= greatest(_when, _other)"
     same = f"NOT EXISTS ({_OF_PATIENT} AND {between})" if is_unordered else "true"
     macros.append(f"in_same_stay(_who, _when, _other) AS {same}")
+    is_shifted = is_unordered and db.execute("FROM _stay_borders LIMIT 1").fetchone()
+    macros.append(f"shown_birth(_born, _when) AS {_WHOLE_YEARS if is_shifted else '_born'}")
     db.execute(";".join(f"CREATE OR REPLACE TEMP MACRO {macro}" for macro in macros))
 
 
