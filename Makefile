@@ -8,7 +8,10 @@ ifneq ($(wildcard ../shared/data),)
 export EHRKIT_TEST_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: install demo test docs benchmarks constraints
+# Libraries are installed uncompiled. Without a cache, each process of a test would compile them.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test lint pytest docs benchmarks constraints
 
 install: $(INSTALLED)
 
@@ -27,11 +30,17 @@ endif
 demo: install
 	$(BIN)/ehrkit demo
 
+# mypy uses one core, so the tests run beside it.
 test: install
+	$(MAKE) --jobs 2 lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 docs: install

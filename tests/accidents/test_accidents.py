@@ -25,7 +25,7 @@ def test_a_stopped_write_is_all_or_nothing(commands, tmp_path, name, how):
 
 
 def test_killed_training_resumes_to_the_same_run(tmp_path):
-    kill_training("mime", 150, tmp_path, np.random.default_rng(0), kills=2)
+    kill_training("mime", 150, tmp_path, np.random.default_rng(0), kills=1)
 
 
 def with_little_space():

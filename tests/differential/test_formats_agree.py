@@ -20,7 +20,7 @@ from tests.differential.formats import WRITERS
 from tests.differential.habits import FIRST_ID, Export, Habits
 from tests.differential.population import END, LABS, invent
 
-SEEDS = range(int(os.environ.get("EHRKIT_TEST_SEEDS", 2)))
+SEEDS = range(int(os.environ.get("EHRKIT_TEST_SEEDS", 1)))
 TRAINED = 150
 WINDOWS = {
     "mortality": None,

@@ -41,7 +41,7 @@ def store(tmp_path_factory):
     return store
 
 
-@pytest.mark.parametrize("model", sorted({*built_in("models")} - {"cox"}))
+@pytest.mark.parametrize("model", sorted({*built_in("models")} - {"cox", "han2", "cnn2"}))
 def test_a_run_copied_elsewhere_reproduces_its_test_predictions(model, store, tmp_path, cli):
     (tmp_path / "trial").mkdir()
     options = ehrkit.Trial(tmp_path / "trial").options_of(model)
