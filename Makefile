@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+TESTS := not slow
 
 # The public test data is not part of the project. Tests that need it skip without it.
 ifneq ($(wildcard ../shared/data),)
@@ -11,7 +12,7 @@ endif
 # Libraries are installed uncompiled. Without a cache, each process of a test would compile them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint pytest docs benchmarks constraints
+.PHONY: install demo test test-all lint pytest docs benchmarks constraints
 
 install: $(INSTALLED)
 
@@ -34,6 +35,9 @@ demo: install
 test: install
 	$(MAKE) --jobs 2 lint pytest
 
+test-all:
+	$(MAKE) test TESTS=
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -41,7 +45,7 @@ lint: install
 	$(BIN)/lint-imports
 
 pytest: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "$(TESTS)"
 
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict

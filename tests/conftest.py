@@ -12,6 +12,13 @@ from ehrkit.core.contracts.registry import registry
 from tests.clinic import clinic_tables, store_from
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public test data, which is not part of the project."""

@@ -33,6 +33,7 @@ def with_little_space():
 
 
 @pytest.mark.parametrize("name", ["ingest", "replace", "export", "run"])
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(commands, tmp_path, name):
     training = (commands["save"][0], ["run", "mime", "custom", "--query", QUERY, "-o", "steps=2"])
     origin, words = commands.get(name, training)

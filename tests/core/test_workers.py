@@ -51,6 +51,7 @@ def test_the_work_finishes_after_a_worker_is_killed(clinic, scheduler, tmp_path)
     )
 
 
+@pytest.mark.slow
 def test_jobs_start_local_workers(clinic, cli):
     words = ("run", "counting", "custom", "--query", QUERY, "--repeats", "2")
     assert cli.json(*words, "--jobs", "2")[0]["metrics"] == cli.json(*words)[0]["metrics"]

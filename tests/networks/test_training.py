@@ -186,6 +186,7 @@ def test_threads_are_limited_and_global_state_is_put_back(tmp_path):
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
+@pytest.mark.slow
 def test_two_processes_under_torchrun_reach_the_weights_of_one(tmp_path):
     launcher = [
         sys.executable,

@@ -22,7 +22,17 @@ def trial(tmp_path_factory):
     return ehrkit.Trial(tmp_path_factory.mktemp("trial"))
 
 
-@pytest.mark.parametrize("name", built_in("adapters", "tasks", "models", "studies"))
+# Each of these shares its code with a model that is always checked.
+RELATIVES = {"cnn", "cnn2", "han2", "mime", "mlp", "rf", "svm", "transfer", "vae-rf"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in RELATIVES))
+        for name in built_in("adapters", "tasks", "models", "studies")
+    ],
+)
 def test_passes_every_check(name, trial, monkeypatch):
     monkeypatch.setattr("ehrkit.authoring.checking.Trial", lambda folder: trial)
     others = {one.check for one in ehrkit.check_plugin(name) if one.outcome != "passed"}
@@ -41,7 +51,8 @@ def store(tmp_path_factory):
     return store
 
 
-@pytest.mark.parametrize("model", sorted({*built_in("models")} - {"cox", "han2", "cnn2"}))
+@pytest.mark.parametrize("model", sorted({*built_in("models")} - {"cox"}))
+@pytest.mark.slow
 def test_a_run_copied_elsewhere_reproduces_its_test_predictions(model, store, tmp_path, cli):
     (tmp_path / "trial").mkdir()
     options = ehrkit.Trial(tmp_path / "trial").options_of(model)

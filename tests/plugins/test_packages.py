@@ -42,6 +42,7 @@ def installed(workshop, monkeypatch):
         sys.modules.pop(f"ehrkit_{name}", None)
 
 
+@pytest.mark.slow
 def test_their_own_tests_pass(workshop):
     environment = os.environ | {"PYTHONPATH": str(workshop / "site")}
     python(

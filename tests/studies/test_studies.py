@@ -123,6 +123,7 @@ def test_a_refusal_offers_only_what_the_command_takes(cli, shared_data, tmp_path
     assert offered and all(flag in usage for flag in offered)
 
 
+@pytest.mark.slow
 def test_a_study_reuses_only_whole_runs_of_the_very_same_work(hcet, store, tmp_path):
     study, _ = hcet
     (study.runs[0].folder / "predictions.parquet").unlink()
@@ -141,6 +142,7 @@ def options(values):
     return [word for key, value in values.items() for word in ("-o", f"{key}={value}")]
 
 
+@pytest.mark.slow
 def test_the_han_study_chooses_its_span_on_validation(store, cli):
     words = ("reproduce", "han", "--quick", "--db", store.path, "--population", POPULATION)
     result = cli(*words, *options(TINY_HAN), "--json")
