@@ -3,6 +3,7 @@
 import logging
 import math
 import zlib
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,10 +62,12 @@ def fit_network(
     seed: int,
     scratch: Path,
     description: str = "Training",
+    on_validation: Callable[[int, float], object] | None = None,
 ) -> History:
     """Train on the current device, and leave the network with its best weights on validation.
 
     Called again after an interruption, it continues from a checkpoint in `scratch`.
+    `on_validation` is told the step and loss of each check, and may raise to abandon the fit.
     """
     device = current_device()
     head = network.to(device).head
@@ -88,7 +91,9 @@ def fit_network(
             while not trainer.finished:
                 trainer.step()
                 if trainer.check_due:
-                    trainer.check()
+                    loss = trainer.check()
+                    if on_validation and loss is not None:
+                        on_validation(trainer.counters.step, loss)
                 if checkpoint.due or (trainer.finished and checkpoint.exists):
                     trainer.save(checkpoint)
                 advance(1, trainer.status)
@@ -201,7 +206,7 @@ class Trainer:
         decay = min(int(updates) / (int(updates) + 9), self.schedule.averaging)
         get_ema_multi_avg_fn(decay)(average, latest, updates)
 
-    def check(self) -> None:
+    def check(self) -> float | None:
         """Measure the validation loss, and keep the weights if it is the lowest so far."""
         counters, history = self.counters, self.history
         self._finite(torch.stack([p.detach().sum() for p in self.optimiser.parameters]).sum())
@@ -214,6 +219,7 @@ class Trainer:
         history.training_loss.append(counters.loss_since_check / (counters.labels_since_check or 1))
         history.validation_loss.append(loss)
         self.counters = _Counters(counters.step)
+        return loss
 
     @torch.no_grad()
     def _validation_loss(self, network: Network) -> float | None:
