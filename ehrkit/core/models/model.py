@@ -42,6 +42,9 @@ class FitContext:
     note_span: str = "1h"
     """What the task's `Design` suggests."""
     remarks: list[str] = field(default_factory=list)
+    on_validation: Callable[[int, float], object] | None = None
+    """A model that trains in steps tells it the step and validation loss of each check. It may
+    raise to abandon the fit, as a search does with a poor trial."""
 
     def cached(
         self,
