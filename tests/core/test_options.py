@@ -97,7 +97,7 @@ def test_two_variants_of_one_model_share_a_run_and_keep_their_own_options(clinic
         ("cohort mortality --population age>1", "--population failed"),
         ("ingest table --max-rejects many", "not a share"),
         ("predict nothing", "no run nothing"),
-        ("synth table out", "cannot write synthetic"),
+        ("synth omop out", "cannot write synthetic"),
         ("synth mimic .", "not empty"),
     ],
 )

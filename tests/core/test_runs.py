@@ -255,6 +255,8 @@ def test_a_name_and_the_question_head_the_list_of_runs(clinic, cli):
     [run] = cli.json("runs")
     assert run["name"] == "Pilot <1>" and "Pilot" in cli("runs").stdout
     assert "--name 'Pilot <1>'" in clinic.load_run("latest").record.command
+    clinic.run("counting", "custom", query=QUERY)
+    assert clinic.load_run("Pilot <1>").record.name == "Pilot <1>"
 
 
 def test_too_few_events_stop_a_run_before_it_trains(clinic, cli):

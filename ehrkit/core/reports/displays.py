@@ -99,19 +99,19 @@ def store_display(info: Mapping[str, Any]) -> Display:
 
 
 def cohort_display(cohort: Mapping[str, Any]) -> Display:
-    steps = [
-        [
-            step["step"],
-            step["excluded"] if position else "",
-            step["examples"] or "",
-            step["patients"],
-        ]
-        for position, step in enumerate(cohort["attrition"])
-    ]
+    steps: list[list[Any]] = []
+    passed = []
+    for step in cohort["attrition"]:
+        counts = [step["examples"] or "", step["patients"]]
+        if steps and not step["excluded"] and counts == steps[-1][2:]:
+            passed.append(step["step"])
+        else:
+            steps.append([step["step"], step["excluded"] if steps else "", *counts])
     parts = [
         cohort["question"],
         *cohort.get("description", []),
         Grid(["Step", "Left out", "Examples", "Patients"], steps),
+        *([f"Nobody was left out for: {'; '.join(passed)}."] if passed else []),
         wording.cohort_sentence(cohort),
         *(
             f"Positives by {name}: {_tallied(counts)}."
@@ -140,7 +140,8 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
     first, named = runs[0], by_model(runs)
     kind, targets = first.targets.kind, len(first.targets)
     shown = wording.leading_metrics(kind, targets, first.metrics)
-    shown = [name for name in shown if not name.startswith("calibration")]
+    # Calibration is what most often fails at another site.
+    shown = [name for name in shown if first.record.trained_in or "calibration" not in name]
     rows = [
         [model, *(_interval(run.metrics[name]) for name in shown), _inputs(run)]
         for model, run in named.items()

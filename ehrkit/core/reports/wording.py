@@ -196,7 +196,7 @@ def censoring_sentence(censoring: Mapping[str, Any]) -> str:
 
 def cohort_sentence(cohort: Mapping[str, Any]) -> str:
     return (
-        f"{cohort['task']}, {cohort['protocol']} protocol, source {cohort['source']}: "
+        f"The cohort in {cohort['source']} ({cohort['protocol']} protocol): "
         f"{cohort['examples']:,} examples of {cohort['patients']:,} patients{_outcomes(cohort)}."
     )
 

@@ -132,7 +132,7 @@ def names_run(name: str, store: Path) -> bool:
 
 
 def find_run(name: str | Path, store: Path) -> Path:
-    """The folder that a user means by a path, by a run's id, or by `latest` for the store's own."""
+    """The folder that a user means by a path, an id, a `--name`, or `latest`."""
     runs = runs_folder(store)
     if name == "latest" and (found := list_runs(runs)):
         if ours := [folder for folder in found if store_name(found[folder]) == store.name]:
@@ -145,7 +145,25 @@ def find_run(name: str | Path, store: Path) -> Path:
     for folder in (Path(name).expanduser(), runs / name):
         if folder.is_dir():
             return folder
-    raise EhrkitError(f"There is no run {name}. Give a run's folder, or an id from `ehrkit runs`.")
+    return _named_run(str(name), store)
+
+
+def _named_run(name: str, store: Path) -> Path:
+    """The newest that was trained under this name. Its external validations bear the name too."""
+    named = {
+        folder: record
+        for folder, record in list_runs(runs_folder(store)).items()
+        if record.name == name and not record.trained_in and store_name(record) == store.name
+    }
+    newest = {record.model: folder for folder, record in named.items()}
+    if not newest:
+        raise EhrkitError(
+            f"There is no run {name}. Give a run's folder, its --name, or an id from `ehrkit runs`."
+        )
+    if len(newest) > 1:
+        ids = ", ".join(folder.name for folder in newest.values())
+        raise EhrkitError(f"Runs of several models are named {name}. Give one of their ids: {ids}.")
+    return newest.popitem()[1]
 
 
 def _checksums(folder: Path, record: RunRecord) -> dict[str, str]:
