@@ -121,11 +121,11 @@ def table(name, given):
     for model in MODELS[chosen.source]:
         if model == TF_IDF:
             theirs, seconds = tf_idf(chosen.store(given.out), predictions)
-        elif given.models and model not in given.models:
-            continue
-        elif None in (fits := [fitted(name, model, split, given) for split in splits]):
-            continue
         else:
+            is_wanted = model in (given.models or [model])
+            fits = [fitted(name, model, split, given) if is_wanted else None for split in splits]
+            if None in fits:
+                continue
             theirs, seconds = pooled(run for run, _ in fits), np.mean([cpu for _, cpu in fits])
             best |= {model: best_event_1(fits[0][0])} if best else {}
         found = leads(chosen, runs, predictions, theirs)
