@@ -37,20 +37,20 @@ def description(definition: Definition) -> list[str]:
     required = [alive, *(condition(one, False) for one in _each(definition.require))]
     sentences = [
         f"A prediction is made {when} the {_anchor(definition, which)}{again}.",
-        f"By what is known at that cutoff, the patient is: {'; '.join(required)}.",
+        f"Patients are included if, as far as is known then, they are: {'; '.join(required)}.",
     ]
     if later := [condition(one, True) for one in _each(definition.hindsight)]:
-        sentences.append(f"With hindsight, the patient is also: {'; '.join(later)}.")
-    reach = f"of the {spell_duration(history)} before" if history else "known by"
+        sentences.append(f"With hindsight, they must also be: {'; '.join(later)}.")
+    reach = f"the preceding {spell_duration(history)}" if history else "all earlier times"
     withheld = f", without {_listed(definition.withhold, 'and')}" if definition.withhold else ""
-    sentences += [f"Models read the records {reach} the cutoff{withheld}.", _outcome(definition)]
+    sentences += [f"Predictors are the records of {reach}{withheld}.", _outcome(definition)]
     if gap := definition.outcome.after:
         sentences.append(f"An outcome in the first {spell_duration(gap)} removes the example.")
     if clock := definition.outcome.clock:
         dated = "was recorded" if clock == "recorded" else clock
         sentences.append(f"The outcome is dated by when it {dated}.")
     return sentences + [
-        f"The set {spoken(name)} is {_set(one)}."
+        f"We define {spoken(name)} as {_set(one)}."
         for name, one in definition.sets.items()
         if ":" not in name
     ]
@@ -71,7 +71,7 @@ def timeline(definition: Definition) -> dict[str, Any]:
 
 
 def condition(one: Condition, forward: bool) -> str:
-    """A phrase that follows "the patient is"."""
+    """A phrase that follows "they are"."""
     if len(parts := one.split()) > 1 or one.all or one.any:
         joint = " or " if one.any and len(parts) == 1 else " and "
         inner = parts if len(parts) > 1 else one.all or one.any
