@@ -55,7 +55,10 @@ def athena_files():
     return {
         "CONCEPT.csv": _lines(header, concepts, "\t"),
         "CONCEPT_ANCESTOR.csv": _lines(
-            "ancestor_concept_id descendant_concept_id", standard + ANCESTORS, "\t"
+            "ancestor_concept_id descendant_concept_id min_levels_of_separation",
+            [(*pair, 0) for pair in standard]
+            + [(*pair, 2 if pair == (30, 32) else 1) for pair in ANCESTORS],
+            "\t",
         ),
         "CONCEPT_RELATIONSHIP.csv": _lines(
             "concept_id_1 concept_id_2 relationship_id invalid_reason", RELATIONSHIPS, "\t"

@@ -31,7 +31,7 @@ class OmopAdapter(Adapter):
         from ehrkit.adapters.omop.visits import add_visits
         from ehrkit.adapters.omop.vocabulary import look_up_concepts
 
-        tables = open_tables(paths, staging, self.options)
+        tables = open_tables(paths, staging.find_files(paths), staging, self.options)
         add_vocabulary(staging, tables)
         look_up_concepts(staging, tables)
         add_people(staging, tables)
@@ -47,18 +47,25 @@ class OmopAdapter(Adapter):
 
 
 class VocabularyAdapter(Adapter):
-    """An OMOP vocabulary from Athena, as a folder or a zip file. It serves every source."""
+    """A vocabulary from Athena, or AHRQ's groups of ICD-9 procedures. It serves every source."""
 
     name = "vocabulary"
     options: ReadOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
         from ehrkit.adapters.omop.athena import add_vocabulary, check_download
+        from ehrkit.adapters.omop.ccs import add_procedure_groups, is_procedure_table
         from ehrkit.adapters.omop.layout import VOCABULARY
         from ehrkit.adapters.omop.tables import open_tables
 
         staging.vocabulary_only = True
-        tables = open_tables(paths, staging, self.options, VOCABULARY)
+        files = staging.find_files(paths)
+        groups = next(filter(is_procedure_table, files), None)
+        if groups:
+            add_procedure_groups(staging, groups)
+            if not any("concept" in file.stem for file in files):
+                return
+        tables = open_tables(paths, files, staging, self.options, VOCABULARY)
         add_vocabulary(staging, tables)
         check_download(staging, tables)
 

@@ -23,7 +23,9 @@ def add_vocabulary(staging: Staging, tables: Tables) -> None:
             columns["standard"] = "input.standard_concept::VARCHAR IS NOT DISTINCT FROM 'S'"
         staging.add("concepts", table, columns)
     ends = {f"{end}_id": f"input.{end}_concept_id" for end in ("ancestor", "descendant")}
-    staging.add("concept_ancestors", tables["concept_ancestor"], ends)
+    for table in tables["concept_ancestor"]:
+        levels = table.optional("min_levels_of_separation")
+        staging.add("concept_ancestors", table, ends | {"levels": levels})
     for table in tables["concept_relationship"]:
         skip = {
             "not Maps to": "input.relationship_id::VARCHAR IS DISTINCT FROM 'Maps to'",

@@ -24,12 +24,13 @@ _OTHER_TABLES = re.compile(r"note_nlp|concept_(syn|class|map|rec)|_ext$")
 
 def open_tables(
     paths: Sequence[Path],
+    files: Sequence[InputFile],
     staging: Staging,
     options: ReadOptions,
     wanted: Collection[str] = REQUIRED.keys(),
 ) -> Tables:
-    """The `wanted` tables, of which the first must be there."""
-    files, main = staging.find_files(paths), next(iter(wanted))
+    """The `wanted` tables among the `files` in these `paths`. The first must be there."""
+    main = next(iter(wanted))
     tables = _from_files(files, staging, options, wanted)
     databases = [file for file in files if file.format in ("duckdb", "ddb", "db")]
     if not tables[main] and databases:

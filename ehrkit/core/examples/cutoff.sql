@@ -73,5 +73,5 @@ CREATE OR REPLACE TEMP VIEW cut_texts AS
 SELECT block, note, {text} AS text FROM allowed_notes JOIN cut_notes USING (stored_row);
 
 CREATE OR REPLACE TEMP VIEW cut_codes AS
-SELECT system, code, common_description AS description, loinc, ingredients
+SELECT system, code, common_description AS description, loinc, ingredients, parents
 FROM codes FULL JOIN ({meanings}) USING (system, code);

@@ -34,7 +34,9 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "notes": {**_TIMELINE, "note": pl.Int64, "time": _TIME, "category": pl.String},
     # Apart from the notes, so that they can be listed without reading their text.
     "texts": {"note": pl.Int64, "text": pl.String},
-    "codes": dict.fromkeys(("system", "code", "description", "loinc", "ingredients"), pl.String),
+    "codes": dict.fromkeys(
+        ("system", "code", "description", "loinc", "ingredients", "parents"), pl.String
+    ),
 }
 TIMELINES = ("visits", "events", "notes")
 

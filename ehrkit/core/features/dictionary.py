@@ -26,8 +26,8 @@ def of_kind(events: pl.LazyFrame, kind: str) -> pl.LazyFrame:
 def used_codes(examples: Examples, kind: str) -> pl.DataFrame:
     """The distinct codes of one kind in the examples' snapshot; for measurements, `WRITTEN_TEST`.
 
-    Each has its `description`, `loinc` and `ingredients`, and whether another code `shares` its
-    description. It is worked out once, since matrices are made a block of examples at a time.
+    Each has its `description`, `loinc`, `ingredients` and `parents`, and whether another code
+    `shares` its description. It is worked out once, since matrices are made a block at a time.
     """
     known = _USED.setdefault(examples.snapshot, {})
     if kind not in known:
@@ -40,7 +40,7 @@ def used_codes(examples: Examples, kind: str) -> pl.DataFrame:
             .join(used.lazy(), on="system" if kind == "measurement" else CODE, how="semi")
             .with_columns(pl.when(description.str.strip_chars() != "").then(description))
             .group_by(CODE)
-            .agg(pl.col("description", "loinc", "ingredients").min())
+            .agg(pl.col("description", "loinc", "ingredients", "parents").min())
             .with_columns(
                 shares=description.is_not_null() & (pl.len().over("system", "description") > 1)
             )

@@ -96,6 +96,7 @@ def _every_level(
     yield _named(codes, _SYSTEM + " " + category(_SYSTEM, _CODE), CATEGORY)
     for grouper in ("CCS", "CCSProc"):
         yield _groups(codes, codes, grouper)
+    yield from _parents(codes)
     if ICD10 in revisions:
         yield _groups(codes, codes, "CCSR")
     if ICD9 in revisions:
@@ -113,7 +114,19 @@ def _every_level(
 
 
 def _groups(codes: pl.DataFrame, grouped_as: pl.DataFrame, grouper: str) -> pl.DataFrame:
-    groups = _named(codes, pl.lit(group_of(grouped_as, grouper), pl.String), GROUP)
+    return _titled(_named(codes, pl.lit(group_of(grouped_as, grouper), pl.String), GROUP), grouper)
+
+
+def _parents(codes: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """What the store's vocabulary puts above a code. ICD-9 procedures get their groups this way."""
+    parent = pl.col("parents")
+    above = codes.drop_nulls("parents").with_columns(parent.str.split("|")).explode("parents")
+    is_group = parent.str.starts_with("CCSProc ")
+    yield _named(above.remove(is_group), parent, CATEGORY)
+    yield _titled(_named(above.filter(is_group), parent.str.replace(" ", ":"), GROUP), "CCSProc")
+
+
+def _titled(groups: pl.DataFrame, grouper: str) -> pl.DataFrame:
     titles = group_names(grouper) if len(groups) and grouper != "CCSR" else {}
     name = pl.col("name")
     title = name.replace_strict(titles, default=None, return_dtype=pl.String)

@@ -15,9 +15,10 @@ _CONCEPT_ID = "read_concept_id"
 
 @cache
 def vocabulary_destinations(source: str) -> dict[str, Destination]:
-    def pairs(table: str, *ids: str) -> Destination:
-        stored = {"source": literal(source), **{name: f"row.{name}" for name in ids}}
-        return Destination(table, dict.fromkeys(ids, _CONCEPT_ID), ids, stored)
+    def pairs(table: str, *ids: str, **others: str) -> Destination:
+        columns = dict.fromkeys(ids, _CONCEPT_ID) | others
+        stored = {"source": literal(source), **{name: f"row.{name}" for name in columns}}
+        return Destination(table, columns, ids, stored)
 
     described = ("system", "name", "domain", "class")
     concepts = Destination(
@@ -37,7 +38,9 @@ def vocabulary_destinations(source: str) -> dict[str, Destination]:
     )
     return {
         "concepts": concepts,
-        "concept_ancestors": pairs("concept_ancestors", "ancestor_id", "descendant_id"),
+        "concept_ancestors": pairs(
+            "concept_ancestors", "ancestor_id", "descendant_id", levels=_CONCEPT_ID
+        ),
         "concept_mappings": pairs("concept_mappings", "concept_id", "standard_id"),
     }
 

@@ -109,7 +109,8 @@ CREATE TABLE concepts (
 CREATE TABLE concept_ancestors (
     source VARCHAR NOT NULL,
     ancestor_id BIGINT NOT NULL,
-    descendant_id BIGINT NOT NULL
+    descendant_id BIGINT NOT NULL,
+    levels INTEGER
 );
 
 CREATE TABLE concept_mappings (
@@ -264,6 +265,7 @@ COMMENT ON TABLE concept_ancestors IS 'The OMOP table CONCEPT_ANCESTOR: every co
 COMMENT ON COLUMN concept_ancestors.source IS 'The name given at ingest: that of a source, or by default vocabulary.';
 COMMENT ON COLUMN concept_ancestors.ancestor_id IS 'The broader concept; see concepts.';
 COMMENT ON COLUMN concept_ancestors.descendant_id IS 'The narrower concept, at any depth.';
+COMMENT ON COLUMN concept_ancestors.levels IS 'The fewest steps between the two: 1 for a parent. Null if the file does not say.';
 
 COMMENT ON TABLE concept_mappings IS 'The valid Maps to rows of the OMOP table CONCEPT_RELATIONSHIP, between different concepts.';
 COMMENT ON COLUMN concept_mappings.source IS 'The name given at ingest: that of a source, or by default vocabulary.';

@@ -1,4 +1,4 @@
-"""AHRQ's groups of ICD codes, CCS and CCSR, and each code's parents. They need no store."""
+"""AHRQ's groups of ICD codes, CCS and CCSR, and each code's parents."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from functools import cache
 import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.vocabulary.hierarchy import PROCEDURE_GROUPS
 from ehrkit.core.vocabulary.icd import category, data_file
 from ehrkit.core.vocabulary.notation import GROUPED_SYSTEMS
 from ehrkit.core.vocabulary.used import Scope, has_table
@@ -89,8 +90,12 @@ def group_members(source: Scope, grouper: str, group: str | None = None) -> str:
         query = "SELECT DISTINCT system, code FROM code_names WHERE starts_with(system, 'ICD')"
         codes = source.db.sql(query).pl()
         members = codes.with_columns(entry=group_of(codes, grouper)).drop_nulls()
+        if grouper == "CCSProc":
+            members = pl.concat([members, source.db.sql(PROCEDURE_GROUPS).pl()])
         members = members.with_columns(
-            name=pl.col("entry").replace_strict(names, return_dtype=pl.String)
+            name=pl.col("entry").replace_strict(
+                names, default=pl.col("entry"), return_dtype=pl.String
+            )
         )
         source.db.from_arrow(members.to_arrow()).query(
             "members", f"CREATE TEMP TABLE {table} AS FROM members"

@@ -12,6 +12,13 @@ FROZEN_KEY = "code_sets"
 # A run keeps the codes of these systems, which any other store may use, and of its own source's.
 _USUAL_SYSTEMS = ("SNOMED", "ICD9CM", "ICD10CM", "ICD10", "RxNorm", "ATC", "LOINC", "OMOP")
 _NOT_CONCEPTS = (*ICD, *GROUPERS, "title", "cohort")
+PROCEDURE_GROUPS = """
+    SELECT DISTINCT member.system, member.code, 'CCSProc:' || ccs.code AS entry
+    FROM (FROM our_concepts WHERE system = 'CCSProc') AS ccs
+    JOIN our_ancestors ON ancestor_id = ccs.concept_id
+    JOIN our_concepts AS member ON member.concept_id = descendant_id
+    SEMI JOIN code_names ON (code_names.system, code_names.code) = (member.system, member.code)"""
+"""A query for the source's ICD-9 procedures and their groups, if AHRQ's table was ingested."""
 
 
 def entry_of(code: Code) -> str:
@@ -102,3 +109,27 @@ def ingredients_in_store(source: Scope) -> str:
         )
         SELECT DISTINCT stored_system AS system, stored_code AS code, lower(name) AS ingredient
         FROM above JOIN our_concepts USING (concept_id) WHERE class = 'Ingredient'"""
+
+
+def parents_in_store(source: Scope) -> str:
+    """A query for the `system` and `code` of each diagnosis and procedure, with the
+    `parent_system` and `parent_code` of what it maps to and of what stands just above either.
+
+    ICD's diagnoses are left to their own categories and groups.
+    """
+    count_codes(source)
+    rows = _standard_concepts(
+        """FROM code_names WHERE kind IN ('diagnosis', 'procedure')
+            AND stored_system NOT IN ('ICD9CM', 'ICD10CM', 'ICD10')"""
+    )
+    return f"""
+        WITH ours AS MATERIALIZED ({rows}), above AS (
+            FROM ours UNION
+            SELECT stored_system, stored_code, ancestor_id
+            FROM our_ancestors JOIN ours ON descendant_id = concept_id WHERE levels = 1
+        )
+        SELECT DISTINCT
+            stored_system AS system, stored_code AS code,
+            concept.system AS parent_system, concept.code AS parent_code
+        FROM above JOIN our_concepts AS concept USING (concept_id)
+        WHERE (stored_system, stored_code) <> (concept.system, concept.code)"""

@@ -3,6 +3,7 @@ FROM (
     FROM events WHERE alt_system = 'LOINC'
     GROUP BY ALL HAVING min(alt_code) = max(alt_code)
 ) FULL JOIN (
-    SELECT system, code, string_agg(ingredient, '|' ORDER BY ingredient) AS ingredients
+    SELECT system, code, string_agg(ingredient, '|' ORDER BY ingredient) AS ingredients,
+        string_agg(parent, '|' ORDER BY parent) AS parents
     FROM ({listed}) GROUP BY ALL
 ) USING (system, code)

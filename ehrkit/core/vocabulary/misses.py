@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.vocabulary.drugs import ingredients_of
-from ehrkit.core.vocabulary.hierarchy import FROZEN_KEY, has_vocabulary, placed
+from ehrkit.core.vocabulary.hierarchy import FROZEN_KEY, PROCEDURE_GROUPS, has_vocabulary, placed
 from ehrkit.core.vocabulary.ingredients import drugs_containing
 from ehrkit.core.vocabulary.matching import (
     Pairs,
@@ -119,6 +119,8 @@ def readable(source: Scope, entries: Sequence[str], kind: str) -> str:
     translated = f"SELECT stored_system, stored_code {others} AND system IN {known}"
     if systems & {*WITH_DESCENDANTS, "ATC", "RxNorm"} and has_vocabulary(source.db):
         translated += f" UNION ({placed(others)})"
+    if "CCSProc" in systems:
+        translated += f" UNION SELECT system, code FROM ({PROCEDURE_GROUPS})"
     pairs = set(source.db.execute(translated).fetchall())
     second = f"(alt_system IN {known} OR {among(pairs, 'alt_')}) IS true"
     return f"(system IN {known} OR {among(pairs)} OR {second})"

@@ -196,6 +196,8 @@ def _unlisted_systems(source: Source, records: Records, kind: str, rows: str) ->
         remedy = f"Add {system} codes to {records.option or 'the set'}"
         if misses.systems_of(records.codes) & {"SNOMED", "ATC"}:
             remedy += f", or {_ADD_VOCABULARY}"
+        elif system == "ICD9Proc" and "CCSProc" in misses.systems_of(records.codes):
+            remedy += ", or add AHRQ's file `$prref 2015.csv` with `ehrkit ingest vocabulary`"
         yield Finding(
             f"the code list has no {_shown(db, system)} entry, and {count:,} {rows} are "
             "coded that way",
