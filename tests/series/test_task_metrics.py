@@ -137,3 +137,11 @@ def test_predictions_at_irregular_times_raise_no_alarms():
     test = hours(*[(SEPTIC, at(14))] * 3)
     test = test.with_columns(cutoff=START + pl.duration(hours=pl.col("hour") ** 2))
     assert measured(test)["task_metrics"] == {}
+
+
+def test_a_utility_gives_no_count_away():
+    # Two of the septic patients raise no alarm, which the share of cases caught would reveal.
+    test = hours(*[(SEPTIC, at(15))] * 12, *[(SEPTIC, at())] * 2, *[("00", "90")] * 12)
+    facts = measured(test, utility())["task_metrics"]
+    assert facts["utility"]["patients"] == [12, 12]
+    assert 2 in facts["cases_caught"]["patients"] and 2 in facts["lead_time_hours"]["patients"]

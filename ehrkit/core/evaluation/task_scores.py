@@ -13,7 +13,10 @@ from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered
 from ehrkit.core.statistics.bootstrap import Bootstrap
 from ehrkit.core.statistics.estimates import Metrics
 from ehrkit.core.statistics.outcomes import Outcomes
-from ehrkit.core.statistics.task_metric import TaskMetric
+from ehrkit.core.statistics.task_metric import NEVER, TaskMetric
+
+_MOST_SOLVABLE = 3
+"""A sum of so few different amounts may tell how often each occurs."""
 
 
 def as_chosen(metrics: Sequence[TaskMetric], results: Mapping[str, Any]) -> list[TaskMetric]:
@@ -79,7 +82,7 @@ class TaskScores:
             metric.name: {
                 "title": metric.title,
                 "thresholds": [None if np.isnan(cut) else float(cut) for cut in cuts],
-                "patients": self._patients(cuts),
+                "patients": self._patients(cuts, self._gives_counts(metric)),
             }
             for metric, cuts in self.thresholds.items()
         }
@@ -89,8 +92,17 @@ class TaskScores:
             return np.full(len(self._fits), metric.threshold, float)
         return np.array([metric.best_threshold(validated.filter(fit=fit)) for fit in self._fits])
 
-    def _patients(self, cuts: np.ndarray) -> list[int]:
-        """Of each outcome: with an alarm, with none, and between this and the other thresholds."""
+    def _gives_counts(self, metric: TaskMetric) -> bool:
+        """No count follows if alarms add many different amounts to each sum, as in a utility."""
+        rows = self._tested.with_columns(weight=1.0)
+        gains = metric.terms(rows, 0) - metric.terms(rows, NEVER)
+        amounts = [len(np.unique(gain[gain != 0])) for gain in gains]
+        return any(0 < count <= _MOST_SOLVABLE for count in amounts)
+
+    def _patients(self, cuts: np.ndarray, gives_counts: bool) -> list[int]:
+        """Of each outcome, those with an alarm. Where counts can be subtracted from each other,
+        also those with none, and those between this threshold and the others.
+        """
         risk, fit = pl.col("probability"), pl.col("fit")
         alarm, decided = (risk >= pl.lit(each).gather(fit) for each in (cuts, self._decided))
         rows = self._tested.with_columns(
@@ -100,7 +112,8 @@ class TaskScores:
         counts = patients.group_by("label").agg(
             pl.col("alarm", "decided", "half").sum(), silent=(~pl.col("alarm")).sum()
         )
-        return counts.sort("label").drop("label").to_numpy().ravel().tolist()
+        shown = pl.exclude("label") if gives_counts else "alarm"
+        return counts.sort("label").select(shown).to_numpy().ravel().tolist()
 
 
 def _examples(predictions: pl.DataFrame, cohort: pl.DataFrame, part: str) -> pl.DataFrame:
