@@ -216,3 +216,13 @@ def test_an_omop_update_gives_the_death_of_a_known_person(bench):
     only(bench, death="person_id,death_date\n2,2020-03-01\n").ingest("omop", append=True)
     rows = "SELECT year(birth_date), year(death_time) FROM patients ORDER BY 1"
     assert bench.rows(rows) == [(1950, None), (1960, 2020)]
+
+
+def test_rows_that_a_whole_extract_lacks_are_kept_and_named(bench):
+    rows = [f"1,2020-01-0{day} 09:00,sodium,{130 + day}" for day in range(1, 7)]
+    header = "patient_id,time,code,value"
+    bench.write(patients="patient_id\n1\n", events="\n".join([header, *rows])).ingest()
+    for kept, lacking in ((rows[:1], []), (rows, []), ([*rows[:4], f"{rows[4]}.5"], ["1 of kind"])):
+        remarks = only(bench, events="\n".join([header, *kept])).ingest(append=True).remarks
+        assert [text.split(": ")[1][:9] for text in remarks if "withdrawn" in text] == lacking
+    assert bench.column("SELECT count(*) FROM events") == [7]

@@ -59,6 +59,11 @@ class AppendingStaging(Staging):
             db.execute(f"CREATE TEMP TABLE {table} AS FROM store.main.{table} LIMIT 0")
         super().__init__(db, source, scratch, ledger, zones)
         self._append("known_ids")
+        # An adapter that works births out from ages must not move them with each delivery.
+        db.execute(
+            f"""CREATE TEMP VIEW known_births AS SELECT source_id, birth_date
+                FROM store.main.patients WHERE source = {literal(source)}"""
+        )
         self._vocabulary_ends = {
             table: db.execute(f"SELECT coalesce(max(rowid), -1) FROM {table}").fetchall()[0][0]
             for table in VOCABULARY_TABLES
@@ -127,6 +132,7 @@ class AppendingStaging(Staging):
                 f"until {hole[1]}. Append the files for that time. If there are none, ingest a "
                 "whole extract with --replace."
             )
+        self._name_absent_records()
         self._append("merge_records")
         counts = dict(db.execute("FROM appended").fetchall())
         counts |= {table: self._drop_known_concepts(table) for table in VOCABULARY_TABLES}
@@ -151,6 +157,18 @@ class AppendingStaging(Staging):
                 f"they say when they were recorded, they are {known}."
             )
         return True
+
+    def _name_absent_records(self) -> None:
+        """Files may hold any part of a source, so a row's absence does not withdraw it."""
+        repeats = "SELECT (SELECT count(*) FROM given_events) > (SELECT count(*) FROM new_events)"
+        if not self.db.execute(repeats).fetchall()[0][0]:
+            return
+        if absent := self._append("absent_records").fetchall():
+            counts = ", ".join(f"{count:,} of kind {kind}" for kind, count in absent)
+            self.remark(
+                f"The files repeat most of the source's events, but lack some: {counts}. Those are "
+                "kept. If they were withdrawn, ingest the whole extract with --replace."
+            )
 
     def _supported_end(self, old_end: datetime, end: datetime) -> datetime:
         """Follow-up is no longer than that of the kind of record which stops first."""
