@@ -9,7 +9,6 @@ COLUMNS = (
     "hospitaladmitoffset", "hospitaldischargeoffset", "hospitaldischargestatus",
     "unitdischargeoffset", "unitdischargestatus",
 )  # fmt: skip
-_BORN = "2100-01-01"
 _MARGIN_DAYS = 7
 _OF_HOSPITAL = {"region": "region", "beds": "numbedscategory", "teaching": "teachingstatus"}
 
@@ -22,7 +21,6 @@ def stage_stays(staging: Staging, table: InputTable, hospitals: InputTable | Non
         load_sql(__package__, "stays").format(
             **{name: table.optional(name) for name in ("ethnicity", "hospitaladmittime24")},
             filler=" OR ".join(f"({when})" for when in filler.values()) or "false",
-            born=_BORN,
             margin=_MARGIN_DAYS,
         )
     )
@@ -87,7 +85,7 @@ def _add_patients(staging: Staging, hospitals: InputTable | None) -> None:
                 MAP {{{pairs}, 'ethnicity': min(ethnicity)}} AS attributes
             FROM given_units {join} WHERE fault IS NULL GROUP BY patient
         ) JOIN (
-            SELECT patient, if(count(known_years) > 0, '{_BORN}', NULL) AS birth_date,
+            SELECT patient, if(count(known_years) > 0, min(born), NULL) AS birth_date,
                 bool_or(died) AS deceased, min(death_time) AS death_time
             FROM hospital_stays GROUP BY patient
         ) USING (patient)"""

@@ -30,12 +30,14 @@ FROM eicu_patient AS input
 WHERE NOT coalesce({filler}, false)
 WINDOW copies AS (PARTITION BY unit_stay);
 
--- Everybody is born on one day, and each stay is placed at its age or as soon after as leaves it a
--- margin on either side. A fatal stay comes last. The order of the others is made up.
+-- Each stay is placed at its age, or as soon after as leaves it a margin on either side. A fatal stay
+-- comes last, and the order of the others is made up. Birthdays are spread over 40 years: with one
+-- for all, the calendar would show which stays were moved to make room.
 CREATE TEMP TABLE hospital_stays AS
 WITH given AS (
     SELECT
         patient, stay,
+        DATE '2100-01-01' + (md5_number_lower(patient) % 14610)::INTEGER AS born,
         min(years) AS own_years,
         coalesce(own_years, max(own_years) OVER (PARTITION BY patient)) AS known_years,
         min(clock) AS clock,
@@ -59,11 +61,11 @@ WITH given AS (
         days_before + max(day_of_age - days_before) OVER (PARTITION BY patient ORDER BY days_before)
             + ceil(-first_minute / 1440) AS day,
         -- The second keeps every time off midnight, which could be taken for a bare date.
-        DATE '{born}' + day::INTEGER + make_time(hour(clock), minute(clock), 1) AS origin
+        born + day::INTEGER + make_time(hour(clock), minute(clock), 1) AS origin
     FROM packed
 )
 SELECT
-    patient, stay, known_years, origin, died, first_minute, last_minute,
+    patient, stay, born, known_years, origin, died, first_minute, last_minute,
     origin + to_minutes(first_minute) AS admitted,
     -- With an end and no outcome, a stay would count as survived.
     if(died IS NULL, NULL, origin + to_minutes(discharge)) AS discharged,

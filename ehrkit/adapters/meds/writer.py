@@ -102,8 +102,10 @@ def _write_descriptions(db: DuckDBPyConnection, folder: Path) -> int:
 
 def _metadata(export: Export) -> dict[str, Any]:
     source = export.source
-    query = f"SELECT synthetic FROM sources WHERE source = {literal(source.name)}"
-    [(synthetic,)] = source.db.execute(query).fetchall()
+    [(synthetic, is_unordered)] = source.db.execute(
+        f"""SELECT synthetic, coalesce((summary->>'stays_unordered')::BOOLEAN, false)
+            FROM sources WHERE source = {literal(source.name)}"""
+    ).fetchall()
     return {
         "dataset_name": source.name,
         "etl_name": "ehrkit",
@@ -123,6 +125,7 @@ def _metadata(export: Export) -> dict[str, Any]:
         "ehrkit": {
             "synthetic": synthetic,
             "date_shifted": source.date_shifted,
+            "stays_unordered": is_unordered,
             "data_until": source.data_until and source.data_until.isoformat(),
         },
     }

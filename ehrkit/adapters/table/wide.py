@@ -53,7 +53,8 @@ class WideFile(WideRows):
         stays = self.input(
             ": stays",
             f"""SELECT _patient_id, _stay, min(_row) AS _row, max(_start_time) AS start_time,
-                    max(_end_time) AS end_time, max(_kind) AS kind, max(_died) AS died
+                    max(_end_time) AS end_time, max(_kind) AS kind, max(_died) AS died,
+                    min(_time) AS first_time
                 FROM {self._loaded}_rows WHERE _patient_id NOT NULL AND _stay NOT NULL
                 GROUP BY ALL""",
         )
@@ -69,9 +70,10 @@ class WideFile(WideRows):
         self._staging.add("visits", stays, columns)
         if self.is_undated:
             # Nothing is known of the time between stays, so no outcome can be looked for there.
-            span = {name: name for name in ("start_time", "end_time")} | {"kind": "'enrolment'"}
+            span = {"start_time": "least(start_time, first_time)", "end_time": "end_time"}
+            span |= {"patient_id": "_patient_id", "kind": "'enrolment'"}
             stays.name = f"{self.name}: periods"
-            self._staging.add("periods", stays, span | {"patient_id": "_patient_id"})
+            self._staging.add("periods", stays, span)
 
     def add_events(self, system: str | None, links_visits: bool) -> None:
         owner = {k: v for k, v in self._owner.items() if links_visits or k != "visit_id"}

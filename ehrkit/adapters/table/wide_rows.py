@@ -114,14 +114,21 @@ class WideRows:
         if self.is_undated:
             db.execute(load_sql(__package__, "invented_dates").format(name=self._loaded))
         elif "age" in self.roles:
-            # An age in whole years was reached half a year ago, on average.
+            # An age in whole years was reached half a year ago, on average. Only the first row
+            # counts: from several, the fraction of an age would tell that there are later ones.
             days = "(365.25 * (_years + if(_years = trunc(_years), 0.5, 0)))::INTEGER"
             moment = read("coalesce(_start_time, _time)")
+            births = f"""SELECT _patient_id AS patient,
+                arg_min({moment}::DATE - {days}, ({moment}, _years)) AS born
+                FROM {rows} GROUP BY 1"""
+            if self._staging.is_appending:
+                # A birth that is years off is passed on, as a sign that the id names another.
+                births = f"""
+                    SELECT patient, if(abs(born - birth_date) <= 731, birth_date, born) AS born
+                    FROM ({births}) LEFT JOIN known_births ON source_id = patient"""
             db.execute(
-                f"""UPDATE {rows} SET _birth_date = coalesce(_birth_date, born::VARCHAR) FROM (
-                        SELECT _patient_id AS patient, median({moment}::DATE - {days})::DATE AS born
-                        FROM {rows} GROUP BY 1
-                    ) WHERE patient = _patient_id"""
+                f"""UPDATE {rows} SET _birth_date = coalesce(_birth_date, born::VARCHAR)
+                    FROM ({births}) WHERE patient = _patient_id"""
             )
         if {"hours", "days"} & self.roles:
             later = f"{read('_start_time')} + to_seconds(3600 * _offset)"

@@ -1,0 +1,65 @@
+"""The measurements that a model is used to. Where a source lacks one, it takes it for not done."""
+
+import polars as pl
+
+from ehrkit.core.base.sections import MIN_PATIENTS
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.standards import Standards
+from ehrkit.core.features.time_scale import sample_of
+from ehrkit.core.vocabulary.analytes import analytes
+
+_COMMON = 0.1
+_FAR = 4
+_MOST_NAMED = 12
+
+
+def common_tests(train: Examples) -> dict[str, float]:
+    """By standard code, the rounded share of patients who have each common test."""
+    patients, counts = _patients_by_test(train)
+    least = max(_COMMON * patients, MIN_PATIENTS)
+    return {test: round(count / patients, 1) for test, count in counts.items() if count >= least}
+
+
+def lacking_tests(examples: Examples, trained: dict[str, float]) -> list[str]:
+    """A sentence on the `trained` tests that these examples lack, and one on the rare ones.
+
+    A test counts only if so many patients should have had it that chance is no explanation.
+    """
+    if not trained:
+        return []
+    patients, counts = _patients_by_test(examples)
+    expected = {test: share * patients for test, share in trained.items()}
+    scarce = [
+        test
+        for test in sorted(trained, key=lambda test: (-trained[test], test))
+        if expected[test] >= MIN_PATIENTS and counts.get(test, 0) < expected[test] / _FAR
+    ]
+    groups = {
+        "Missing from this data": [test for test in scarce if test not in counts],
+        "Far rarer in this data": [test for test in scarce if test in counts],
+    }
+    return [
+        f"{how}, of the {len(trained):,} tests that were common in training: {_listed(tests)}."
+        for how, tests in groups.items()
+        if tests
+    ]
+
+
+def _patients_by_test(examples: Examples) -> tuple[int, dict[str, int]]:
+    sample, standards = sample_of(examples), Standards()
+    standards.learn(sample)
+    counts = (
+        standards.measurements(sample)
+        .group_by("system", "code")
+        .agg(pl.col("patient").n_unique())
+        .select(pl.format("{}:{}", "system", "code").alias("test"), "patient")
+        .sort("test")
+        .collect(engine="streaming")
+    )
+    return sample.table["patient"].n_unique(), dict(counts.rows())
+
+
+def _listed(tests: list[str]) -> str:
+    names = {f"LOINC:{code}": analyte.name for code, analyte in analytes().by_loinc.items()}
+    named = [names.get(test, test) for test in tests[:_MOST_NAMED]]
+    return "; ".join(named + [f"and {len(tests) - len(named):,} more"] * (len(tests) > len(named)))
