@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ehrkit import Adapter
 from ehrkit.adapters.table.options import TableOptions
@@ -30,6 +30,11 @@ class TableAdapter(Adapter):
 
         files = Files(paths, staging, self.options)
         return draft_mapping(staging, [(file.stem, files.read(file)) for file in files.tabular()])
+
+    def synthesise(self, folder: Path, patients: int, seed: int) -> dict[str, Any]:
+        from ehrkit.adapters.table.synth import write_spreadsheets
+
+        return write_spreadsheets(folder, patients, seed)
 
     @classmethod
     def check_sample(cls, trial: Trial) -> Path:

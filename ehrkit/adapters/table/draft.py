@@ -16,16 +16,21 @@ _ROLES = {
     "visit_id": "(encounter|visit|hadm|stay|admission|enc)(id|nbr|no|num|number|key)|csn",
     "sex": "sex|gender",
     "age": "age(years|yrs|atadmission)?",
-    "birth_date": "birthdate|dateofbirth|dob",
+    "birth_date": "birthdate|dateofbirth|dob|born",
     "death_time": "death(date|time)|dateofdeath|dod",
-    "start_time": "(admission|admit|adm|start)(date|time|datetime|dt|dttm)",
-    "end_time": "(discharge|disch|end)(date|time|datetime|dt|dttm)",
+    "start_time": "(admission|admit|adm|start)(date|time|datetime|dt|dttm)"
+    "|dateofadmission|admitted(at|on)?",
+    "end_time": "(discharge|disch|end)(date|time|datetime|dt|dttm)"
+    "|dateofdischarge|discharged(at|on)?",
     "died": "died(in)?hospital|inhospital(death|mortality)|hospitalexpireflag",
     "time": r"\w*(date|datetime|timestamp|dttm)|(chart|result|event|sample)?time",
     "hours": "hours?",
     "days": "day",
 }
-_CODES = {"diagnoses": r"(dx|diag|diagnosis)\d+", "procedures": r"(px|proc|procedure)\d+"}
+_CODES = {
+    "diagnoses": r"(dx|diag|diagnosis)\d+|diagnoses",
+    "procedures": r"(px|proc|procedure)\d+|procedures",
+}
 _ADVICE = """\
 # Move each undecided column to the list that says when it became known. A model sees it only
 # from then on. Outcomes are never shown to a model. `a .. b` is every column from a to b.
@@ -64,6 +69,8 @@ def _block(staging: Staging, stem: str, table: InputTable, alone: bool) -> Itera
     yield "columns:\n"
     if "patient_id" not in roles:
         yield "  # patient_id: HEADING   (without it, each row is a patient)\n"
+    if not long and not {"start_time", "time"} & set(roles):
+        yield "  # start_time: HEADING   (the admission date, if there is one; likewise end_time)\n"
     for role, name in roles.items():
         yield f"  {role}: {_column(staging, table, role, name, _quoted(written[name]))}\n"
     if long:

@@ -89,7 +89,7 @@ def stage_extract(paths: Sequence[Path], staging: Staging, options: TableOptions
         for name in ("visits", "events", "notes")
         if name not in extract.added and not staging.is_appending
     ]:
-        staging.remark(f"No file was found for: {', '.join(missing)}.")
+        staging.remark(f"These files hold no {' or '.join(missing)}.")
 
 
 def _require_dates(staging: Staging, wide: Sequence[WideFile], tables: set[str]) -> None:

@@ -220,5 +220,5 @@ def add_patients(staging: Staging, files: Sequence[WideFile]) -> None:
     columns = {"patient_id": "_patient_id", **{name: name for name in facts}}
     for file in files:
         rows = file.input("", f"FROM wide_people WHERE file = {literal(file.name)}")
-        skip = {"a further row of its patient": "again"}
+        skip = {"the patient is already stored from an earlier row": "again"}
         staging.add("patients", rows, columns | file.place, skip=skip)
