@@ -157,6 +157,7 @@ def _note_origin(staging: Staging, dataset: Dataset) -> None:
         return
     staging.synthetic |= stated.get("synthetic") is True
     staging.date_shifted = stated.get("date_shifted") is True
+    staging.stays_unordered = stated.get("stays_unordered") is True
     staging.data_until = _moment(stated.get("data_until"))
 
 

@@ -13,7 +13,9 @@ SELECT
     candidates.split,
     patients.sex,
     CASE WHEN patients.birth_date IS NOT NULL AND candidates.cutoff IS NOT NULL
-        THEN least(date_diff('day', patients.birth_date, candidates.cutoff) / 365.25, 90)
+        THEN least(90, date_diff(
+            'day', birth_as_shown(patients.patient_id, patients.birth_date, candidates.cutoff), candidates.cutoff
+        ) / 365.25)
     END AS age
     {extra_columns}
 FROM candidates JOIN patients USING (patient_id)

@@ -11,7 +11,7 @@ SELECT
     dense_rank() OVER (ORDER BY cohort.source_id) - 1 AS patient,
     start,
     cutoff,
-    shown_birth(birth_date::TIMESTAMP, cutoff) AS birth_date,
+    birth_as_shown(patient_id, birth_date::TIMESTAMP, cutoff) AS birth_date,
     cohort.sex,
     {whole_record} AS whole_record
 FROM cohort JOIN patients USING (patient_id);
