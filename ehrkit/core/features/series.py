@@ -6,26 +6,22 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from ehrkit.core.base.durations import parse_duration, spell_duration
+from ehrkit.core.base.durations import spell_duration
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.sections import MIN_PATIENTS, Section, Table
-from ehrkit.core.examples.examples import Examples, age_at
-from ehrkit.core.features.channels import MICROSECOND, UNDESCRIBED
+from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.channels import UNDESCRIBED
 from ehrkit.core.features.demographics import Demographics
 from ehrkit.core.features.dictionary import CODE
 from ehrkit.core.features.labs import spell_test
 from ehrkit.core.features.scales import STANDARDISED, learn_scales
 from ehrkit.core.features.series_arrays import Series
+from ehrkit.core.features.series_steps import cut_into_steps, usual_offset
 from ehrkit.core.features.standards import TEST, Standards
 from ehrkit.core.features.time_scale import USUAL_STEPS, days_of, sample_of, usual_step
 from ehrkit.core.models.model import Coverage, FitContext
-from ehrkit.core.text.ragged import offsets_of, ranges
-
-_NO_TIME = np.iinfo(np.int64).min
-_DAY = 86_400_000_000
 
 
 class SeriesFeatures:
@@ -63,22 +59,7 @@ class SeriesFeatures:
 
     def fit(self, train: Examples, context: FitContext) -> Self:
         train = sample_of(train)
-        self.standards.learn(train)
-        tests = self.standards.rules.select(pl.col(f"to_{name}").alias(name) for name in TEST)
-        tests = tests.unique().sort(TEST).with_row_index("feature")
-        rows = self.standards.measurements(train, tests).drop_nulls("value")
-        found = rows.select("feature", "patient", "position", "time", "known_at", "value").collect()
-        found = found if found["position"].is_sorted() else found.sort("position")
-        self.tests = (
-            tests.join(learn_scales(found), on="feature")
-            .sort("patients", "feature", descending=[True, False])
-            .head(self._most_tests)
-            # A constant still says something by when it is recorded.
-            .with_columns(pl.col("spread").replace(0, 1))
-            .join(self.standards.descriptions(train), on=CODE, how="left", maintain_order="left")
-            .drop("feature")
-            .with_row_index("feature")
-        )
+        self.tests, found = commonest_tests(self.standards, train, self._most_tests)
         if self.tests.is_empty():
             raise EhrkitError(
                 f"No measurement has a number in {MIN_PATIENTS} training patients by their "
@@ -86,89 +67,17 @@ class SeriesFeatures:
                 "vital signs or lab results, or a model that reads codes, such as lightgbm."
             )
         self.time_step = self._wanted_step or usual_step(found, train)
-        self.offset = _usual_offset(train, parse_duration(self.time_step) // MICROSECOND)
+        self.offset = usual_offset(train, self.time_step)
         self.demographics = Demographics.learn(train) if self._reads_people else Demographics()
         return self
 
     def transform(self, examples: Examples) -> Series:
-        step, people = parse_duration(self.time_step) // MICROSECOND, examples.table
-        rows = self._rows(examples, step)
-        position, known, over = (rows[name].to_numpy() for name in ("position", "known", "over"))
-        low, high = position.searchsorted(examples.ranges("events"))
-        # Only a whole record has undated rows, which come last, or rows after its cutoff.
-        undated = offsets_of(known == _NO_TIME)
-        dated = high - (undated[high] - undated[low])
-        last = np.where(dated > low, dated - 1, -1)
-        known, over = np.append(known, _NO_TIME), np.append(over, _NO_TIME)
-        cutoff = people["cutoff"].dt.epoch("us").fill_null(_NO_TIME).to_numpy()
-        now = np.maximum(cutoff, known[last])
-
-        # A cell is one patient's rows of one step. An example reads the cells that are over, of
-        # which its start may cut the first, and then a tail that runs to its cutoff.
-        cell = np.append(rows["cell"].to_numpy().astype(np.int64), 0)
-        edges = offsets_of(np.bincount(cell[:-1], minlength=1))
-        middle = np.where(over[last] > now, np.maximum(edges[cell[last]], low), dated)
-        has_cells = middle > low
-        has_tail = ~has_cells | (middle < high) | (over[last] < now)
-        heads, head = np.unique(low[has_cells], return_inverse=True)
-        cells, tails = np.flatnonzero(np.diff(edges)), np.flatnonzero(has_tail)
-        starts = np.concatenate([edges[cells], heads, middle[tails]])
-        stops = np.concatenate([edges[cells + 1], edges[cell[heads] + 1], high[tails]])
-        is_over = slice(len(cells) + len(heads))
-        ends = np.append(over[starts[is_over]], now[tails])
-
-        tail = np.where(has_tail, is_over.stop + has_tail.cumsum() - 1, -1)
-        first_step = tail.copy()
-        first_step[has_cells] = len(cells) + head
-        return Series(
-            self._sums(rows, starts, stops),
-            ends / _DAY,
-            self._people(people, rows["patient"].gather(starts[is_over]), ends[is_over], tails),
-            head=first_step,
-            first=cell[low] + 1,
-            count=np.where(has_cells, cell[middle - 1] - cell[low], 0),
-            tail=np.where(has_cells, tail, -1),
-        )
-
-    def _rows(self, examples: Examples, step: int) -> pl.DataFrame:
-        """The values in the order in which they became `known`, and when their step is `over`."""
         tests = self.tests.select(*TEST, "feature", "mean", "spread")
-        known = pl.col("known_at").dt.epoch("us")
-        rows = (
-            self.standards.measurements(examples, tests)
-            .drop_nulls("value")
-            .select(
-                "patient",
-                "position",
-                "feature",
-                value=STANDARDISED.cast(pl.Float32),
-                known=known.fill_null(_NO_TIME),
-                # A step includes its end, so a cutoff on the hour finds its last hour complete.
-                over=(known + (self.offset - known) % step).fill_null(_NO_TIME),
-            )
-            .collect(engine="streaming")
+        rows = self.standards.measurements(examples, tests).drop_nulls("value")
+        records = {"events": rows.with_columns(value=STANDARDISED)}
+        return cut_into_steps(
+            examples, records, len(tests), self.time_step, self.offset, self.demographics
         )
-        rows = rows if rows["position"].is_sorted() else rows.sort("position")
-        return rows.with_columns(cell=pl.struct("patient", "over").rle_id())
-
-    def _sums(self, rows: pl.DataFrame, starts: np.ndarray, stops: np.ndarray) -> sparse.csr_array:
-        taken = ranges(starts, stops - starts)
-        entries = rows["value"].to_numpy()[taken] + np.complex64(1j)
-        parts = entries, rows["feature"].to_numpy()[taken], offsets_of(stops - starts)
-        sums = sparse.csr_array(parts, shape=(len(starts), len(self.tests)))
-        sums.sum_duplicates()
-        return sums
-
-    def _people(
-        self, people: pl.DataFrame, patients: pl.Series, ends: np.ndarray, tails: np.ndarray
-    ) -> np.ndarray:
-        """Sex and age at the end of each step that is over, and then at each tail's cutoff."""
-        time = pl.Series("time", ends).cast(pl.Datetime("us"))
-        steps = pl.DataFrame([patients, time]).join(
-            people.unique("patient"), on="patient", how="left", maintain_order="left"
-        )
-        aged = [steps.select("sex", age=age_at(pl.col("time"))), people.select("sex", "age")[tails]]
-        return pl.concat(aged).select(self.demographics.columns(pl.col("age"))).to_numpy()
 
     def coverage(self, examples: Examples) -> dict[str, Coverage]:
         rows = self.standards.measurements(examples, self.tests.select(*TEST, "feature"), "left")
@@ -212,9 +121,22 @@ class SeriesFeatures:
         return self
 
 
-def _usual_offset(train: Examples, step: int) -> int:
-    """Where in a step most patients' cutoffs fall, if they agree: at 07:00 in a day, say."""
-    offsets = train.table.select("patient", offset=pl.col("cutoff").dt.epoch("us") % step).unique()
-    counts = offsets.drop_nulls().group_by("offset").len()
-    usual = counts.filter(2 * pl.col("len") > len(offsets), pl.col("len") >= MIN_PATIENTS)
-    return usual["offset"].item() if len(usual) else 0
+def commonest_tests(
+    standards: Standards, train: Examples, most: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Teach `standards`, and return `SeriesFeatures.tests` with all the values that were found."""
+    standards.learn(train)
+    tests = standards.rules.select(pl.col(f"to_{name}").alias(name) for name in TEST)
+    tests = tests.unique().sort(TEST).with_row_index("feature")
+    rows = standards.measurements(train, tests).drop_nulls("value")
+    found = rows.select("feature", "patient", "position", "time", "known_at", "value").collect()
+    found = found if found["position"].is_sorted() else found.sort("position")
+    tests = (
+        tests.join(learn_scales(found), on="feature")
+        .sort("patients", "feature", descending=[True, False])
+        .head(most)
+        # A constant still says something by when it is recorded.
+        .with_columns(pl.col("spread").replace(0, 1))
+        .join(standards.descriptions(train), on=CODE, how="left", maintain_order="left")
+    )
+    return tests.drop("feature").with_row_index("feature"), found
