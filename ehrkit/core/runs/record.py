@@ -31,6 +31,14 @@ class Sharing(BaseModel):
     """
 
 
+class Pretraining(BaseModel):
+    """What a run of `ehrkit pretrain` read."""
+
+    for_task: str | None
+    read_until: date | None
+    """The day of the latest record. None where dates are shifted."""
+
+
 class RunRecord(BaseModel):
     format: int = RUN_FORMAT
     id: str
@@ -85,6 +93,8 @@ class RunRecord(BaseModel):
     """For an external validation: the run whose model was scored."""
     shared: Sharing | None = None
     """For a copy that `ehrkit share` made, and for a validation of such a copy."""
+    pretraining: Pretraining | None = None
+    """For a run that learned from timelines alone. It gives vectors, but no predictions."""
     versions: dict[str, str]
     data_fingerprint: str
     key: str

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.format1 import frozen_rules
+from ehrkit.core.cohorts.whole_timelines import WholeTimelines
 from ehrkit.core.contracts.registry import registry
 from ehrkit.core.runs.folder import (
     COEFFICIENTS,
@@ -72,7 +73,16 @@ class SavedRun:
     def is_shared_copy(self) -> bool:
         return bool(self.record.shared and not self.record.trained_in)
 
+    def require_outcome(self, lacking: str) -> None:
+        if self.record.pretraining:
+            raise EhrkitError(
+                f"{self.folder} is a pre-training run, which has learned no outcome and so has no "
+                f"{lacking}. Use it in `ehrkit embed`, or train on it: "
+                f"ehrkit run {self.record.model} TASK -o encoder={self.folder.name}"
+            )
+
     def require_original(self, lacking: str) -> None:
+        self.require_outcome(lacking)
         if self.is_shared_copy:
             raise EhrkitError(
                 f"{self.folder} is a shared copy, which has no {lacking}. Use the original run, or "
@@ -134,6 +144,8 @@ class SavedRun:
     @cached_property
     def task(self) -> Task:
         """The task, reading any code list or query from the run's own copy."""
+        if self.record.pretraining:
+            return WholeTimelines()
         copies = [name for name in self.record.checksums if name.startswith("task/")]
         files = {name.split("/")[1]: self._model_folder.parent / name for name in copies}
         return restore_task(self.record.task, self.record.task_options | files)
@@ -150,6 +162,7 @@ class SavedRun:
     def calibration(self) -> Calibration:
         from ehrkit.core.evaluation.calibration import Calibration
 
+        self.require_outcome("risks")
         return Calibration.load(self._model_folder, self.targets)
 
     @cached_property
@@ -185,6 +198,8 @@ class SavedRun:
         }
         if record.shared:
             summary["shared"] = record.shared.model_dump()
+        if record.pretraining:
+            summary["pretraining"] = record.pretraining.model_dump(mode="json")
         shown = ("metrics", "targets", "flags")
         return summary | {name: self.results[name] for name in shown if name in self.results}
 
