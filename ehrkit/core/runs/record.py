@@ -82,6 +82,8 @@ class RunRecord(BaseModel):
     """What the design derived from the training data, and applies to all later patients."""
     history_reach: list[tuple[float, float]] = []
     """Lengths in days, each with the share of training histories that are longer."""
+    common_tests: dict[str, float] = {}
+    """By standard code, the rounded share of training patients who have each common test."""
     split_patients: dict[str, int]
     """Patients in `train`, `validation` and `test`, in the first split."""
     calibration: str
