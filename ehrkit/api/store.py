@@ -217,12 +217,14 @@ class Store(StoreFile):
         repeats: int = 1,
         folds: int | None = None,
         name: str | None = None,
+        tune: int | None = None,
         **task_options: Any,
     ) -> Run | list[Run] | None:
         """Fit, score and report. One model gives a `Run`; several give a list, on the same splits.
 
         A model is a name, a class, or one that is configured, as by `ehrkit.model`.
         `options` are the models', keyed as for `-o`: `{"attention": False, "hcet.steps": 500}`.
+        `tune` is the number of trials in which to search for each model's settings.
         """
         from ehrkit.core.experiments.experiment import Experiment, run_experiment
 
@@ -246,6 +248,7 @@ class Store(StoreFile):
             repeats=repeats,
             folds=folds,
             name=name,
+            tune=tune,
         )
         runs = run_experiment(self.path, experiment)
         return runs if several else next(iter(runs), None)

@@ -55,6 +55,10 @@ def run(
     option: flags.ModelOptions = None,
     repeats: Annotated[int, typer.Option(metavar="N", help="Random splits to average over.")] = 1,
     folds: Annotated[int | None, typer.Option(metavar="K", help="Cross-validate instead.")] = None,
+    tune: Annotated[
+        int | None,
+        typer.Option(metavar="TRIALS", help="Search for the best settings, without test patients."),
+    ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="A title for the report.")
     ] = None,
@@ -70,6 +74,7 @@ def run(
         repeats=repeats,
         folds=folds,
         name=name,
+        tune=tune,
         **selection_of(ctx),
         **plugin_options_of(ctx),
     )

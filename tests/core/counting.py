@@ -1,6 +1,7 @@
 """An outside model with no dependencies, so that tests of the core take no time to fit."""
 
 import json
+from types import MappingProxyType
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ class Counting(ehrkit.Model):
     options: CountingOptions
     reads = "codes"
     handles = ("binary",)
+    search_space = MappingProxyType({"smoothing": ehrkit.Range(0.1, 100.0, log=True)})
 
     def fit(self, train, validation, context):
         labels, extra = train.labels[:, 0], self.options.smoothing

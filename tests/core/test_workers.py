@@ -39,6 +39,14 @@ def test_workers_give_the_serial_predictions(clinic, scheduler):
     assert spread.predict(stores[1]).equals(serial.predict(stores[0]))
 
 
+@pytest.mark.slow
+def test_workers_give_the_serial_search(clinic, scheduler):
+    stores = [ehrkit.open(clinic.path, scheduler=own) for own in (None, scheduler)]
+    serial, spread = (store.run("counting", "custom", query=QUERY, tune=6) for store in stores)
+    assert spread.sections == serial.sections
+    assert spread.predictions.equals(serial.predictions)
+
+
 def test_the_work_finishes_after_a_worker_is_killed(clinic, scheduler, tmp_path):
     (tmp_path / "fragile.py").write_text(FRAGILE)
     ehrkit.load_plugin(tmp_path / "fragile.py")

@@ -17,6 +17,7 @@ from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Task
 from ehrkit.core.experiments.fitting import Fit, Fitted
 from ehrkit.core.experiments.histories import usual_reach
+from ehrkit.core.experiments.overuse import overuse
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
 from ehrkit.core.experiments.preparation import (
     Prepared,
@@ -26,8 +27,10 @@ from ehrkit.core.experiments.preparation import (
 )
 from ehrkit.core.experiments.publishing import publish
 from ehrkit.core.experiments.run import Run, load_run
-from ehrkit.core.experiments.sample_size import judge_sample_size
-from ehrkit.core.experiments.splits import PARTS, TEST, TRAIN, Split, make_splits
+from ehrkit.core.experiments.sample_size import enough_folds, judge_sample_size
+from ehrkit.core.experiments.search_report import search_remark, search_section, searched_record
+from ehrkit.core.experiments.splits import PARTS, TEST, TRAIN, Split, inner_folds, make_splits
+from ehrkit.core.experiments.tuning import Search, check_tuning, run_searches
 from ehrkit.core.experiments.workers import run_all
 from ehrkit.core.models.model import FitContext, Model
 from ehrkit.core.runs import provenance
@@ -48,6 +51,8 @@ class Experiment:
     repeats: int = 1
     folds: int | None = None
     name: str | None = None
+    tune: int | None = None
+    """The trials of the search for each model's settings, in each split."""
     describe_every_split: Sequence[Model] = ()
     """Models whose report sections are wanted for all splits, not just the first."""
 
@@ -58,6 +63,8 @@ class Experiment:
             raise EhrkitError("Give either --repeats, or --folds of 2 or more.")
         if self.name is not None and not (self.name.strip() and self.name.isprintable()):
             raise EhrkitError("--name needs printable characters, on one line.")
+        if self.tune is not None:
+            check_tuning(self.models, self.tune)
 
 
 def run_experiment(store: Path, experiment: Experiment, reuse: bool = False) -> list[Run]:
@@ -109,6 +116,7 @@ class _Work:
             provenance.plugin_key(experiment.task),
             asdict(replace(experiment.selection, source=self.cohort.source)),
             [experiment.seed, experiment.repeats, experiment.folds, experiment.name],
+            experiment.tune,
             current_resources().device,
             provenance.versions(),
         )
@@ -116,6 +124,8 @@ class _Work:
         self.history_reach = [] if prepared.whole_record else usual_reach(train)
         self.keys = [self._key(model) for model in experiment.models]
         self.models = dict(zip(self.keys, experiment.models, strict=True))
+        self.searches: dict[str, Search] = {}
+        """By key, that of the first split."""
         self.inherited = {key: self._inherited(model) for key, model in self.models.items()}
 
     def _key(self, model: Model) -> str:
@@ -145,12 +155,26 @@ class _Work:
         )
         # Model by model: workers start on different splits, so none waits for shared features.
         fits = [
-            self._fit(model, number, folder / key, folder / "shared")
+            (key, self._fit(model, number, folder / key, folder / "shared"))
             for key, model in models.items()
             for number in range(len(self.splits))
         ]
-        results = iter(run_all("Fitting", fits, folder))
+        trials = self.experiment.tune
+        work = self._tuned(fits, trials, folder) if trials else [fit for _, fit in fits]
+        results = iter(run_all("Fitting", work, folder))
         return {key: [next(results) for _ in self.splits] for key in models}
+
+    def _tuned(self, fits: Sequence[tuple[str, Fit]], trials: int, folder: Path) -> list[Fit]:
+        """Each split has its own search, or one's test patients would choose another's settings."""
+        searches = []
+        for key, fit in fits:
+            folds = enough_folds(self.cohort, inner_folds(self.cohort, fit.split, fit.context.seed))
+            searches.append(Search(self.models[key], fit, folds, trials))
+            self.searches.setdefault(key, searches[-1])
+        run_searches(searches, trials, folder)
+        for search in self.searches.values():
+            log.info(search_remark(search))
+        return [search.best_fit() for search in searches]
 
     def _fit(self, model: Model, number: int, own: Path, shared: Path) -> Fit:
         destination = own / str(number) / "finished"
@@ -209,9 +233,15 @@ class _Work:
         seen = SeenPatients.of(self.prepared.identities, self._patients(first, range(TEST)))
         (seen | self.inherited[key]).save(fitted[0].model_folder)
         doubts = self.inherited[key].doubts(self.prepared.ingested_at)
+        record = self._record(key, model, fitted)
+        sections = [sections for fit in fitted if (sections := fit.account().sections)]
+        if search := self.searches.get(key):
+            record = searched_record(record, search)
+            sections = [[search_section(search), *(sections or [[]])[0]], *sections[1:]]
+        runs, leaks = runs_folder(self.store), self.prepared.leaks(model, self.experiment.seed)
         return publish(
-            runs_folder(self.store),
-            self._record(key, model, fitted),
+            runs,
+            record,
             cohort=cohort.table.with_columns(split=pl.Series(PARTS).gather(first.parts)),
             predictions=pl.concat(predictions),
             model_folder=fitted[0].model_folder,
@@ -221,8 +251,8 @@ class _Work:
             missing=self.prepared.missing,
             coefficients=fitted[0].coefficients(),
             censoring=first.censoring,
-            leaks=[*doubts, *self.prepared.leaks(model, self.experiment.seed)],
-            sections=[sections for fit in fitted if (sections := fit.account().sections)],
+            leaks=[*doubts, *leaks, *overuse(record, runs)],
+            sections=sections,
         )
 
     def _record(self, key: str, model: Model, fitted: Sequence[Fitted]) -> RunRecord:
@@ -238,6 +268,7 @@ class _Work:
         flags |= {
             "protocol": cohort.protocol,
             "repeats": experiment.repeats if experiment.repeats > 1 else None,
+            "tune": experiment.tune,
         }
         changed = provenance.flat_options(model.options, changed_only=True)
         return RunRecord(

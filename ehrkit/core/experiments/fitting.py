@@ -69,21 +69,26 @@ class Fit:
         """Fit, unless an earlier command already has."""
         return Fitted(build_once(self.destination, self._fit))
 
-    def _fit(self, folder: Path) -> None:
+    def part(self, part: int) -> Examples:
         examples = self.examples
         if (weights := self.split.weights) is not None:
             # A mean of 1 keeps penalties and smallest leaves in proportion to the real sample.
             scale = weights[self.split.parts == TRAIN].mean()
             examples = replace(examples, known_weights=weights / scale)
-        train, validation, test = (
-            examples.take(self.split.parts == part) for part in (TRAIN, VALIDATION, TEST)
-        )
+        return examples.take(self.split.parts == part)
+
+    def fitted_model(self, train: Examples, validation: Examples) -> Model:
         private_folder(self.context.scratch)
         private_folder(self.context.shared)
         model = self.model(**self.options)
         model.targets = self.targets
-        started = time.perf_counter()
         model.fit(train, validation, self.context)
+        return model
+
+    def _fit(self, folder: Path) -> None:
+        train, validation, test = map(self.part, (TRAIN, VALIDATION, TEST))
+        started = time.perf_counter()
+        model = self.fitted_model(train, validation)
         seconds = time.perf_counter() - started
 
         # Scored apart, so that not even a rounding error carries from test patients to calibration.

@@ -1,6 +1,6 @@
 """Whether a cohort has enough events, said before any time is spent on training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ehrkit.core.reports.wording import counted
 
 FEWEST_EVENTS = 2
 """With fewer test patients of either outcome, an AUROC has no interval."""
+_EVENTS_TO_TUNE = 500
 
 
 def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:
@@ -41,6 +42,17 @@ def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:
     )
     counts = f"{training.min():,} to train on, {test.min():,} to test on"
     return f"Patients with {outcome}: {counts}. {verdict}."
+
+
+def enough_folds(cohort: Cohort, folds: Iterable[Split]) -> list[Split]:
+    """As few as hold out enough events to tell settings apart; all of them if none do."""
+    chosen, events = [], 0.0
+    for fold in folds:
+        chosen.append(fold)
+        events += np.median(_scarce_patients(cohort, fold.parts == TEST))
+        if events >= _EVENTS_TO_TUNE:
+            break
+    return chosen
 
 
 def _scarce_patients(cohort: Cohort, rows: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Dividing a cohort's patients into training, validation and test, with outcomes spread evenly."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,7 +14,8 @@ from ehrkit.core.cohorts.holding_out import SPLIT_GROUP
 from ehrkit.core.examples.snapshot import Snapshot
 
 PARTS = ("train", "validation", "test")
-TRAIN, VALIDATION, TEST = range(3)
+TRAIN, VALIDATION, TEST, _UNUSED = range(4)
+_INNER_FOLDS, _INNER_VALIDATION_SHARE = 5, 1 / 8
 # Of fewer hospitals, a whole one is too much to spend on validation.
 _FEWEST_GROUPS_TO_VALIDATE = 4
 
@@ -98,6 +100,20 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
                 target.require_learnable(labels)
             splits.append(Split(repeat, fold, labelled, censored))
     return splits
+
+
+def inner_folds(cohort: Cohort, split: Split, seed: int) -> Iterator[Split]:
+    """Five splits of this one's training and validation patients. Its test patients are in none."""
+    patient = cohort.table["source_id"].rle_id().to_numpy()
+    strata = _strata(cohort, patient)
+    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(strata)), strata))
+    order = order[np.isin(order, patient[split.parts != TEST])]
+    for fold in range(_INNER_FOLDS):
+        parts = np.full(len(strata), _UNUSED)
+        parts[order] = TRAIN
+        parts[order[fold::_INNER_FOLDS]] = TEST
+        _set_aside(parts, np.roll(order, fold), strata, VALIDATION, _INNER_VALIDATION_SHARE)
+        yield Split(split.repeat, fold, parts[patient], weights=split.weights)
 
 
 def _strata(cohort: Cohort, patient: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Running independent pieces of work: here, in local processes, or on a Dask cluster."""
 
 import logging
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
-from ehrkit.core.base.progress import progress
+from ehrkit.core.base.progress import Advance, progress
 from ehrkit.core.base.resources import Resources, current_resources, using
 from ehrkit.core.contracts.registry import registry
 
@@ -21,32 +23,52 @@ Result = TypeVar("Result")
 
 def run_all(description: str, work: Sequence[Callable[[], Result]], shared: Path) -> list[Result]:
     """The results, in order. `shared` is a folder that every worker must be able to see."""
-    resources = current_resources()
-    with progress(description, total=len(work)) as advance:
-        if not (resources.scheduler or min(resources.jobs, len(work)) > 1):
-            results = []
-            for piece in work:
-                results.append(_limited(piece, resources))
-                advance()
-            return results
-        with _client(resources, shared) as client:
-            from distributed import as_completed
+    with progress(description, total=len(work)) as advance, workers(shared, len(work)) as run:
+        return run(work, advance)
 
-            if not all(client.run(os.path.isdir, shared).values()):
-                raise EhrkitError(
-                    f"The cluster's workers cannot see {shared}. "
-                    "Keep the store on a file system that they share."
-                )
-            client.run(_load_plugins, registry().files)
-            each = _worker_share(resources)
-            futures = [
-                client.submit(_limited, piece, each, pure=False, priority=-position)
-                for position, piece in enumerate(work)
-            ]
-            for future in as_completed(futures):
-                future.result()
-                advance()
-            return client.gather(futures)
+
+@contextmanager
+def workers(
+    shared: Path, at_once: float = math.inf
+) -> Iterator[Callable[[Sequence[Callable[[], Any]], Advance], list[Any]]]:
+    """A function that runs pieces of work, at most `at_once` to a call, on the same workers."""
+    resources = current_resources()
+    if not (resources.scheduler or min(resources.jobs, at_once) > 1):
+        yield partial(_in_turn, resources)
+        return
+    with _client(resources, shared) as client:
+        if not all(client.run(os.path.isdir, shared).values()):
+            raise EhrkitError(
+                f"The cluster's workers cannot see {shared}. "
+                "Keep the store on a file system that they share."
+            )
+        client.run(_load_plugins, registry().files)
+        yield partial(_on_workers, client, _worker_share(resources))
+
+
+def _in_turn(
+    resources: Resources, work: Sequence[Callable[[], Result]], advance: Advance
+) -> list[Result]:
+    results = []
+    for piece in work:
+        results.append(_limited(piece, resources))
+        advance()
+    return results
+
+
+def _on_workers(
+    client: Any, each: Resources, work: Sequence[Callable[[], Result]], advance: Advance
+) -> list[Result]:
+    from distributed import as_completed
+
+    futures = [
+        client.submit(_limited, piece, each, pure=False, priority=-position)
+        for position, piece in enumerate(work)
+    ]
+    for future in as_completed(futures):
+        future.result()
+        advance()
+    return client.gather(futures)
 
 
 def _limited(piece: Callable[[], Result], resources: Resources) -> Result:

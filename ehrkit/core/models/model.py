@@ -15,6 +15,7 @@ from ehrkit.core.base.files import build_once, digest
 from ehrkit.core.contracts.plugin import Plugin
 from ehrkit.core.models.description import Method
 from ehrkit.core.models.redaction import unknown_contents
+from ehrkit.core.models.search_space import SearchSpace
 from ehrkit.core.targets import TargetKind, Targets
 
 if TYPE_CHECKING:
@@ -94,6 +95,8 @@ class Model(Plugin, ABC):
     """The kinds of target that it can learn. There are also `regression` and `survival`."""
     calibrated: ClassVar[bool] = False
     """Whether its scores are to be taken as they are, with no check on validation patients."""
+    search_space: ClassVar[SearchSpace] = {}
+    """What `--tune` tries: for some options, a `Range` or a list of values."""
 
     targets: Targets
     """Set by the core before `fit` and `load`."""
