@@ -15,6 +15,7 @@ from ehrkit.core.base.resources import current_resources, torchrun_place
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Task
+from ehrkit.core.experiments.common_tests import common_tests
 from ehrkit.core.experiments.fitting import Fit, Fitted
 from ehrkit.core.experiments.histories import usual_reach
 from ehrkit.core.experiments.overuse import overuse
@@ -271,6 +272,7 @@ class _Work:
             "tune": experiment.tune,
         }
         changed = provenance.flat_options(model.options, changed_only=True)
+        train = self.prepared.examples.take(self.splits[0].parts == TRAIN)
         return RunRecord(
             id=new_run_id(model.name, task.name),
             created=datetime.now(),
@@ -305,5 +307,6 @@ class _Work:
             ingested_at=self.prepared.ingested_at,
             frozen=cohort.frozen,
             history_reach=self.history_reach,
+            common_tests=common_tests(train) if "labs" in (accounts[0].inputs or ()) else {},
             **settings,
         )

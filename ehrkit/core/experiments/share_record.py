@@ -75,6 +75,7 @@ def shared_record(run: SavedRun, shared: Sharing) -> RunRecord:
         cohort=cohort | {"caveats": caveats},
         frozen=_frozen(run),
         history_reach=[(_rounded(days), round(share, 2)) for days, share in record.history_reach],
+        common_tests=record.common_tests,
         split_patients={}
         if is_small([*record.split_patients.values()]).any()
         else record.split_patients,

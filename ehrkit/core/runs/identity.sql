@@ -1,8 +1,14 @@
 -- The marks by which a patient can be recognised in another extract. They rest on the earliest
 -- records, which a refresh leaves alone. A telling mark is one that no stranger is likely to share.
 WITH chosen AS MATERIALIZED (
-    SELECT patient_id, ltrim(lower(source_id), '0') AS id, sex, birth_date
-    FROM patients SEMI JOIN candidates USING (patient_id)
+    -- Where dates are invented, only an age and the days since the first stay say anything.
+    SELECT
+        patient_id, ltrim(lower(source_id), '0') AS id, sex,
+        if(first_day IS NULL, patients.birth_date, make_date(2000 - age_at(patients.birth_date, first_day), 1, 1))
+            AS birth_date,
+        coalesce(first_day - DATE '2000-01-01', 0)::INTEGER AS invented_days,
+        first_day IS NULL OR patients.birth_date IS NULL AS by_visits
+    FROM patients SEMI JOIN candidates USING (patient_id) LEFT JOIN unordered_patients USING (patient_id)
 ), first_event_days AS MATERIALIZED (
     SELECT patient_id, kind, min(time)::DATE AS day FROM events GROUP BY ALL
 ), first_items AS MATERIALIZED (
@@ -28,7 +34,7 @@ WITH chosen AS MATERIALIZED (
 ), first_visits AS MATERIALIZED (
     SELECT patient_id, min(day, 4) AS days
     FROM (SELECT DISTINCT patient_id, start_time::DATE AS day FROM visits WHERE day IS NOT NULL)
-    SEMI JOIN chosen USING (patient_id)
+    SEMI JOIN (FROM chosen WHERE by_visits) USING (patient_id)
     GROUP BY patient_id
 ), first_notes AS (
     SELECT
@@ -80,7 +86,7 @@ SELECT DISTINCT
     patient_id,
     kind,
     telling,
-    day,
+    day - invented_days AS day,
     md5_number_lower(kind || content) AS content,
     -- Zero is unknown.
     coalesce(list_position(['F', 'M'], sex), 0) AS sex,
