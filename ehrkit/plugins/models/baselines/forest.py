@@ -29,8 +29,9 @@ class Forest(Learner):
         columns = problem.matrix.shape[1]
         # Every value of a dense column must be sorted, so trying them all would be slow.
         most = columns if sparse.issparse(problem.matrix) else max(columns / 3, 1)
-        breadths = sorted({round(min(each * np.sqrt(columns), most)) for each in _BREADTHS})
-        features, smallest = breadths[0], _SMALLEST_SPLITS[-2]
+        multiples = [self.options.breadth] if self.options.breadth else _BREADTHS
+        breadths = sorted({round(np.clip(n * np.sqrt(columns), 1, most)) for n in multiples})
+        features, smallest = breadths[0], self.options.smallest_split or _SMALLEST_SPLITS[-2]
         if cv.folds:
             searches = (self._best_split(cv, each) for each in breadths)
             (features, smallest), _, self.out_of_fold = best_of(searches, patience=1)
@@ -52,6 +53,7 @@ class Forest(Learner):
         """A tree that stops early is the top of a deeper one, so one forest a fold serves all."""
         # The deepest nodes cost most, and in a large sample they only add noise.
         sizes = [size for size in _SMALLEST_SPLITS if size >= min(len(cv.problem) / 250, 32)]
+        sizes = [self.options.smallest_split] if self.options.smallest_split else sizes
 
         def path(train: Problem, held: Any) -> Iterator[np.ndarray]:
             forest = grow(train, max(self.options.trees // 10, 1), features, min(sizes))

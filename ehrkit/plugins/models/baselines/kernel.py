@@ -50,9 +50,11 @@ class KernelSvm(Learner):
         matrix = problem.matrix.astype(float)
         variance = matrix.power(2).mean(axis=0).sum() - np.square(matrix.mean(axis=0)).sum()
         unit = 1 / max(2 * float(variance), 1e-3)
-        width = c = 1.0
+        cost, gamma = self.options.cost, self.options.gamma
+        width, c = gamma or 1.0, cost or 1.0
         if cv.folds:
-            width, c = best_of(_best_c(cv, width, unit) for width in _WIDTHS).setting
+            widths = [gamma] if gamma else _WIDTHS
+            width, c = best_of(_best_c(cv, width, unit, cost) for width in widths).setting
         self.chosen = {"C": c, "gamma": width * unit, "Kernel": "exact"}
         if len(problem) <= self.options.exact_up_to:
             machine = _svc(replace(problem, matrix=rbf_kernel(matrix, gamma=width * unit)), c)
@@ -60,7 +62,7 @@ class KernelSvm(Learner):
             self.linear_weights, self.bias = np.zeros(matrix.shape[1]), machine.intercept_[0]
         else:
             nystroem = Nystroem(problem, width * unit, self.options.landmarks)
-            if cv.folds:
+            if cv.folds and not cost:
                 # A C that suits the tuning sample can overfit a cohort forty times its size.
                 c = nystroem.best_c(problem.folds(self.options.folds)[0])
             basis = nystroem.landmarks
@@ -152,11 +154,11 @@ def _svc(problem: Problem, c: float, tolerance: float = 1e-3) -> Any:
     return machine.fit(problem.matrix, problem.outcome, _balanced(problem))
 
 
-def _best_c(cv: CrossValidation, width: float, unit: float) -> Candidate:
+def _best_c(cv: CrossValidation, width: float, unit: float, cost: float | None) -> Candidate:
     """The width, with the C that does best on the held-out folds."""
     kernel = rbf_kernel(cv.problem.matrix.astype(float), gamma=width * unit)
     # A wide kernel is nearly linear, and there only the product of C and gamma matters.
-    settings = [(width, c / min(width, 1)) for c in _CS]
+    settings = [(width, cost)] if cost else [(width, c / min(width, 1)) for c in _CS]
     is_number = cv.problem.kind == "regression"
 
     def path(train: Problem, held: np.ndarray) -> Iterator[np.ndarray]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import ehrkit
-from ehrkit import EhrkitError, Featuriser, FitContext, NetworkModel, features, learners
+from ehrkit import EhrkitError, Featuriser, FitContext, NetworkModel, Range, features, learners
 from ehrkit.learners import ALL_KINDS, CLASS_KINDS, Method, references
 from ehrkit.plugins.models.baselines.options import (
     BagOfWordsOptions,
@@ -21,7 +21,7 @@ from ehrkit.plugins.models.baselines.options import (
 )
 
 if TYPE_CHECKING:
-    from ehrkit import Examples, Network, Section, Trial
+    from ehrkit import Examples, Network, SearchSpace, Section, Trial
     from ehrkit.learners import Learner
     from ehrkit.nn import Schedule
 
@@ -70,6 +70,7 @@ class Cox(Baseline, learners.LinearModel):
     handles = ("survival",)
     calibrated = True
     options: CoxOptions
+    search_space: ClassVar[SearchSpace] = {"penalty": Range(0.01, 10_000.0, log=True)}
 
     def make_features(self) -> Featuriser:
         groups = (
@@ -98,6 +99,11 @@ class Svm(Baseline):
 
     name = "svm"
     options: SvmOptions
+    search_space: ClassVar[SearchSpace] = {
+        "tune": [False],
+        "cost": Range(0.03, 100.0, log=True),
+        "gamma": Range(0.05, 10.0, log=True),
+    }
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         super().fit(train, validation, context)
@@ -127,6 +133,11 @@ class RandomForest(Baseline):
 
     name = "rf"
     options: ForestOptions
+    search_space: ClassVar[SearchSpace] = {
+        "tune": [False],
+        "smallest_split": Range(2, 512, log=True),
+        "breadth": Range(0.3, 10.0, log=True),
+    }
     importance_name = "Share of impurity decrease"
 
     def make_learner(self) -> Learner:

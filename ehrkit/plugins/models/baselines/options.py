@@ -38,6 +38,10 @@ class SvmOptions(TuningOptions, FeatureOptions):
     """With more training examples than this, the kernel is approximated."""
     landmarks: int = Field(1_000, ge=1, le=10_000)
     """The training examples through which the kernel is approximated."""
+    cost: float | None = Field(None, gt=0, le=1e6)
+    """C, the cost of an error. It is otherwise tuned."""
+    gamma: float | None = Field(None, gt=0, le=1e6)
+    """How narrow the kernel is, as a multiple of the usual gamma. It is otherwise tuned."""
 
 
 class ForestOptions(TuningOptions, FeatureOptions):
@@ -45,6 +49,10 @@ class ForestOptions(TuningOptions, FeatureOptions):
     """Tune on a sample of about this many examples. The final fit uses all of them."""
     trees: int = Field(200, ge=1)
     """Trees in the final forest. Those grown for tuning have a tenth as many."""
+    smallest_split: int | None = Field(None, ge=2)
+    """The fewest examples in a node that is split further. It is otherwise tuned."""
+    breadth: float | None = Field(None, gt=0)
+    """Features tried at each split, in square roots of their number. It is otherwise tuned."""
 
 
 class VaeForestOptions(ForestOptions):
