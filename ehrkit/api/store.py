@@ -254,6 +254,48 @@ class Store(StoreFile):
         return runs if several else next(iter(runs), None)
 
     @_within_limits
+    def pretrain(
+        self,
+        for_task: TaskChoice | None = None,
+        *,
+        model: ModelChoice = "transformer",
+        options: Mapping[str, Any] | None = None,
+        source: str | None = None,
+        population: str | None = None,
+        test_after: Moment | None = None,
+        test_on: str | None = None,
+        split_by: str | None = None,
+        hindsight: bool = False,
+        allow_gaps: bool = False,
+        allow_unmatched: bool = False,
+        seed: int = 0,
+        name: str | None = None,
+        **task_options: Any,
+    ) -> Run | None:
+        """Learn from timelines without labels. The run is for `options={"encoder": run}`.
+
+        With `for_task`, give the other arguments as to `run`: that split's validation and test
+        patients are left out. Without it, `population` chooses whom to learn from.
+        """
+        from ehrkit.core.experiments.pretraining import pretrain
+
+        if task_options and for_task is None:
+            raise EhrkitError(f"{next(iter(task_options))} needs a task: name it as for_task.")
+        selection = Selection.of(
+            source,
+            population,
+            test_after,
+            test_on=test_on,
+            split_by=split_by,
+            hindsight=hindsight,
+            allow_gaps=allow_gaps,
+            allow_unmatched=allow_unmatched,
+        )
+        task = None if for_task is None else choose_task(for_task, task_options)
+        [chosen] = configure_models([model], options or {}, self.path)
+        return pretrain(self.path, chosen, task, selection, seed, name)
+
+    @_within_limits
     def reproduce(
         self,
         study: str | type,

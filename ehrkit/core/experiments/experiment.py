@@ -18,6 +18,7 @@ from ehrkit.core.cohorts.task import Task
 from ehrkit.core.experiments.common_tests import common_tests
 from ehrkit.core.experiments.fitting import Fit, Fitted
 from ehrkit.core.experiments.histories import usual_reach
+from ehrkit.core.experiments.inheritance import inherited_patients
 from ehrkit.core.experiments.overuse import overuse
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
 from ehrkit.core.experiments.preparation import (
@@ -202,20 +203,10 @@ class _Work:
 
     def _inherited(self, model: Model) -> SeenPatients:
         """Those whom the model knows before it is fitted. None of them may be tested on."""
-        inherited = SeenPatients()
-        for folder in model.earlier_runs():
-            seen = load_run(folder).seen_patients
-            seen.doubts(self.prepared.ingested_at)  # A refusal should come before the training.
-            known = seen.among(self.prepared.identities).implode()
-            overlaps = (self._patients(split, [TEST]).is_in(known).sum() for split in self.splits)
-            if overlap := max(overlaps):
-                raise EhrkitError(
-                    f"{overlap:,} of the test patients were used to train {folder}, so the score "
-                    "would flatter the model. Use another --source, leave them out with "
-                    "--population, or pre-train on other patients."
-                )
-            inherited |= seen
-        return inherited
+        tested = [self._patients(split, [TEST]) for split in self.splits]
+        return inherited_patients(
+            model, self.prepared, tested, self.experiment.selection.test_after
+        )
 
     def _patients(self, split: Split, parts: Sequence[int]) -> pl.Series:
         return self.cohort.table["patient_id"].filter(pl.Series(split.parts).is_in(parts)).unique()

@@ -13,6 +13,7 @@ from ehrkit.core.base.times import Moment, parse_moment
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.experiments.share_display import copy_display
 from ehrkit.core.reports.displays import runs_display
+from ehrkit.core.reports.pretraining import pretraining_display
 from ehrkit.core.runs.folder import read_record
 from ehrkit.core.runs.saved import SavedRun
 
@@ -49,6 +50,7 @@ class Run(SavedRun):
         """
         from ehrkit.core.experiments.application import predict
 
+        self.require_outcome("risks")
         with using(store.resources):
             selection = self._selection(source, population)
             return predict(
@@ -87,6 +89,7 @@ class Run(SavedRun):
         """Validate the model on a labelled source, without the patients it has learned from."""
         from ehrkit.core.experiments.validation import evaluate
 
+        self.require_outcome("risks")
         if self._withholds("query"):
             raise EhrkitError(
                 "This shared copy does not hold the query that gave its labels. Score your "
@@ -110,6 +113,7 @@ class Run(SavedRun):
         """An HTML page on the risk of the patient with this `source_id`. It holds their record."""
         from ehrkit.core.experiments.application import explain
 
+        self.require_outcome("risks")
         with using(store.resources):
             return explain(self, store.path, str(patient), source, parse_moment(at, "--at"))
 
@@ -121,10 +125,13 @@ class Run(SavedRun):
         """
         from ehrkit.core.experiments.sharing import share
 
+        self.require_outcome("risks to share")
         with using(store.resources):
             return load_run(share(self, store.path, Path(folder)))
 
     def _repr_html_(self) -> str:
+        if self.record.pretraining:
+            return pretraining_display(self).html()
         return (copy_display(self) if self.is_shared_copy else runs_display([self])).html()
 
     def _selection(self, source: str | None, population: str | None) -> Selection:
