@@ -6,7 +6,6 @@ from ehrkit.core.base.sections import Lines, Rows, Section, Table
 from ehrkit.core.contracts.options import as_typed
 from ehrkit.core.experiments.tuning import Search
 from ehrkit.core.models.description import Method
-from ehrkit.core.reports.wording import counted
 from ehrkit.core.runs.record import RunRecord
 
 _METRICS = {"auroc": "AUROC", "c_index": "C-index", "r2": "R²"}
@@ -14,6 +13,7 @@ _OPTUNA = (
     "Akiba T, Sano S, Yanase T, Ohta T, Koyama M. Optuna: a next-generation hyperparameter "
     "optimization framework. Proceedings of the 25th ACM SIGKDD Conference. 2019:2623-2631."
 )
+_HELD_OUT = "held-out folds of the training and validation patients"
 _MOST_SHOWN = 20
 
 
@@ -36,7 +36,7 @@ def search_section(search: Search) -> Section:
         text=(
             f"Of {len(results)} trials, {states['finished']} finished, {states['pruned']} were "
             f"stopped early for trailing the others, and {states['failed']} failed. Each was "
-            f"scored on {_held_out(search)}, never on test patients. The best of many scores is "
+            f"scored on {_HELD_OUT}, never on test patients. The best of many scores is "
             "optimistic, so quote the test score. Trial 1 is the model as it was given."
         ),
         blocks=[
@@ -69,7 +69,7 @@ def searched_record(record: RunRecord, search: Search) -> RunRecord:
     assert record.method
     text = (
         f"{record.method.text}, after choosing its hyperparameters in {len(search.results)} trials "
-        f"of a tree-structured Parzen estimator (Optuna), by the {metric} on {_held_out(search)}"
+        f"of a tree-structured Parzen estimator (Optuna), by the {metric} on {_HELD_OUT}"
     )
     changes = {
         "model_options": fit.model(**fit.options).options.model_dump(mode="json"),
@@ -77,8 +77,3 @@ def searched_record(record: RunRecord, search: Search) -> RunRecord:
         "remarks": [search_remark(search), *record.remarks],
     }
     return record.model_copy(update=changes)
-
-
-def _held_out(search: Search) -> str:
-    folds = counted(len(search.folds), "held-out fold")
-    return f"{folds}, of five, of the training and validation patients"
