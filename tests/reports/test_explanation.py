@@ -129,9 +129,19 @@ def test_a_long_record_gets_a_bounded_number_of_variants(tmp_path, monkeypatch):
     monkeypatch.setattr(attribution, "ITEMS_PER_KIND", 5000)
     run, events = run_of(), [(1, "780"), *((day, f"c{day}") for day in range(2, 500))]
     text = Page(explain(run, patient(tmp_path, events, []), "p1")).text
-    assert run.model.scored == 2 * attribution.FEWEST_VARIANTS + 1
+    assert run.model.scored == 2 * 20 + 1
     assert "20 of its 499 codes were tried" in text
     assert "2020-06-06 to 2020-06-2924 events +2.000" in text
+
+
+def test_a_page_lists_only_the_latest_of_very_many_notes(tmp_path, monkeypatch):
+    monkeypatch.setattr(attribution, "ITEMS_PER_KIND", 1000)
+    run, notes = run_of(), [(1 + n // 100, f"entry{n}of many") for n in range(1500)]
+    text = Page(explain(run, patient(tmp_path, [], notes), "p1")).text
+    assert run.model.scored == 2 * attribution.FEWEST_VARIANTS + 1
+    assert "the latest 1,000 of 1,500 notes" in text
+    assert "entry999of" in text
+    assert "entry1000of" not in text
 
 
 @pytest.mark.parametrize(

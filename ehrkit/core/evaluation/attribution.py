@@ -16,10 +16,12 @@ import polars as pl
 from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.examples import Examples
 
-FEWEST_VARIANTS, MOST_VARIANTS = 20, 300
+FEWEST_VARIANTS, MOST_VARIANTS = 2, 300
 """Of each kind: days, codes and notes. A longer record gets fewer, to keep the wait short."""
 ITEMS_PER_KIND = 1_000_000
 """Events and words, summed over the variants."""
+ITEMS_AT_ONCE = 10 * ITEMS_PER_KIND
+"""Variants share their texts, which are then read once."""
 CHARACTERS_PER_WORD = 6
 
 
@@ -68,7 +70,9 @@ class Part:
 
 def parts_of(record: Record, reads: str) -> list[Part]:
     """The days, codes and notes worth leaving out, for a model that `reads` these."""
-    most = int(np.clip(ITEMS_PER_KIND // record.size, FEWEST_VARIANTS, MOST_VARIANTS))
+    # Up to 20 of each kind are worth a longer wait.
+    affordable = max(ITEMS_PER_KIND // record.size, min(5 * ITEMS_PER_KIND // record.size, 20))
+    most = int(np.clip(affordable, FEWEST_VARIANTS, MOST_VARIANTS))
     read = {"codes": [record.visits, record.events], "notes": [record.notes]}
     tables = read.get(reads, [record.visits, record.events, record.notes])
     days = sorted({day for table in tables for day in table["day"].drop_nulls().unique()})
@@ -86,7 +90,9 @@ def scores_without(
 ) -> list[np.ndarray]:
     """The record's scores with each part left out. Any files of note text go in `scratch`."""
     scores: list[np.ndarray] = []
-    at_once = max(1, ITEMS_PER_KIND // record.size)
+    at_once = max(
+        1, min(ITEMS_AT_ONCE // record.size, ITEMS_PER_KIND // (1 + record.events.height))
+    )
     with progress("Scoring variants of the record", len(parts)) as advance:
         for first in range(0, len(parts), at_once):
             batch = parts[first : first + at_once]

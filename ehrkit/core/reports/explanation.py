@@ -63,6 +63,7 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
         shown = [_written(target, value) for value in predicted[:, column]]
         findings.append(Finding(name, shown[0], _movers(parts, scores[:, column], shown, timeline)))
     single, cohort = predicted.shape[1] == 1, run.record.cohort
+    groups, unshaded = shaded_notes(run.model.attend(examples), record.notes)
     return render(
         "explanation.html",
         title=f"Patient {source_id}",
@@ -77,7 +78,8 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
         findings=findings,
         untried=_untried(parts, record),
         timeline=timeline,
-        groups=shaded_notes(run.model.attend(examples), record.notes),
+        groups=groups,
+        unshaded=unshaded,
     )
 
 

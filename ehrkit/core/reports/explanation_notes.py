@@ -6,6 +6,7 @@ import polars as pl
 
 DARKEST = 4
 """Shades run from 0, for an even share of attention or less, to this for the most."""
+MOST_WORDS = 30_000
 
 
 class Sentence(NamedTuple):
@@ -16,16 +17,18 @@ class Sentence(NamedTuple):
 
 
 class Group(NamedTuple):
+    place: str
+    """Such as `2 of 5`."""
     weight: float | None
     """None in a model without a level of groups."""
     shade: int
     sentences: list[Sentence]
 
 
-def shaded_notes(attention: pl.DataFrame | None, notes: pl.DataFrame) -> list[Group]:
-    """`attention` is what `Model.attend` gave for one example."""
+def shaded_notes(attention: pl.DataFrame | None, notes: pl.DataFrame) -> tuple[list[Group], str]:
+    """`attention` is what `Model.attend` gave for one example. The text says what is left out."""
     if attention is None or attention.is_empty():
-        return []
+        return [], ""
     placed = attention.with_columns(place=pl.struct("group", "note", "sentence").rle_id())
     # Weights are shares, so a lone word or sentence gets all there is. Each is therefore
     # measured against an even share of what holds it.
@@ -40,19 +43,28 @@ def shaded_notes(attention: pl.DataFrame | None, notes: pl.DataFrame) -> list[Gr
         sentence_shade=_shade(sentence_lift),
         word_shade=_shade(pl.col("word_lift") * sentence_lift.clip(upper_bound=1)),
     )
-    sentences = shaded.group_by("place", maintain_order=True).agg(
+    every = shaded.group_by("place", maintain_order=True).agg(
         pl.first("group", "group_weight", "group_shade", "note", "sentence_shade"),
         "word",
         "word_shade",
+        lift=sentence_lift.first(),
     )
+    words = pl.col("word").list.len()
+    strongest = every.sort("lift", "place", descending=True)
+    sentences = strongest.filter(words.cum_sum() - words < MOST_WORDS).sort("place")
+    left_out = (
+        f"The record is long, so only the {sentences.height:,} of its {every.height:,} sentences "
+        "with the most attention are shown."
+    )
+    places = {group: n for n, group in enumerate(every["group"].unique(maintain_order=True), 1)}
     headings = {
         note: f"{category or 'Note'}, {f'{time:%Y-%m-%d %H:%M}' if time else 'undated'}"
         for note, category, time in notes.select("note", "category", "time").rows()
     }
-    groups = sentences.partition_by("group", maintain_order=True)
-    return [
+    groups = [
         Group(
-            rows["group_weight"][0] if len(groups) > 1 else None,
+            f"{places[rows['group'][0]]} of {len(places)}",
+            rows["group_weight"][0] if len(places) > 1 else None,
             rows["group_shade"][0],
             [
                 Sentence(shade, list(zip(words, shades, strict=True)), headings.pop(note, ""))
@@ -61,8 +73,9 @@ def shaded_notes(attention: pl.DataFrame | None, notes: pl.DataFrame) -> list[Gr
                 ).rows()
             ],
         )
-        for rows in groups
+        for rows in sentences.partition_by("group", maintain_order=True)
     ]
+    return groups, left_out if sentences.height < every.height else ""
 
 
 def _shade(lift: pl.Expr) -> pl.Expr:

@@ -15,6 +15,8 @@ from ehrkit.core.reports.wording import counted
 MOST_DAYS = 400
 LONGEST_NOTE = 50_000
 """In characters."""
+MOST_NOTES, MOST_TEXT, MOST_EVENTS = 1_000, 2_000_000, 20_000
+"""The most notes, characters of notes and events that a page lists, from the latest back."""
 _PLURALS = {
     "diagnosis": "Diagnoses",
     "procedure": "Procedures",
@@ -45,13 +47,30 @@ class Timeline:
         return days.sort(descending=True, nulls_last=True).to_list()
 
     @cached_property
-    def days(self) -> list[Day]:
-        """A code appears once a day, with its last value."""
-        notes = self.record.notes.with_columns(
-            text=pl.col("text").str.head(LONGEST_NOTE),
-            shortened=pl.col("text").str.len_chars() > LONGEST_NOTE,
+    def listed_notes(self) -> pl.DataFrame:
+        text = pl.col("text")
+        latest = self.record.notes.tail(MOST_NOTES).with_columns(
+            text.str.head(LONGEST_NOTE), shortened=text.str.len_chars() > LONGEST_NOTE
         )
-        daily = self._events.unique(["day", "kind", "system", "code"], keep="last").sort("name")
+        return latest.filter(text.str.len_chars().fill_null(0).cum_sum(reverse=True) <= MOST_TEXT)
+
+    @property
+    def omissions(self) -> list[str]:
+        """Sentences on what the list of days leaves out."""
+        counts = {
+            "days": (len(self.days), len(self.all_days)),
+            "notes": (self.listed_notes.height, self.record.notes.height),
+            "events": (MOST_EVENTS, self._daily.height),
+        }
+        return [
+            f"The list has the latest {shown:,} of {total:,} {name}."
+            for name, (shown, total) in counts.items()
+            if shown < total
+        ]
+
+    @cached_property
+    def days(self) -> list[Day]:
+        notes, daily = self.listed_notes, self._daily.head(MOST_EVENTS).sort("name")
         events = daily.rows_by_key(["day", "kind"], named=True)
         visits, written = (t.rows_by_key("day", named=True) for t in (self.record.visits, notes))
         return [
@@ -112,6 +131,12 @@ class Timeline:
         held = [f"{kind} visit" for kind in visits]
         held += [counted(count, noun) for noun, count in counts.items() if count]
         return str(first) if first == last else f"{first} to {last}", ", ".join(held)
+
+    @cached_property
+    def _daily(self) -> pl.DataFrame:
+        """Each code once a day, with its last value. The latest day is first."""
+        daily = self._events.unique(["day", "kind", "system", "code"], keep="last")
+        return daily.sort("day", "name", descending=[True, False], nulls_last=True)
 
     @cached_property
     def _events(self) -> pl.DataFrame:
