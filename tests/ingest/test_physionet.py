@@ -111,6 +111,14 @@ def test_each_hour_of_2019_sees_its_own_row(bench):
     ]
 
 
+def test_only_the_challenges_own_columns_are_read(bench):
+    put(bench, {"p1.psv": "hr|Outcome|iculos|sepsislabel\n80|died|1|1\n|||\n"})
+    assert "no such column: Outcome." in " ".join(bench.ingest("physionet2019").remarks)
+    found = bench.rows("SELECT code, alt_code, value FROM events ORDER BY code")
+    assert found == [("HR", "8867-4", 80), ("ICULOS", None, 1)]
+    assert bench.column("SELECT value FROM labels") == ["1"]
+
+
 @pytest.mark.parametrize(
     ("adapter", "files", "message"),
     [
@@ -120,6 +128,7 @@ def test_each_hour_of_2019_sees_its_own_row(bench):
         ("2019", {"p1.psv": HOURS.replace("4|1", "4|NaN")}, "SepsisLabel is not 0 or 1"),
         ("2019", {"p1.psv": HOURS.replace("|4|", "|3|")}, "two rows for one hour"),
         ("2019", {"p1.psv": HOURS.replace("SepsisLabel", "sepsis")}, "Call it SepsisLabel"),
+        ("2019", {"p1.psv": "Age|ICULOS\n83,14|1"}, "nor a number with a decimal point"),
     ],
 )
 def test_files_that_are_not_as_published(bench, adapter, files, message):

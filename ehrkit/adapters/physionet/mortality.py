@@ -70,7 +70,7 @@ def _read_stay(file: InputFile, home: str) -> stays.Stay:
         raise EhrkitError(
             f"{file.name} does not begin with Time,Parameter,Value. Use the published files."
         )
-    stated = re.search(r",RecordID,(\d+)", rows)
+    stated = re.search(r"(?m),RecordID,(\d+)(\.0*)?$", rows)
     sets = re.findall(r"(?i)(?<![a-z])set[-_ ]?([abc])\b", f"{home}/{file.name}")
     group = sets[-1].upper() if sets else None
     return stays.Stay(file.name, stated[1] if stated else file.stem, group, header, rows)

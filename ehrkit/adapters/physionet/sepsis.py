@@ -14,6 +14,9 @@ _HOUR, _LABEL = "ICULOS", "SepsisLabel"
 _OF_PATIENT = ("Age", "Gender")
 _OF_STAY = ("Unit1", "Unit2", "HospAdmTime")
 _FIRST_ID_OF_B = 100_000
+_NO_VALUE = ("NaN", "nan", "NA", "")
+_VALUE = rf"([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|{'|'.join(_NO_VALUE)})"
+_FORMS = {_HOUR: r"\d{1,5}(\.0+)?", _LABEL: r"[01](\.0+)?"}
 
 
 def stage_2019(paths: Sequence[Path], staging: Staging) -> None:
@@ -28,7 +31,7 @@ def stage_2019(paths: Sequence[Path], staging: Staging) -> None:
             f"{other.file} has other columns than {records[0].file}. Use the published files, or "
             "ingest each kind as a --source of its own."
         )
-    headings = records[0].header.split("|")
+    headings = _known_headings(staging, records[0].header.split("|"))
     stays.load_lines(staging, records)
     del records
 
@@ -39,12 +42,15 @@ def stage_2019(paths: Sequence[Path], staging: Staging) -> None:
         return f"nullif(try_cast({cell(heading)} AS DOUBLE), 'NaN')"
 
     split, width = "string_split(text, '|')", len(headings)
-    fault = rf"""CASE
+    sound = r"\|".join(_FORMS.get(name, _VALUE) if name else "[^|]*" for name in headings)
+    fault = f"""CASE
+        WHEN regexp_full_match(text, '{sound}') THEN NULL
         WHEN len({split}) <> {width} THEN 'the row does not have {width} values'
-        WHEN NOT regexp_full_match({cell(_HOUR, split)}, '\d{{1,5}}(\.0+)?')
+        WHEN NOT regexp_full_match({cell(_HOUR, split)}, '{_FORMS[_HOUR]}')
             THEN '{_HOUR} is not a whole number of hours'
-        WHEN NOT regexp_full_match({cell(_LABEL, split)}, '[01](\.0+)?')
+        WHEN NOT regexp_full_match({cell(_LABEL, split)}, '{_FORMS[_LABEL]}')
             THEN '{_LABEL} is not 0 or 1'
+        ELSE 'a value is neither NaN nor a number with a decimal point'
     END"""
     stays.reject_lines(staging, _ROWS, fault)
     hours = f"""
@@ -62,16 +68,17 @@ def stage_2019(paths: Sequence[Path], staging: Staging) -> None:
 
     def values(names: Sequence[str]) -> str:
         cells = ", ".join(map(cell, names))
-        return f"""FROM (
-            SELECT file, line, stay, time, NULL AS result,
+        return f"""SELECT * REPLACE (value::DOUBLE AS value) FROM (
+            SELECT file, line, stay, time,
                 unnest([{", ".join(map(literal, names))}]) AS variable, unnest([{cells}]) AS value
             FROM ({hours})
-        ) WHERE value NOT IN ('NaN', 'nan', 'NA', '')"""
+        ) WHERE value NOT IN {_NO_VALUE}"""
 
-    query = values([name for name in headings if name not in (_LABEL, *_OF_PATIENT, *_OF_STAY)])
+    others = ("", _LABEL, *_OF_PATIENT, *_OF_STAY)
+    query = values([name for name in headings if name not in others])
     if of_stay := [name for name in _OF_STAY if name in headings]:
         # Each row repeats these. They are known from the first that has them.
-        query += f""" UNION ALL SELECT file, min(line), stay, min(time), NULL, variable, value
+        query += f""" UNION ALL SELECT file, min(line), stay, min(time), variable, value
             FROM ({values(of_stay)}) GROUP BY file, stay, variable, value"""
     stays.add_measurements(staging, f"{_ROWS}: values", query)
     if _LABEL not in headings:
@@ -90,13 +97,22 @@ def stage_2019(paths: Sequence[Path], staging: Staging) -> None:
     staging.remark("The task physionet2019 asks this challenge's question.")
 
 
+def _known_headings(staging: Staging, headings: Sequence[str]) -> list[str]:
+    """As the challenge spells them. Any other column could be an outcome, and gets no name."""
+    names = [_LABEL, *_OF_PATIENT, *(row["variable"] for row in stays.variables())]
+    known = {name.lower(): name for name in names}
+    if unknown := [name for name in headings if name and name.lower() not in known]:
+        staging.remark(f"Not read, since the challenge has no such column: {', '.join(unknown)}.")
+    return [name if name in names else known.get(name.lower(), "") for name in headings]
+
+
 def _read_stay(file: InputFile) -> stays.Stay:
     header, rows = stays.read_text(file)
-    headings = header.split("|")
-    if _HOUR not in headings:
+    headings = header.lower().split("|")
+    if _HOUR.lower() not in headings:
         raise EhrkitError(f"{file.name} has no column {_HOUR}. Use the published files.")
-    # A label under another spelling would be stored as an input.
-    if misspelled := [name for name in headings if "sepsis" in name.lower() and name != _LABEL]:
+    is_labelled = _LABEL.lower() in headings
+    if misspelled := [n for n in header.split("|") if "sepsis" in n.lower() and not is_labelled]:
         raise EhrkitError(f"{file.name} has a column {misspelled[0][:30]}. Call it {_LABEL}.")
     hospital = None
     if named := re.findall(r"(?i)(?<![a-z])set[-_ ]?([abc])\b", file.name):

@@ -74,7 +74,8 @@ def load_lines(staging: Staging, stays: Iterable[Stay]) -> None:
 
 def reject_lines(staging: Staging, name: str, fault: str) -> None:
     """Take out the empty lines, and those for which the SQL `fault` gives a reason."""
-    [(empty,)] = staging.db.execute("DELETE FROM stay_lines WHERE text = ''").fetchall()
+    blank = "FROM stay_lines WHERE regexp_full_match(text, '[,|]*')"
+    [(empty,)] = staging.db.execute(f"DELETE {blank}").fetchall()
     faulty = f"FROM stay_lines WHERE ({fault}) IS NOT NULL"
     rejected = staging.db.execute(f"SELECT file, 'line ' || line, {fault} {faulty}").fetchall()
     if rejected:
@@ -109,20 +110,23 @@ def add_stays(staging: Staging, facts: str, attributes: str) -> None:
         staging.add(into, staging.query(f"stay files: {into}", "FROM stay_facts"), owner | columns)
 
 
+def variables() -> list[dict[str, str]]:
+    """Each `variable` of either challenge, with its `description`, `unit` and `loinc`."""
+    text = files(__package__).joinpath("variables.csv").read_text(encoding="utf-8")
+    rows = csv.DictReader(text.splitlines())
+    return [{**row, "variable": variable} for row in rows for variable in row["names"].split()]
+
+
 def add_measurements(
     staging: Staging, name: str, query: str, skip: Mapping[str, str] | None = None
 ) -> None:
-    """`query` has `file`, `line`, `stay`, `time`, `variable`, `value` and `result`."""
-    text = files(__package__).joinpath("variables.csv").read_text(encoding="utf-8")
-    known = [
-        {**row, "variable": variable}
-        for row in csv.DictReader(text.splitlines())
-        for variable in row["names"].split()
-    ]
-    variables = staging.arrow("names of variables", pa.Table.from_pylist(known))
+    """`query` has `file`, `line`, `stay`, `time`, `variable`, `value`, and maybe `result`."""
+    rows = staging.query(name, query)
+    known = staging.arrow("names of variables", pa.Table.from_pylist(variables()))
     columns = {
         **PLACE,
-        **{name: name for name in ("time", "value", "result", "unit")},
+        **{name: name for name in ("time", "value", "unit")},
+        "result": rows.optional("result"),
         "patient_id": "stay",
         "visit_id": "stay",
         "kind": "'measurement'",
@@ -132,7 +136,7 @@ def add_measurements(
         "alt_system": "'LOINC'",
         "alt_code": "loinc",
     }
-    join = f"LEFT JOIN {variables.relation} USING (variable)"
-    staging.add("events", staging.query(name, query), columns, skip=skip, join=join)
+    join = f"LEFT JOIN {known.relation} USING (variable)"
+    staging.add("events", rows, columns, skip=skip, join=join)
     described = {"system": SYSTEM, "code": "variable", "description": "description"}
-    staging.add("codes", variables, described)
+    staging.add("codes", known, described)
