@@ -4,6 +4,7 @@ import os
 from datetime import date, datetime
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyreadstat
 import pytest
@@ -198,6 +199,71 @@ def test_without_dates_no_stay_is_the_history_of_another(bench):
         store.cohort("readmission")
     run = store.run("lasso", "outcome", moment="end")
     assert run.predict(store).height == 30
+    assert not run.results["task_metrics"]
+
+
+def test_invented_dates_tell_nothing_of_other_stays(bench, tmp_path):
+    # A patient's later stays are those with the outcome, and begin with a value from long before.
+    rows = [
+        f"{who},{stay},{60 + 10 * (stay == 2)},{hour},{stay},{int(stay > 0)}"
+        for who in range(200)
+        for stay in range(1 + who % 3)
+        for hour in (-100 * stay, 24_000 if stay == 1 else 1)
+    ]
+    bench.write(stays="\n".join(["id,stay,age,hour,rate,back", *rows]))
+    ingest(
+        bench,
+        """{columns: {patient_id: id, visit_id: stay, age: age, hours: hour},
+            known_at_time: rate, outcomes: back}""",
+    )
+    store = ehrkit.open(bench.path)
+    table = store.cohort("outcome", moment="start", save="all").table
+    assert sorted(table["age"].round(1).unique()) == [60, 70]
+    assert table["cutoff"].dt.ordinal_day().n_unique() > 100
+    seen = bench.rows(
+        """SELECT DISTINCT value, known_at - start FROM cohorts.all JOIN events USING (patient_id)
+           WHERE known_at BETWEEN start AND cutoff ORDER BY 1"""
+    )
+    assert seen == [(rate, seen[0][1]) for rate in range(3)]
+    store.export("meds", tmp_path / "meds")
+    copy = ehrkit.open(tmp_path / "copy.duckdb")
+    assert copy.ingest("meds", tmp_path / "meds").stays_unordered
+
+
+def test_two_undated_studies_may_number_their_patients_alike(tmp_path):
+    mapping = tmp_path / "mapping.yaml"
+    mapping.write_text(
+        "{columns: {patient_id: id, age: age}, known_at_start: a .. h, outcomes: back}"
+    )
+    store, rng = ehrkit.open(tmp_path / "store.duckdb"), np.random.default_rng(0)
+    ours, theirs = (
+        pl.DataFrame(rng.integers(20, 80, (240, 8)), [*"abcdefgh"]).with_columns(
+            id=pl.int_range(240) // 2 + 1,
+            back=pl.int_range(240) % 2,
+            age=rng.integers(20, 80, 120).repeat(2) + np.arange(240) % 2,
+        )
+        for _ in range(2)
+    )
+    renumbered = pl.concat([ours, theirs.with_columns(id=-pl.col("id"))]).with_columns(
+        id=pl.col("id") + 5000
+    )
+    for name, table in {"ours": ours, "theirs": theirs, "renumbered": renumbered}.items():
+        table.write_csv(tmp_path / f"{name}.csv")
+        store.ingest("table", tmp_path / f"{name}.csv", mapping=mapping, source=name)
+    run = store.run(ehrkit.model("lasso", tune=False), "outcome", source="ours")
+    learned_from = run.predict(store, source="ours")["trained_on"].sum()
+    assert run.predict(store, source="theirs")["trained_on"].sum() == 0
+    assert run.predict(store, source="renumbered")["trained_on"].sum() == learned_from > 50
+
+
+def test_a_stated_age_tells_nothing_of_later_stays(bench):
+    mapping = "{columns: {patient_id: id, age: age, start_time: day}, known_at_start: rate}"
+    firsts = [f"{who},70,2020-01-01,1" for who in range(12)]
+    bench.write(stays="\n".join(["id,age,day,rate", *firsts, "0,70,2020-03-01,1"]))
+    ingest(bench, mapping)
+    bench.write(stays="id,age,day,rate\n" + "".join(f"{n},71,2020-11-01,1\n" for n in range(6)))
+    ingest(bench, mapping, append=True)
+    assert bench.column("SELECT DISTINCT birth_date FROM patients") == [date(1949, 7, 2)]
 
 
 def test_a_mapping_names_files_of_both_shapes(bench):

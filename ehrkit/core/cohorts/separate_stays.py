@@ -38,7 +38,6 @@ _WHOLE_YEARS = f"""coalesce((
     SELECT _day - ceil(365.25 * age_at(_born, _day))::INTEGER - 1
     FROM (SELECT max(_admitted)::DATE AS _day {_OWN})
 ), _born)"""
-_OLD_WHOLE_YEARS = "coalesce(_when - to_hours(8766 * age_at(_born, _when) + 4383), _born)"
 
 
 def separate_stays(db: DuckDBPyConnection, source: str) -> None:
@@ -53,7 +52,6 @@ def separate_stays(db: DuckDBPyConnection, source: str) -> None:
     macros.append(f"in_same_stay(_who, _when, _other) AS {same}")
     later_stays = "FROM _separate_stays WHERE _border IS NOT NULL LIMIT 1"
     is_shifted = is_unordered and db.execute(later_stays).fetchone()
-    macros.append(f"shown_birth(_born, _when) AS {_OLD_WHOLE_YEARS if is_shifted else '_born'}")
     birth = _WHOLE_YEARS if is_shifted else "_born"
     macros.append(f"birth_as_shown(_who, _born, _when) AS {birth}")
     db.execute(";".join(f"CREATE OR REPLACE TEMP MACRO {macro}" for macro in macros))

@@ -17,6 +17,7 @@ from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Exclusion
 from ehrkit.core.evaluation.task_scores import as_chosen
 from ehrkit.core.experiments.application import check_coverage, score
+from ehrkit.core.experiments.common_tests import lacking_tests
 from ehrkit.core.experiments.histories import shortfall
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
 from ehrkit.core.experiments.preparation import prepare
@@ -40,6 +41,9 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
         doubts = run.seen_patients.doubts(prepared.ingested_at)
         labels = _labels_as(run.targets, cohort)
         remarks = check_coverage(run, prepared)
+        for lacking in lacking_tests(prepared.examples, run.record.common_tests):
+            remarks.append(lacking)
+            log.warning(lacking)
         if foreign := _foreign_labels(run.targets, cohort, labels):
             remarks.append(
                 f"{foreign:,} labels are of a class that the model never met. They are left out, "
