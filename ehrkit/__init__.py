@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from ehrkit.core.experiments.reporting import report as report
     from ehrkit.core.experiments.run import Run as Run
     from ehrkit.core.experiments.run import load_run as load_run
+    from ehrkit.core.experiments.scorer import Scorer as Scorer
     from ehrkit.core.features.arrays import Visits as Visits
     from ehrkit.core.features.flat import Flat as Flat
     from ehrkit.core.features.flat import FlatFeatures as FlatFeatures

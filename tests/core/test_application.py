@@ -94,3 +94,16 @@ def test_evaluate_says_so_when_it_must_drop_a_class(tmp_path):
     assert validation.results["counts"]["examples"] == 53
     assert "7 labels are of a class" in validation.record.remarks[-1]
     assert str(run.folder) in validation.record.command
+
+
+def test_a_scorer_gives_each_patient_their_rows_of_the_batch(clinic):
+    run = clinic.run("counting", "custom", query=QUERY)
+    batch = run.predict(clinic)
+    with run.scorer(clinic) as scorer:
+        assert scorer.patients == batch["source_id"].to_list()
+        assert pl.concat(map(scorer.predict, scorer.patients[::9])).equals(batch[::9])
+        with pytest.raises(EhrkitError, match="not among those"):
+            scorer.predict("a stranger")
+    with pytest.raises(EhrkitError, match="closed"):
+        scorer.predict(scorer.patients[0])
+    assert not [*clinic.path.parent.glob("*.scratch")]

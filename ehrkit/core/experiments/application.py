@@ -1,7 +1,7 @@
 """Taking a finished run to other patients: scoring, embedding and explaining them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,13 +40,23 @@ def predict(
     within: Times | None = None,
 ) -> pl.DataFrame:
     days = asked_days(run.targets, within)
-    with _eligible(run, store, selection, at, allow_short) as prepared:
+    with eligible(run, store, selection, at, allow_short) as prepared:
         scores = score(run, prepared.examples)
-    rows = prediction_rows(
-        prepared.cohort.table, run.targets, scores, run.calibration.apply(scores)
-    )
+        return risk_rows(run, with_trained_on(run, prepared), scores, days)
+
+
+def risk_rows(
+    run: SavedRun, cohort: pl.DataFrame, scores: np.ndarray, days: Sequence[float]
+) -> pl.DataFrame:
+    """What `predict` returns, for rows of a cohort that have `trained_on`."""
+    rows = prediction_rows(cohort, run.targets, scores, run.calibration.apply(scores))
     if days:
         rows = with_risks_by(rows, days, run.calibration.risks_by(days, scores))
+    trained_on = cohort["trained_on"].gather(np.arange(len(rows)) // (len(rows) // len(cohort)))
+    return rows.select("source_id", pl.exclude("source_id", "example_id"), trained_on)
+
+
+def with_trained_on(run: SavedRun, prepared: Prepared) -> pl.DataFrame:
     seen = run.seen_patients.among(prepared.identities)
     if len(seen):
         log.info(f"The model has learned from {len(seen):,} of these patients (`trained_on`).")
@@ -54,14 +64,13 @@ def predict(
     if run.seen_patients.unlisted:
         log.info("A shared copy cannot recognise its training patients: `trained_on` is unknown.")
         trained_on = pl.when(trained_on).then(True)
-    rows = rows.select("source_id", pl.exclude("source_id", "example_id"))
-    return rows.with_columns(trained_on=trained_on)
+    return prepared.cohort.table.with_columns(trained_on=trained_on)
 
 
 def embed(
     run: SavedRun, store: Path, selection: Selection, at: datetime | None, allow_short: bool
 ) -> pl.DataFrame:
-    with _eligible(run, store, selection, at, allow_short) as prepared:
+    with eligible(run, store, selection, at, allow_short) as prepared:
         vectors = run.model.embed(prepared.examples)
     patients = prepared.cohort.table.select("source_id", "patient_id", "cutoff")
     return patients.with_columns(vector=pl.Series(np.asarray(vectors, np.float32)))
@@ -135,7 +144,7 @@ def check_coverage(run: SavedRun, prepared: Prepared, data: str = "") -> list[st
 
 
 @contextmanager
-def _eligible(
+def eligible(
     run: SavedRun, store: Path, selection: Selection, at: datetime | None, allow_short: bool
 ) -> Iterator[Prepared]:
     request = CohortRequest(run.task, selection, labelled=False, at=at, frozen=run.frozen)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ehrkit.core.experiments.predictions import Times
+    from ehrkit.core.experiments.scorer import Scorer
     from ehrkit.core.store.file import StoreFile
 
 
@@ -56,6 +58,27 @@ class Run(SavedRun):
             return predict(
                 self, store.path, selection, parse_moment(at, "--at"), allow_short_histories, within
             )
+
+    def scorer(
+        self,
+        store: StoreFile,
+        *,
+        at: Moment | None = None,
+        source: str | None = None,
+        population: str | None = None,
+        allow_short_histories: bool = False,
+    ) -> AbstractContextManager[Scorer]:
+        """For a `with` block that scores one patient at a time: `scorer.predict("10006")`.
+
+        It reads the records of all whom `predict` would score, and holds them in memory.
+        """
+        from ehrkit.core.experiments.scorer import open_scorer
+
+        self.require_outcome("risks")
+        selection, moment = self._selection(source, population), parse_moment(at, "--at")
+        return open_scorer(
+            self, store.path, store.resources, selection, moment, allow_short_histories
+        )
 
     def embed(
         self,
