@@ -88,7 +88,7 @@ def test_what_a_vocabulary_said_in_training_holds_in_a_store_without_one(tmp_pat
     )
     features = FlatFeatures(["medications", "labs"], groups=[Indicators()])
     rows = rows_of(features.fit(train, context_in(tmp_path)), tmp_path, events)
-    assert rows == [{"drug furosemide": 1}, {"LOINC 2160-0 (mg/dL), level 1 of 1": 1}]
+    assert rows == [{"drug furosemide": 1}, {"LOINC 2160-0 (mg/dL), bin 1 of 1": 1}]
 
 
 def test_codes_count_at_each_level_and_rare_ones_back_off(tmp_path):

@@ -49,7 +49,7 @@ def test_rare_words_are_neither_features_nor_saved(examples, tmp_path):
     VisitFeatures(["labs"]).fit(examples, context_in(tmp_path)).save(tmp_path / "saved")
     features = VisitFeatures(["labs"]).load(tmp_path / "saved")
     assert [name.split(", ")[1] for name in features.labels["name"]] == [
-        *("no number", "level 1 of 1"),
+        *("no number", "bin 1 of 1"),
         *("above a bound", "detected", "h", "not detected"),
     ]
     assert features.coverage(examples) == {"labs": (66, 76)}

@@ -92,12 +92,12 @@ def test_labs_are_binned_on_training_values_unit_by_unit(tmp_path):
     results += [(float("nan"), "mg/dL"), (90.0, "U/L"), (None, "U/L"), (50.0, "cm")]
     given = names_given(features, tmp_path / "new", [lab(i, *r) for i, r in enumerate(results)])
     assert [[name.removeprefix("LOINC 2345-7 ") for name in names] for names in given] == [
-        ["(mg/dL), level 1 of 5"],
-        ["(mg/dL), level 1 of 5"],
-        ["(mg/dL), level 2 of 5"],
-        ["(mg/dL), level 5 of 5"],
+        ["(mg/dL), quintile 1"],
+        ["(mg/dL), quintile 1"],
+        ["(mg/dL), quintile 2"],
+        ["(mg/dL), quintile 5"],
         ["(mg/dL), no number"],
-        ["(U/L), level 1 of 1"],
+        ["(U/L), bin 1 of 1"],
         [],
         [],
     ]

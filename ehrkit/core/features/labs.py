@@ -22,7 +22,10 @@ _EDGES = [f"edge_{number}" for number in range(1, BINS)]
 
 
 def spell_test() -> pl.Expr:
-    unit = pl.when(pl.col("unit") != "").then(pl.format("({})", "unit"))
+    bracketed = pl.format("({})", "unit")
+    # A spreadsheet's heading may end with its unit already.
+    is_unsaid = (pl.col("unit") != "") & ~pl.col("code").str.ends_with(bracketed)
+    unit = pl.when(is_unsaid).then(bracketed)
     return pl.concat_str(*CODE, unit, separator=" ", ignore_nulls=True)
 
 
@@ -84,7 +87,12 @@ class LabBins(Channel):
     @cached_property
     def labels(self) -> pl.DataFrame:
         low = pl.col("low")
-        level = pl.format("level {} of {}", low.cum_count().over(TEST), low.count().over(TEST))
+        rank, bins = low.cum_count().over(TEST), low.count().over(TEST)
+        level = (
+            pl.when(bins == BINS)
+            .then(pl.format("quintile {}", rank))
+            .otherwise(pl.format("bin {} of {}", rank, bins))
+        )
         result = pl.when(low.is_null()).then(pl.lit("no number")).otherwise(level)
         name = pl.format("{}, {}", spell_test(), result).alias("name")
         return pl.concat([self.bins.select(name, "description"), self.worded.labels])
