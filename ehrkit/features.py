@@ -11,6 +11,11 @@ from typing import TYPE_CHECKING
 from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ehrkit.core.experiments.encoders import TimelineVectors as TimelineVectors
+    from ehrkit.core.experiments.encoders import load_encoder as load_encoder
+    from ehrkit.core.experiments.encoders import redact_encoder as redact_encoder
+    from ehrkit.core.experiments.encoders import save_encoder as save_encoder
+    from ehrkit.core.experiments.encoders import timeline_encoder as timeline_encoder
     from ehrkit.core.features.channels import Channel as Channel
     from ehrkit.core.features.channels import blocks as blocks
     from ehrkit.core.features.decay import ORDER as ORDER
@@ -41,6 +46,9 @@ if TYPE_CHECKING:
     from ehrkit.core.features.series_arrays import Steps as Steps
     from ehrkit.core.features.summaries import Indicators as Indicators
     from ehrkit.core.features.summaries import Summaries as Summaries
+    from ehrkit.core.features.timeline import TimelineFeatures as TimelineFeatures
+    from ehrkit.core.features.timeline_arrays import Timelines as Timelines
+    from ehrkit.core.features.timeline_arrays import Tokens as Tokens
     from ehrkit.core.features.totals import Totals as Totals
     from ehrkit.core.features.totals import Utilisation as Utilisation
     from ehrkit.core.features.totals import VisitCounts as VisitCounts
