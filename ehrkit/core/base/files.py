@@ -1,5 +1,6 @@
 """Files and folders that only their owner can read, and that appear whole or not at all."""
 
+import gc
 import hashlib
 import json
 import shutil
@@ -8,10 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import TYPE_CHECKING
 
 from ehrkit.core.base.errors import EhrkitError
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 _UNFINISHED = ".unfinished-"
+_PAUSES = (0, 0.05, 0.1, 0.25, 0.5, 1)
 
 
 def private_folder(path: Path) -> Path:
@@ -32,7 +38,24 @@ def built_aside(target: Path) -> Iterator[Path]:
         yield draft
         for path in (draft, *draft.rglob("*")):
             path.chmod(0o700 if path.is_dir() else 0o600)
+        put_in_place(draft, target)
+
+
+def put_in_place(draft: Path, target: Path) -> None:
+    """Rename a finished file over an earlier one, or a finished folder over an empty one."""
+
+    def rename() -> None:
+        if draft.is_dir() and target.is_dir():
+            target.rmdir()  # Windows renames nothing onto a folder.
         draft.replace(target)
+
+    try:
+        _once_closed(rename)
+    except PermissionError:
+        raise EhrkitError(
+            f"{target} cannot be written: another program, such as Excel, has it open, or you may "
+            "not change it. Close it there, or give another name."
+        ) from None
 
 
 @contextmanager
@@ -63,7 +86,7 @@ def require_replaceable(file: Path, suffix: str) -> Path:
 
 def write_text(file: Path, text: str) -> Path:
     with built_aside(file) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", newline="")
     return file
 
 
@@ -82,7 +105,39 @@ def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
 def remove_folder(folder: Path) -> None:
     """Delete a folder in such a way that an interruption cannot leave half of it in place."""
     with _unfinished(folder.parent) as holder:
-        shutil.move(folder, holder)
+        _once_closed(lambda: folder.rename(holder / "old"))
+
+
+def discard_folder(folder: Path) -> None:
+    """Delete a folder that nobody will look at again. What is still open stays, to be swept up."""
+    with suppress(OSError):
+        _once_closed(lambda: shutil.rmtree(folder))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def release_and_remove(lock: "BaseFileLock") -> None:
+    """Leave no lock file behind, and never delete one that another process has since taken."""
+    file = Path(lock.lock_file)
+    try:
+        file.unlink(missing_ok=True)
+    except PermissionError:
+        # Windows deletes no open file. For that very reason, it is safe there to let go first.
+        lock.release()
+        with suppress(OSError):
+            file.unlink()
+    finally:
+        lock.release()
+
+
+def _once_closed(change: Callable[[], object]) -> None:
+    """Windows neither deletes nor renames an open file, and its virus scanners open new ones."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            change()
+            return
+        gc.collect()  # An array in a reference cycle may still map the file.
+        time.sleep(pause)
+    change()
 
 
 @contextmanager
@@ -95,13 +150,14 @@ def _unfinished(parent: Path) -> Iterator[Path]:
             # A very new lock may not have been taken yet.
             if time.time() - lock.stat().st_mtime > 1:
                 with FileLock(lock, timeout=0):
-                    shutil.rmtree(lock.parent)
+                    pass  # Its owner is dead, and nobody takes the same name again.
+                shutil.rmtree(lock.parent)
     holder = Path(mkdtemp(prefix=_UNFINISHED, dir=parent))
     try:
         with FileLock(holder / ".lock"):
             yield holder
     finally:
-        shutil.rmtree(holder, ignore_errors=True)
+        discard_folder(holder)
 
 
 def digest(*parts: object) -> str:

@@ -1,9 +1,9 @@
 """Working space beside the store, where patient data is already allowed to be."""
 
 import os
+import secrets
 import shutil
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.base.files import private_folder, remove_folder
+from ehrkit.core.base.files import discard_folder, private_folder, release_and_remove, remove_folder
 
 LOCK_WAIT_SECONDS = 30
 _RESUMABLE_SECONDS = 30 * 24 * 3600
@@ -20,11 +20,11 @@ _RESUMABLE_SECONDS = 30 * 24 * 3600
 @contextmanager
 def scratch_folder(store: Path) -> Iterator[Path]:
     """A private folder that is deleted afterwards or, after a kill, by the next command."""
-    with _claimed(store, f"temporary-{uuid.uuid4().hex}") as folder:
+    with _claimed(store, _temporary_name()) as folder:
         try:
             yield folder
         finally:
-            shutil.rmtree(folder)
+            discard_folder(folder)
 
 
 @contextmanager
@@ -32,7 +32,11 @@ def resumable_folder(store: Path, name: str) -> Iterator[Path]:
     """A private folder that outlives a failure, so that the same work can go on from it."""
     with _claimed(store, f"resumable-{name}") as folder:
         yield folder
-        remove_folder(folder)
+        try:
+            remove_folder(folder)
+        except PermissionError:
+            # Windows keeps a file that is still in use. Made to look old, it is swept up later.
+            os.utime(folder, (0, time.time() - _RESUMABLE_SECONDS))
 
 
 @contextmanager
@@ -63,10 +67,14 @@ def _claimed(store: Path, name: str, doing: str = "doing this same work on") -> 
         folder.touch()
         yield folder
     finally:
-        Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()
+        release_and_remove(lock)
         with suppress(OSError):
             root.rmdir()
+
+
+def _temporary_name() -> str:
+    """Short, since Windows allows a whole path only 260 characters."""
+    return f"temporary-{secrets.token_hex(6)}"
 
 
 def _root(store: Path) -> Path:
@@ -77,7 +85,9 @@ def _root(store: Path) -> Path:
     for root in (folder / name, folder / "runs" / f".{name}", cache, Path.cwd() / name):
         nearest = next(place for place in (root, *root.parents) if os.access(place, os.F_OK))
         if root.is_absolute() and os.access(nearest, os.W_OK):
-            return private_folder(root)
+            # On Windows every folder passes for writable, until it is tried.
+            with suppress(PermissionError):
+                return private_folder(root)
     raise EhrkitError(
         f"ehrkit needs working space, but may write neither beside {store} nor in the working "
         "folder. Run it from a folder of your own."
@@ -88,12 +98,18 @@ def _sweep(root: Path) -> None:
     """Delete what dead commands left. A live command holds the lock of its folder."""
     # A command may have died with only its lock made, or with only its lock left.
     for name in {entry.name.removesuffix(".lock") for entry in root.iterdir()}:
-        folder, lock = root / name, root / f"{name}.lock"
+        folder = root / name
         with suppress(OSError):
             if not _may_be_resumed(folder):
-                with FileLock(lock, timeout=0, mode=0o600):
+                lock = FileLock(root / f"{name}.lock", mode=0o600)
+                lock.acquire(timeout=0)
+                try:
+                    if name.startswith("resumable-") and folder.exists():
+                        # Half of one would be taken for work to go on from.
+                        folder = folder.rename(root / _temporary_name())
                     shutil.rmtree(folder, ignore_errors=True)
-                    lock.unlink()
+                finally:
+                    release_and_remove(lock)
 
 
 def _may_be_resumed(folder: Path) -> bool:
