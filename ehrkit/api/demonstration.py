@@ -13,10 +13,18 @@ from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER
 log = logging.getLogger(__name__)
 
 
-def demo(folder: str | Path = "ehrkit-demo", patients: int = 1500, seed: int = 0) -> Run:
-    """Write synthetic MIMIC files into `folder`, ingest them there, and run HCET on depression."""
+def demo(
+    folder: str | Path = "ehrkit-demo",
+    patients: int = 1500,
+    seed: int = 0,
+    store: api.Store | None = None,
+) -> Run:
+    """Write synthetic MIMIC files into `folder`, ingest them there, and run HCET on depression.
+
+    The store is made in `folder`, unless one is given.
+    """
     folder = Path(folder)
-    files, store = folder / "mimic", api.open(folder / "ehrkit.duckdb")
+    files, store = folder / "mimic", store or api.open(folder / "ehrkit.duckdb")
     if store.path.exists() and not all(each["synthetic"] for each in store.info()["sources"]):
         raise EhrkitError(f"{store.path} holds real data. Give the demo a folder of its own.")
     marker = files / SYNTHETIC_MARKER

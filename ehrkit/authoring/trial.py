@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ehrkit.api import store as api
+from ehrkit.core.base.resources import current_resources
 from ehrkit.core.contracts.choosing import plugin_class
 from ehrkit.core.formats.synthesis import synth
 
@@ -28,7 +29,7 @@ class Trial:
 
     def new_store(self) -> api.Store:
         """A store that holds nothing yet."""
-        return api.open(self.new_folder() / "ehrkit.duckdb")
+        return api.Store(self.new_folder() / "ehrkit.duckdb", current_resources())
 
     def options_of(self, model: str) -> dict[str, Any]:
         """The options with which another model is checked."""

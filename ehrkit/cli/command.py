@@ -7,6 +7,7 @@ import inspect
 import os
 from collections.abc import Callable
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import typer
@@ -14,17 +15,29 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from ehrkit.cli import flags
 from ehrkit.cli.output import fail
+from ehrkit.cli.words import positions_of_names, takes_value
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.resources import resources_from, using
 
 if TYPE_CHECKING:
     from ehrkit.core.contracts.plugin import Kind
 
 HELP_FLAGS = ["-h", "--help"]
 _SHARED, _PLUGIN_OPTIONS = "ehrkit.shared", "ehrkit.plugin_options"
+_HELP = dict.fromkeys(HELP_FLAGS, False)
+# DuckDB, polars and safetensors each wrap the system's error in a class of their own.
+_NO_SPACE = (
+    os.strerror(errno.ENOSPC),
+    os.strerror(errno.EFBIG),
+    "Disk quota exceeded",
+    "Disc quota exceeded",
+    "There is not enough space on the disk",
+)
+_LONGEST_WINDOWS_PATH = 247  # Of a folder. A file's may have 259 characters.
 
 
 class Command(TyperCommand):
-    """Has `--plugin`, and whatever flags its subclass adds."""
+    """Takes the common flags, and lists in its help those that its subclass names."""
 
     flag_groups: ClassVar[tuple[Callable[..., None], ...]] = (flags.plugins,)
     plugin_arguments: ClassVar[tuple[Kind, ...]] = ()
@@ -34,14 +47,26 @@ class Command(TyperCommand):
         super().__init__(*arguments, **settings)
         self._own_params = list(self.params)
 
+    def _shared_params(self) -> list[Any]:
+        shared = _params_of(*self.flag_groups)
+        named = {param.name for param in (*self._own_params, *shared)}
+        for param in _params_of(*(one for one in flags.COMMON if one not in self.flag_groups)):
+            if param.name not in named:
+                param.hidden = True
+                shared.append(param)
+        return shared
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        shared = [param for group in self.flag_groups for param in _params_of(group)]
+        shared = self._shared_params()
         self.params = self._own_params + shared
         try:
             from_plugins = self._plugin_params(args)
         except EhrkitError as error:
             fail(str(error))
-        self.params += from_plugins
+        # A plugin's own option of the same name wins over a common flag that is idle here.
+        taken = {param.name for param in from_plugins}
+        shared = [param for param in shared if not (param.hidden and param.name in taken)]
+        self.params = self._own_params + shared + from_plugins
         rest = super().parse_args(ctx, args)
         for key, params in ((_SHARED, shared), (_PLUGIN_OPTIONS, from_plugins)):
             values = {param.name: ctx.params.pop(param.name, None) for param in params}
@@ -58,7 +83,8 @@ class Command(TyperCommand):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            with using(resources_from(**limits_of(ctx))):
+                return super().invoke(ctx)
         except Exception as error:
             if message := _for_the_user(error):
                 fail(message)
@@ -79,7 +105,7 @@ class Command(TyperCommand):
         for file in files:
             load_plugin(file)
         params = []
-        for kind, name in zip(self.plugin_arguments, self._plugin_names(words), strict=False):
+        for kind, name in zip(self.plugin_arguments, self._plugin_names(args), strict=False):
             if kind == "task" and names_a_file(name):
                 continue
             if kind != "model":
@@ -90,39 +116,33 @@ class Command(TyperCommand):
         return params
 
     def _plugin_names(self, words: list[str]) -> list[str]:
-        """The leading arguments, found before the plugins' own flags are known."""
+        """The leading arguments, wherever the flags of the plugin that they name stand."""
         from ehrkit.core.contracts.registry import registry
 
-        takes_value = dict.fromkeys(HELP_FLAGS, False) | {
-            flag: not getattr(param, "is_flag", False)
-            for param in self.params
-            for flag in param.opts
-        }
-        names: list[str] = []
-        for before, word in pairwise(["", *words]):
-            if word.startswith("-") or len(names) == len(self.plugin_arguments):
-                continue
-            if not before.startswith("-") or "=" in before:
-                is_value = False
-            elif before in takes_value:
-                is_value = takes_value[before]
-            else:
-                # A plugin's flag, which may be a switch: `reproduce --quick hcet`.
-                known = registry().catalogue(self.plugin_arguments[len(names)]).classes
-                is_value = word.partition(",")[0] not in known
-            if not is_value:
-                names.append(word)
-        return names
+        if not self.plugin_arguments:
+            return []
+        own = _HELP | takes_value(self.params)
+        plugins = registry().catalogue(self.plugin_arguments[-1]).classes
+        # In `--labels mortality phenotyping` both are tasks, and the flag of one takes the other.
+        mentioned = [flags.for_plugin(plugins[word]) for word in words if word in plugins]
+        places = positions_of_names(words, takes_value(_params_of(*mentioned)) | own, plugins)
+        return [words[place] for place in places][: len(self.plugin_arguments)]
 
 
 class Program(TyperGroup):
-    """`ehrkit` itself, which has no options of its own to speak of."""
+    """`ehrkit` itself, or a group of its commands. Flags may stand before the command's name."""
+
+    default_command: ClassVar[str | None] = None
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        own = {flag for param in self.get_params(ctx) for flag in param.opts}
-        command = next((word for word in args if word in self.commands), None)
-        if command and args[0].startswith("-") and args[0] not in own:
-            fail(f"Options come after the command: ehrkit {command} {args[0]} ...")
+        own = takes_value(self.get_params(ctx))
+        if not args or (args[0].startswith("-") and args[0] not in own):
+            common = takes_value(_params_of(*flags.COMMON))
+            place = next(positions_of_names(args, common, self.commands), None)
+            if place is not None:
+                args = [args[place], *args[:place], *args[place + 1 :]]
+            elif self.default_command:
+                args = [self.default_command, *args]
         return super().parse_args(ctx, args)
 
 
@@ -132,15 +152,17 @@ def command_with(*groups: Callable[..., None], naming: tuple[Kind, ...] = ()) ->
     return type("Command", (Command,), settings)
 
 
-def store_of(ctx: typer.Context) -> Any:
+def store_of(ctx: typer.Context, default: Path | None = None) -> Any:
     """The store that the shared flags describe."""
     from ehrkit.api import store as api
 
-    settings = ctx.meta[_SHARED]
-    accepted = inspect.signature(api.open).parameters
-    return api.open(
-        settings.get("db"), **{name: settings[name] for name in settings if name in accepted}
-    )
+    return api.open(ctx.meta[_SHARED].get("db") or default, **limits_of(ctx))
+
+
+def limits_of(ctx: typer.Context) -> dict[str, Any]:
+    """The values of the flags that limit and place the work."""
+    settings, names = ctx.meta[_SHARED], inspect.signature(resources_from).parameters
+    return {name: settings[name] for name in names if name in settings}
 
 
 def selection_of(ctx: typer.Context) -> dict[str, Any]:
@@ -155,22 +177,26 @@ def plugin_options_of(ctx: typer.Context) -> dict[str, Any]:
 
 def _for_the_user(error: Exception) -> str | None:
     """The message for a mistake or an accident. None means a fault in the code."""
-    # DuckDB, polars and safetensors each wrap the system's error in a class of their own.
-    for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        if os.strerror(code) in str(error):
+    for cause in _NO_SPACE:
+        if cause in str(error):
             return (
-                f"Writing failed: {os.strerror(code).lower()}. Finished work is whole. "
+                f"Writing failed: {cause.lower()}. Finished work is whole. "
                 "Free some space, and run the command again."
             )
     if isinstance(error, MemoryError):
         return "Memory ran out. Use fewer --jobs, or fewer patients with --population."
     if isinstance(error, OSError) and error.errno != errno.EPIPE:
         place = error.filename2 or error.filename
+        if os.name == "nt" and len(str(Path(str(place)).absolute())) > _LONGEST_WINDOWS_PATH:
+            return f"{place} is too long a path for Windows. Work in a folder such as C:\\study."
         return f"{place}: {error.strerror}." if place else str(error)
     return str(error) if isinstance(error, EhrkitError) else None
 
 
-def _params_of(function: Callable[..., None]) -> list[Any]:
-    holder = typer.Typer(add_completion=False)
-    holder.command()(function)
-    return list(typer.main.get_command(holder).params)
+def _params_of(*functions: Callable[..., None]) -> list[Any]:
+    params: list[Any] = []
+    for function in functions:
+        holder = typer.Typer(add_completion=False)
+        holder.command()(function)
+        params += typer.main.get_command(holder).params
+    return params

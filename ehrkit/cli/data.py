@@ -76,7 +76,7 @@ def ingest(
     """Read health records into the store."""
     summary = store_of(ctx).ingest(
         adapter,
-        *paths or [],
+        *flags.expanded(paths or []),
         source=source,
         replace=replace,
         allow_loss=allow_loss,

@@ -7,15 +7,17 @@ import typer
 
 import ehrkit
 from ehrkit.cli import flags
-from ehrkit.cli.command import command_with
+from ehrkit.cli.command import command_with, store_of
 from ehrkit.cli.output import show_result
+from ehrkit.core.base.shell import shell_command
 from ehrkit.core.reports import displays
 
 app = typer.Typer()
 
 
-@app.command(cls=command_with())
+@app.command(cls=command_with(flags.limits, flags.device))
 def demo(
+    ctx: typer.Context,
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="Where the files, store and run go.")
     ] = Path("ehrkit-demo"),
@@ -24,7 +26,12 @@ def demo(
     as_json: flags.Json = False,
 ) -> None:
     """Synthesise MIMIC files, ingest them, train HCET and report."""
-    run = ehrkit.demo(folder, patients, seed)
-    next_step = f"To go on with this store: cd {folder}, then `ehrkit info` or `ehrkit run --help`."
+    store = store_of(ctx, folder / "ehrkit.duckdb")
+    run = ehrkit.demo(folder, patients, seed, store)
+    if store.path == (folder / "ehrkit.duckdb").absolute():
+        first = shell_command(["cd", folder.as_posix()])
+    else:
+        first = f"give {shell_command(['--db', str(store.path)])}"
+    next_step = f"To go on with this store: {first}, then `ehrkit info` or `ehrkit run --help`."
     display = displays.Display([*displays.runs_display([run]).parts, next_step])
     show_result(as_json, [run.summary()], display)

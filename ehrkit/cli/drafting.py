@@ -7,6 +7,7 @@ import typer
 
 from ehrkit.cli import flags
 from ehrkit.cli.command import command_with, plugin_options_of, store_of
+from ehrkit.cli.output import show_json
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import write_text
 
@@ -21,12 +22,18 @@ def draft(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new file, such as mapping.yaml.")
     ] = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Draft a mapping from your files' headings, for `ingest table --mapping`."""
     if out and out.exists():
         raise EhrkitError(f"{out} exists, and is kept. Give another --out.")
-    text = store_of(ctx).draft(adapter, *paths, **plugin_options_of(ctx))
+    files = flags.expanded(paths)
+    text = store_of(ctx).draft(adapter, *files, **plugin_options_of(ctx))
     if out:
         write_text(out.absolute(), text)
-        text = f"Wrote {out}. Complete it, and give it to `ehrkit ingest` with --mapping.\n"
-    typer.echo(text, nl=False)
+    if as_json:
+        show_json({"mapping": text, "out": out})
+    elif out:
+        typer.echo(f"Wrote {out}. Complete it, and give it to `ehrkit ingest` with --mapping.")
+    else:
+        typer.echo(text, nl=False)

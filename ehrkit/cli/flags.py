@@ -1,5 +1,6 @@
 """Flags that several commands share, each group as a function's signature, and plugins' flags."""
 
+import glob
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -62,6 +63,13 @@ def workers(
     jobs: Annotated[int, _flag("Local worker processes.", "N")] = 1,
     scheduler: Annotated[str | None, _flag("A Dask scheduler to send work to.", "ADDRESS")] = None,
 ) -> None: ...
+
+
+def output(as_json: Json = False) -> None: ...
+
+
+COMMON = (store, limits, device, workers, output, plugins)
+"""Every command takes these, so that a script can give the same to all."""
 
 
 def source(
@@ -167,3 +175,13 @@ def key_values(pairs: list[str] | None) -> dict[str, str]:
             raise EhrkitError(f"-o takes KEY=VALUE, such as -o attention=false, not {pair!r}.")
         options[key.strip()] = value
     return options
+
+
+def expanded(paths: list[Path]) -> list[Path]:
+    """Each pattern, such as `*.csv`, as the files that it matches. Windows's shells pass it on."""
+    found = []
+    for path in map(str, paths):
+        is_pattern = {*"*?"} & {*path} and not Path(path).exists()
+        matches = glob.glob(path.replace("[", "[[]")) if is_pattern else []  # noqa: PTH207
+        found += sorted(matches) or [path]
+    return [*map(Path, found)]

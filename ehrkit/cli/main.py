@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 import ehrkit
-from ehrkit.cli import applying, data, demo, drafting, plugins, results, studies, training
+from ehrkit.cli import (
+    applying,
+    data,
+    demo,
+    drafting,
+    plugins,
+    pretraining,
+    results,
+    studies,
+    training,
+)
 from ehrkit.cli.command import HELP_FLAGS, Program
 from ehrkit.cli.output import log_to_stderr
 
@@ -20,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 100, "help_option_names": HELP_FLAGS},
 )
-for commands in (demo, drafting, data, training, results, applying, studies):
+for commands in (demo, drafting, data, training, pretraining, results, applying, studies):
     app.add_typer(commands.app)
 app.add_typer(plugins.app, name="plugins")
 
@@ -47,10 +57,12 @@ def start(
 
 
 def main() -> None:
-    # Results are often piped into files, whose encoding must not depend on the locale.
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    # Results are often piped into files, whose bytes must not depend on the system or its locale.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")  # type: ignore[union-attr]
     try:
-        app(prog_name="ehrkit")
+        # Otherwise, on Windows, Typer would take a `*`, `~` or `%temp%` in SQL or a code for files.
+        app(prog_name="ehrkit", windows_expand_args=False)
     finally:
         # The work is over, and Ctrl-C during Python's shutdown would only print a traceback.
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -9,17 +9,16 @@ import typer
 
 import ehrkit
 from ehrkit.cli import flags
-from ehrkit.cli.command import command_with
+from ehrkit.cli.command import Program, command_with
 from ehrkit.cli.output import show_result
 from ehrkit.core.reports.displays import Display, Grid
 
-app = typer.Typer(help="List, write and check adapters, tasks, models and studies.")
+
+class _Group(Program):
+    default_command = "list"
 
 
-@app.callback(invoke_without_command=True)
-def list_by_default(ctx: typer.Context) -> None:
-    if ctx.invoked_subcommand is None:
-        list_plugins()
+app = typer.Typer(cls=_Group, help="List, write and check adapters, tasks, models and studies.")
 
 
 @app.command("list", cls=command_with())
@@ -49,7 +48,7 @@ def new(
     show_result(as_json, result, Display(lines))
 
 
-@app.command(cls=command_with())
+@app.command(cls=command_with(flags.limits, flags.device))
 def check(
     name: Annotated[
         str | None, typer.Argument(metavar="NAME", help="A plugin; by default all of them.")

@@ -86,7 +86,7 @@ def test_two_variants_of_one_model_share_a_run_and_keep_their_own_options(clinic
         ("run hcet depression --device tpu", "not a device"),
         ("run hcet depression --memory lots", "not a size"),
         ("run hcet depression --test-after 01/02/2020", "not a date"),
-        ("--db x info", "ehrkit info --db"),
+        ("--db x info", "no store at"),
         ("reproduce --quick hcet --repeats 1", "greater than or equal to 2"),
         ("cohort --window 6 depression", "not a duration"),
         ("sql from --json --format csv", "either --json"),

@@ -36,7 +36,11 @@ class Resources:
 
 
 def resources_from(
-    threads: int | None, memory: str | None, device: str, jobs: int, scheduler: str | None
+    threads: int | None = None,
+    memory: str | None = None,
+    device: str = "auto",
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Resources:
     """Check the limits that a user gave."""
     if jobs < 1 or (threads is not None and threads < 1):
