@@ -71,7 +71,7 @@ class TimelineFeatures(Features):
         super().redact(train)
         self.relabel()
         self.channels = {name: self.channels[name] for name, size in self.sizes.items() if size}
-        if not self.modalities:
+        if not self.channels:
             raise EhrkitError(
                 f"No code, test or topic is found in {MIN_PATIENTS} training patients, so there "
                 "is no timeline to read. Use more patients, or a model such as lasso."

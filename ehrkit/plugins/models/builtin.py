@@ -12,5 +12,19 @@ def ehrkit_models() -> list[type]:
     from ehrkit.plugins.models.hcet.model import HCET, MiME
     from ehrkit.plugins.models.rules.model import Rules
     from ehrkit.plugins.models.transfer.model import Transfer
+    from ehrkit.plugins.models.transformer.model import Transformer
 
-    return [Fusion, HCET, MiME, GRUD, Han, Han2, Cnn, Cnn2, *BASELINES, Transfer, Rules]
+    return [
+        Fusion,
+        HCET,
+        MiME,
+        GRUD,
+        Transformer,
+        Han,
+        Han2,
+        Cnn,
+        Cnn2,
+        *BASELINES,
+        Transfer,
+        Rules,
+    ]

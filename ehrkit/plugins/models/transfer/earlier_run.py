@@ -1,12 +1,8 @@
 """An earlier run's network as a featuriser, with a copy of it in the new run."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import cast
 
 import numpy as np
-from pydantic import TypeAdapter
 
 import ehrkit
 from ehrkit import (
@@ -19,10 +15,8 @@ from ehrkit import (
     NoteFeatures,
     Section,
     Table,
-    nn,
 )
-from ehrkit.features import redact
-from ehrkit.tasks import AnyTarget
+from ehrkit.features import load_encoder, redact_encoder, save_encoder
 
 _LOW_COVERAGE = 0.8
 """Where the encoder knows a smaller share of the tokens, the user is told."""
@@ -71,30 +65,11 @@ class RunVectors:
         return [Section(title="Encoder", blocks=[table]), *self.encoder.features.sections(train)]
 
     def redact(self, train: Examples) -> np.ndarray:
-        """The encoder's words are judged by its own training patients, whom it has counted."""
-        encoder = self.encoder
-        # Its output layer is unused here, and may be for classes that few patients have.
-        encoder.targets = ehrkit.Targets((ehrkit.Target("none"),))
-        with nn.initialising(0):
-            encoder.network.replace_head(encoder.targets)
-        redact(encoder, train)
-        paths = [name for name, value in encoder.options if isinstance(value, Path)]
-        encoder.options = encoder.options.model_copy(update=dict.fromkeys(paths))
-        return np.arange(encoder.network.head.in_features)
+        redact_encoder(self.encoder, train)
+        return np.arange(self.encoder.network.head.in_features)
 
     def save(self, folder: Path) -> None:
-        (folder / "encoder").mkdir()
-        self.encoder.save(folder / "encoder")
-        settings = {
-            "model": self.encoder.name,
-            "options": self.encoder.options.model_dump(mode="json"),
-            "targets": [asdict(target) for target in self.encoder.targets],
-        }
-        (folder / "encoder.json").write_text(json.dumps(settings))
+        save_encoder(self.encoder, folder)
 
     def load(self, folder: Path) -> None:
-        saved = json.loads((folder / "encoder.json").read_text())
-        self.encoder = cast(NetworkModel, ehrkit.model(saved["model"], **saved["options"]))
-        targets = TypeAdapter(tuple[AnyTarget, ...]).validate_python(saved["targets"])
-        self.encoder.targets = ehrkit.Targets(targets)
-        self.encoder.load(folder / "encoder")
+        self.encoder = load_encoder(folder)
