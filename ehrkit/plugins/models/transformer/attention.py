@@ -6,7 +6,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ehrkit.features import Tokens
-from ehrkit.nn import FastLinear
 
 HEADS = 4
 _SLOPES = (0.0, 0.5, 1.0, 2.0)
@@ -55,10 +54,10 @@ class Block(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.project = nn.Sequential(nn.LayerNorm(size), FastLinear(size, 3 * size))
-        self.merge = FastLinear(size, size)
+        self.project = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, 3 * size))
+        self.merge = nn.Linear(size, size)
         self.feed_forward = nn.Sequential(
-            nn.LayerNorm(size), FastLinear(size, 2 * size), nn.ReLU(), FastLinear(2 * size, size)
+            nn.LayerNorm(size), nn.Linear(size, 2 * size), nn.ReLU(), nn.Linear(2 * size, size)
         )
 
     def forward(self, states: Tensor, layout: Layout) -> Tensor:

@@ -8,12 +8,12 @@ import math
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ehrkit import Target, Targets
 from ehrkit.features import TimelineFeatures, Timelines, Tokens
-from ehrkit.nn import FastLinear, Labelled
+from ehrkit.nn import Labelled
 from ehrkit.plugins.models.transformer.network import Encoder, TransformerNetwork
 from ehrkit.text import offsets_of, ranges
 
@@ -39,7 +39,7 @@ class Forecaster(TransformerNetwork):
         counts = inputs.code_counts()
         self.codes = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CODES])
         self.widths = [len(_AHEAD) * features.tests, len(self.codes), features.note_size]
-        self.decoder = FastLinear(encoder.size, sum(self.widths))
+        self.decoder = nn.Linear(encoder.size, sum(self.widths))
         with torch.no_grad():
             # Most codes are rare, and no steps should go on learning that.
             shares = (counts[self.codes] * _SOON / inputs.lengths.sum()).clip(1e-4, 0.5)

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from ehrkit import MultiHot, Network, Targets
 from ehrkit.features import TimelineFeatures, Timelines, Tokens
-from ehrkit.nn import FastLinear
 from ehrkit.plugins.models.transformer import summaries
 from ehrkit.plugins.models.transformer.attention import Block, Layout
 
@@ -18,7 +17,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.size, self.masking = size, masking
         numbers = summaries.PER_TEST * features.tests + features.note_size + summaries.COVARIATES
-        self.numbers = FastLinear(numbers, size)
+        self.numbers = nn.Linear(numbers, size)
         self.codes = nn.Embedding(max(features.codes, 1), size, sparse=True)
         nn.init.normal_(self.codes.weight, std=0.1)
         self.blocks = nn.ModuleList(Block(size) for _ in range(layers))
