@@ -60,6 +60,7 @@ def test_a_run_starts_from_the_encoder_and_says_so(encoder, trained):
     assert "pre-trained" in trained.record.method.text
 
 
+@pytest.mark.slow
 def test_nothing_of_a_held_out_patient_reaches_the_weights(encoder, trained, tmp_path):
     held, tables = trained.cohort.filter(pl.col("split") != "train")["source_id"], clinic_tables()
     is_held = pl.col("patient_id").is_in(held.implode())
@@ -84,6 +85,7 @@ def test_the_same_patients_are_refused_in_another_store(encoder, tmp_path):
         other.run("transformer", "custom", query=QUERY, options={"encoder": encoder})
 
 
+@pytest.mark.slow
 def test_a_held_out_site_and_a_second_id_of_its_patients_are_left_out(tmp_path):
     tables, store = clinic_tables(), ehrkit.open(tmp_path / "ehrkit.duckdb")
     # A test patient is there again, without a label, under another id and at the other site.
@@ -106,6 +108,7 @@ def test_a_held_out_site_and_a_second_id_of_its_patients_are_left_out(tmp_path):
     assert {*seen} == {f"p{number:04}" for number in range(0, 160, 2)}
 
 
+@pytest.mark.slow
 def test_records_after_the_test_date_are_not_read(store):
     query = QUERY.replace("' AS cutoff", "' + to_days((patient_id % 3 = 0)::INT * 9) AS cutoff")
     task = {"query": query, "test_after": "2020-07-05"}
@@ -116,6 +119,7 @@ def test_records_after_the_test_date_are_not_read(store):
         store.run("transformer", "custom", options={"encoder": early}, **task)
 
 
+@pytest.mark.slow
 def test_it_serves_a_source_with_other_codes_for_the_same_things(encoder, tmp_path):
     tables = clinic_tables(80, seed=1, prefix="q")
     codes = {
@@ -134,7 +138,10 @@ def test_it_serves_a_source_with_other_codes_for_the_same_things(encoder, tmp_pa
         query=QUERY,
         options={"encoder": encoder, "steps": 60, "learning_rate": 0.01},
     )
-    assert run.metrics["auroc"]["value"] > 0.75
+    failing = events.filter(code="I509")["patient_id"].implode()
+    scores = run.predictions.group_by(pl.col("source_id").is_in(failing)).agg("score")
+    without, having = scores.sort("source_id")["score"]
+    assert np.quantile(having, 0.1) > np.quantile(without, 0.9)
     local = events.with_columns(system=pl.lit("local"))
     other.ingest(
         "table", write_tables(tmp_path / "local", tables | {"events": local}), source="local"
