@@ -2,19 +2,18 @@
 CREATE TEMP TABLE admission_facts AS
 SELECT
     subject,
-    min(admitted) AS first_admitted,
-    max(greatest(discharged, left_emergency)) AS last_left,
+    min(times[1]) AS first_admitted,
+    max(greatest(times[2], times[3])) AS last_left,
     -- A donor's account repeats the death, sometimes with the later time of the donation.
-    coalesce(min(died_at) FILTER (NOT is_donor_account), min(died_at)) AS died_at,
-    first(attributes ORDER BY admitted, admission) AS attributes
+    coalesce(min(times[4]) FILTER (NOT is_donor_account), min(times[4])) AS died_at,
+    first(attributes ORDER BY times[1], admission) AS attributes
 FROM (
     SELECT
         tidy_id(subject_id::VARCHAR) AS subject,
         hadm_id AS admission,
-        {admittime} AS admitted,
-        {dischtime} AS discharged,
-        {edouttime} AS left_emergency,
-        {deathtime} AS died_at,
+        -- As a list, so that the reading of a time is planned once.
+        [{time} FOR written IN [admittime::VARCHAR, dischtime::VARCHAR, {edouttime}::VARCHAR, deathtime::VARCHAR]]
+            AS times,
         {is_donor_account} AS is_donor_account,
         MAP {{
             'ethnicity': tidy({ethnicity}),

@@ -49,6 +49,7 @@ def _labs(**clocks: str) -> Layout:
         "code": f"if(strlen(itemid::VARCHAR) = 5, itemid::VARCHAR, {respelled})",
         "value": "valuenum",
         "unit": "valueuom",
+        "billed": "false",
         **clocks,
     }
     required = f"subject_id hadm_id itemid valuenum valueuom {' '.join(clocks.values())}"

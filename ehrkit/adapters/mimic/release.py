@@ -147,13 +147,10 @@ def _is_donor_account(admissions: InputTable) -> str:
 def _gather_admission_facts(staging: Staging, admissions: InputTable) -> None:
     staging.db.execute(
         load_sql(__package__, "admission_facts").format(
-            **{
-                name: admissions.time(name)
-                for name in ("admittime", "dischtime", "deathtime", "edouttime")
-            },
+            time=admissions.read_time("written"),
             **{
                 name: admissions.optional(name)
-                for name in ("insurance", "language", "marital_status")
+                for name in ("edouttime", "insurance", "language", "marital_status")
             },
             ethnicity=admissions.optional("ethnicity", "race"),
             is_donor_account=_is_donor_account(admissions),

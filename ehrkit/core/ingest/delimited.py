@@ -8,7 +8,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -22,7 +22,7 @@ from ehrkit.core.ingest.inputs import InputFile
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.pipes import piped
 from ehrkit.core.ingest.spelling import Spelling, proven_date_order, proven_decimal
-from ehrkit.core.ingest.tables import InputTable, column_name, unique_columns
+from ehrkit.core.ingest.tables import ABSENT, InputTable, column_name, unique_columns
 
 MAX_ROW_BYTES = 4_000_000
 _DELIMITERS = ",;\t|"
@@ -69,6 +69,8 @@ class DelimitedTable(InputTable):
     def scan(self, db: duckdb.DuckDBPyConnection, prose: Collection[str] = ()) -> Iterator[str]:
         self._refuse_misfitting_header()
         db.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
+        value, separators = f"[^{self._delimiter}\\n]*", len(self.columns) - 1
+        row = f"({value}[{self._delimiter}]){{{min(separators, _MOST_COLUMNS_CHECKED)}}}{value}"
         with (
             progress(self.name, self._file.size) as advance,
             piped(self._chunks(advance), self._scratch) as paths,
@@ -82,19 +84,26 @@ class DelimitedTable(InputTable):
                 # Parallel readers guess where rows start, and a line of a note can pass for a row.
                 parallel=not (prose or self._has_line_breaks),
                 max_row_bytes=MAX_ROW_BYTES,
-                swallows_rows=self._swallows_rows(prose),
+                one_line_cells=self._one_line_cells(prose),
+                width=len(self.columns),
+                whole_rows=literal(f"({row}\\n)+{row}"),
                 complaint=literal(f"ehrkit: {_stray_quote(self.name)}"),
                 first=identifier(self.columns[0]),
                 cells=", ".join(map(identifier, self.columns)),
-                headings=self._plain_headings,
+                headings=_listed(self._plain_headings),
+                worded_headings=_listed(filter(None, self._plain_headings)),
                 fewest_headings=self._fewest_headings,
                 joined_files=literal(f"ehrkit: {_joined_files(self.name)}"),
             )
 
     @property
-    def _plain_headings(self) -> str:
-        """SQL for the list of headings, each with only its letters and digits."""
-        return f"[letters(heading) FOR heading IN [{', '.join(map(literal, self.headings))}]]"
+    def _plain_headings(self) -> list[str]:
+        """Each heading with only its letters and digits, as the macro `letters` gives them."""
+        return [re.sub("[^a-z0-9]", "", heading.lower()) for heading in self.headings]
+
+    @property
+    def _end_row(self) -> str:
+        return self._delimiter.join([_END_MARK] * (len(self.columns) + 1))
 
     @property
     def _fewest_headings(self) -> int:
@@ -112,26 +121,19 @@ class DelimitedTable(InputTable):
                 "the header, and that values which hold the separator or a line break are quoted."
             )
 
-    def _swallows_rows(self, prose: Collection[str]) -> str:
-        """A condition for valid CSV in which two stray quotes have made one value of many rows.
-
-        Such a value is the end of one row, any number of whole rows, and the start of another.
-        """
-        width = len(self.columns)
-        value = f"[^{self._delimiter}\\n]*"
-        cell = f"({value}[{self._delimiter}])"
-        tests = ["false"]
+    def _one_line_cells(self, prose: Collection[str]) -> str:
+        """The columns in which to look for swallowed rows, with null for the others."""
         # With fewer columns, an address of two lines has the same shape.
-        for place, column in enumerate(self.columns if 3 < width <= _MOST_COLUMNS_CHECKED else ()):
-            if column not in prose:
-                shape = (
-                    f"{cell}{{{width - place - 1}}}{value}\\n({cell}{{{width - 1}}}{value}\\n)*"
-                    f"{cell}{{{place}}}{value}"
-                )
-                tests.append(f"has_shape({identifier(column)}, {literal(shape)})")
-        return " OR ".join(tests)
+        if not 3 < len(self.columns) <= _MOST_COLUMNS_CHECKED:
+            return ABSENT
+        return ", ".join(ABSENT if name in prose else identifier(name) for name in self.columns)
 
     def move_unreadable(self, db: duckdb.DuckDBPyConnection) -> tuple[int, int]:
+        match db.execute("SELECT error_type, csv_line FROM reject_errors LIMIT 2").fetchall():
+            case [("TOO MANY COLUMNS", line)] if (
+                _END_MARK in line and line.strip() in self._end_row
+            ):
+                return 0, 0
         self._refuse_broken_quoting(db)
         [(rows,)] = db.execute("SELECT count(DISTINCT line) FROM reject_errors").fetchall()
         if not rows:
@@ -139,7 +141,7 @@ class DelimitedTable(InputTable):
         if db.execute(
             f"""FROM reject_errors WHERE {self._fewest_headings} <= len(list_intersect(
                     [letters(cell) FOR cell IN string_split_regex(csv_line, '[{_DELIMITERS}]')],
-                    list_filter({self._plain_headings}, lambda heading: heading <> '')))"""
+                    {_listed(filter(None, self._plain_headings))}))"""
         ).fetchone():
             raise _joined_files(self.name)
         statement = load_sql(__package__, "sql/ragged_rows").format(
@@ -213,8 +215,7 @@ class DelimitedTable(InputTable):
                 if first_break >= 0:
                     unfinished = len(chunk) - chunk.rfind(b"\n")
                 yield chunk
-        end = self._delimiter.join([_END_MARK] * (len(self.columns) + 1))
-        yield f"\n{end}\n".encode()
+        yield f"\n{self._end_row}\n".encode()
 
     @contextmanager
     def _errors_explained(self) -> Iterator[None]:
@@ -226,6 +227,10 @@ class DelimitedTable(InputTable):
                 raise
             too_long = re.search("(?i)maximum line size", str(error))
             raise (_too_long if too_long else _stray_quote)(self.name) from None
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, texts))}]::VARCHAR[]"
 
 
 def _not_text(name: str) -> EhrkitError:

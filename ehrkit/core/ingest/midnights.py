@@ -29,7 +29,7 @@ class Midnights:
     def move_to_end_of_day(self, into: str) -> int:
         """Mend the staged rows of one store table, and return how many times were moved."""
         columns, origin = _CLOSING_TIMES[into]
-        table = DESTINATIONS[into].table
+        table = DESTINATIONS[into].table if into in DESTINATIONS else into
         moved = 0
         for column in columns:
             statement = load_sql(__package__, "sql/midnights").format(

@@ -8,7 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
-from ehrkit.core.ingest.destinations import UNKNOWN_VISIT
+from ehrkit.core.ingest.records import UNKNOWN_VISIT
 from ehrkit.core.vocabulary.measures import find_tests
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -13,16 +12,17 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from ehrkit.core.base.files import private_folder
 from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.ingest.delimited import DelimitedTable
-from ehrkit.core.ingest.destinations import ALT_CODE, DESTINATIONS
+from ehrkit.core.ingest.destinations import DESTINATIONS, Destination
 from ehrkit.core.ingest.inputs import SYNTHETIC_MARKER, InputFile, find_files
 from ehrkit.core.ingest.ledger import Ledger
 from ehrkit.core.ingest.loader import Loader
 from ehrkit.core.ingest.midnights import Midnights
 from ehrkit.core.ingest.options import ReadOptions
 from ehrkit.core.ingest.recoding import recode
-from ehrkit.core.ingest.results import EVENTS_WITH_VALUES
+from ehrkit.core.ingest.records import RECORDS
 from ehrkit.core.ingest.tables import ABSENT, InputTable, ParquetTable
 from ehrkit.core.ingest.transfer import Transfer
+from ehrkit.core.ingest.typed_rows import TypedRows
 from ehrkit.core.ingest.vocabularies import (
     VOCABULARY_TABLES,
     describe_codes,
@@ -133,7 +133,9 @@ class Staging:
 
     def query(self, name: str, sql: str) -> InputTable:
         """The rows of a query on `db`. They are accounted for under `name`."""
-        return InputTable(name, self.db.sql(sql).columns, f"({sql})")
+        rows = self.db.sql(sql)
+        types = dict(zip(rows.columns, map(str, rows.types), strict=True))
+        return InputTable(name, rows.columns, f"({sql})", types=types)
 
     def arrow(self, name: str, rows: pa.Table) -> InputTable:
         """Rows that the adapter has made in Python."""
@@ -183,17 +185,13 @@ class Staging:
         An event's second code, such as a standard one beside the source's, goes in `alt_system` and
         `alt_code`.
         """
-        destination = (DESTINATIONS | vocabulary_destinations(self._source))[into]
+        mapping = {column: sql for column, sql in columns.items() if sql != ABSENT}
+        destination = self._destination(into, mapping)
         if unknown := set(columns) - {*destination.columns, "file", "place"}:
             raise ValueError(f"{into} has no column {', '.join(sorted(unknown))}")
         if into in ("patients", "visits") and self._steps_done > _STEPS_BEFORE[into]:
             raise ValueError("Add all patients first, then all visits, then the other tables.")
         self._run_steps(_STEPS_BEFORE.get(into, len(_STEPS)))
-        mapping = {column: sql for column, sql in columns.items() if sql != ABSENT}
-        if into == "events" and {"value", "value_text"} & set(mapping):
-            destination = EVENTS_WITH_VALUES
-        if "alt_code" in mapping:
-            destination = replace(destination, stored={**destination.stored, **ALT_CODE})
         if into == "codes" and "description" in mapping:
             mapping.setdefault("common_description", mapping["description"])
         if "death_time" in mapping:
@@ -201,10 +199,13 @@ class Staging:
         self._midnight_in_doubt[into] = self._midnight_in_doubt.get(into, True) and not dates_only
         shards = [tables] if isinstance(tables, InputTable) else tables
         for table in shards:
-            self._loader.run(
-                into,
-                Transfer(table, destination, mapping, skip or {}, join, dates_only, self._zones),
-            )
+            rows = TypedRows(table, destination, mapping, skip or {}, join, dates_only, self._zones)
+            self._loader.run(into, Transfer(rows), input_bytes=sum(f.size for f in self._files))
+
+    def _destination(self, into: str, mapping: Mapping[str, str]) -> Destination:
+        if into in RECORDS:
+            return RECORDS[into](mapping)
+        return (DESTINATIONS | vocabulary_destinations(self._source))[into]
 
     def leave_out(
         self,

@@ -1,7 +1,7 @@
 """Input tables: rows that SQL can scan, wherever they lie."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -35,6 +35,8 @@ class InputTable:
     spelling: Spelling = field(default_factory=Spelling)
     headings: Sequence[str] = ()
     """The header as a delimited file has it."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """DuckDB's name for the type of each column, unless all are text."""
 
     is_file = False
 
@@ -59,7 +61,14 @@ class InputTable:
 
     def read_time(self, expression: str) -> str:
         """The same for any SQL over this table's columns."""
+        if expression == ABSENT:
+            return "NULL::TIMESTAMP"
         return f"period_start(({expression})::VARCHAR, {self.date_arguments})"
+
+    def type_of(self, expression: str) -> str | None:
+        """The type of `expression`, if it is just one of the columns."""
+        named = re.fullmatch(r'(?:input\.)?"?(\w+)"?', expression)
+        return self.types.get(named[1]) if named else None
 
     @property
     def date_arguments(self) -> str:
@@ -116,10 +125,11 @@ class ParquetTable(InputTable):
             found = db.sql(f"FROM {rows}")
         columns = unique_columns(file.name, found.columns)
         renamed = f"(FROM {rows} AS file({', '.join(map(identifier, columns))}))"
-        if any("TIME ZONE" in str(kind) for kind in found.types):
+        types = dict(zip(columns, map(str, found.types), strict=True))
+        if any("TIME ZONE" in kind for kind in types.values()):
             renamed = _on_own_clocks(renamed, columns, path)
         spelling = Spelling(options.date_order, options.earliest_year)
-        super().__init__(file.name, columns, renamed, spelling)
+        super().__init__(file.name, columns, renamed, spelling, types=types)
 
     @contextmanager
     def scan(self, db: duckdb.DuckDBPyConnection, prose: Collection[str] = ()) -> Iterator[str]:

@@ -75,7 +75,8 @@ CREATE TABLE notes (
     time TIMESTAMP,
     known_at TIMESTAMP,
     category VARCHAR,
-    text VARCHAR NOT NULL
+    -- Quicker to write than DuckDB's own choice, and smaller.
+    text VARCHAR NOT NULL USING COMPRESSION zstd
 );
 
 CREATE TABLE labels (

@@ -81,15 +81,43 @@ CREATE TEMP MACRO spelled_time(text, date_order, earliest, file) AS list_transfo
     lambda part: spelled_date(part.date, date_order, earliest, file) + time_of_day(part)
 )[1];
 
+-- The usual ISO spellings are cast, which is many times faster than the patterns.
+CREATE TEMP MACRO is_plain_iso(text) AS text < '2999' AND CASE strlen(text)
+    WHEN 19 THEN text LIKE '____-__-__ __:__:__' AND NOT ends_with(text, '60')
+    WHEN 10 THEN text LIKE '____-__-__'
+END;
+
+CREATE TEMP MACRO is_full_iso(text) AS
+    regexp_full_match(text, '(1\d|2[0-8])\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[-+][01]\d(:[0-5]\d)?)?');
+
+CREATE TEMP MACRO full_iso_time(text) AS
+    try_cast(if(text[20] = '.', regexp_extract(text, '^[^.]*\.\d+'), text[:19]) AS TIMESTAMP);
+
+-- The three that begin with iso_ take a tenth of the time to plan. They agree with written_time,
+-- written_offset and period_end wherever iso_time is not null. It leaves out the years of day zero.
+CREATE TEMP MACRO iso_time(text) AS CASE
+    WHEN text IS NULL OR text < '1754' OR text BETWEEN '1899' AND '1901' THEN NULL
+    WHEN is_plain_iso(text) THEN try_cast(text AS TIMESTAMP)
+    WHEN is_full_iso(text) THEN full_iso_time(text)
+END;
+
+CREATE TEMP MACRO iso_offset(text) AS CASE
+    WHEN text IS NULL OR strlen(text) <= 19 THEN NULL
+    WHEN ends_with(text, 'Z') THEN 0
+    WHEN text[-6] IN ('+', '-') THEN
+        60 * try_cast(text[-6:-4] AS INTEGER) + try_cast(text[-6] || text[-2:] AS INTEGER)
+    WHEN text[-3] IN ('+', '-') THEN 60 * try_cast(text[-3:] AS INTEGER)
+END;
+
+CREATE TEMP MACRO iso_end(text, start, midnight_is_bare) AS
+    if(epoch_us(start) % 86400000000 = 0 AND (midnight_is_bare OR strlen(text) = 10), end_of_day(start), start);
+
 -- The clock that the text shows, whatever its zone, or the start of its day, month or year.
 CREATE TEMP MACRO written_time(text, date_order, earliest, file) AS CASE
     WHEN text IS NULL THEN NULL
     WHEN CASE WHEN text BETWEEN '1753' AND '1901' THEN is_no_time(text) END THEN NULL
-    -- The usual ISO spellings are cast, which is many times faster than the patterns.
-    WHEN text LIKE '____-__-__ __:__:__' AND text < '2999' AND text > '1' AND NOT ends_with(text, '60')
-        OR text LIKE '____-__-__' AND text < '2999' AND text > '1' THEN try_cast(text AS TIMESTAMP)
-    WHEN regexp_full_match(text, '(1\d|2[0-8])\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[-+][01]\d(:[0-5]\d)?)?')
-        THEN try_cast(text[:19] || if(text[20] = '.', regexp_extract(text, '\.\d+'), '') AS TIMESTAMP)
+    WHEN text > '1' AND is_plain_iso(text) THEN try_cast(text AS TIMESTAMP)
+    WHEN is_full_iso(text) THEN full_iso_time(text)
     WHEN NOT is_no_time(text) THEN spelled_time(text, date_order, earliest, file)
 END;
 
@@ -98,6 +126,7 @@ CREATE TEMP MACRO written_offset(text) AS CASE
     WHEN text IS NULL OR strlen(text) <= 10 OR strlen(text) = 19 AND text LIKE '%:__:__' THEN NULL
     WHEN ends_with(text, 'Z') THEN 0
     WHEN text LIKE '%:__+__:00' OR text LIKE '%:__-__:00' THEN 60 * try_cast(text[-6:-4] AS INTEGER)
+    WHEN is_full_iso(text) THEN iso_offset(text)
     ELSE list_transform(
         [regexp_extract(
             with_colons(trim(text)),

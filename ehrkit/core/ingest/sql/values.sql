@@ -16,6 +16,10 @@ END;
 CREATE TEMP MACRO tidy_id(text) AS CASE
     WHEN text >= '0' AND text < ':' AND NOT (contains(text, '.') OR contains(text, ',') OR contains(text, ' '))
         THEN text
+    WHEN text IS NULL THEN NULL
+    -- No blank is as long, and only a mark can be followed by zeros to drop.
+    WHEN strlen(text) > 4 AND NOT (contains(text, '.') OR contains(text, ',') OR contains(text, ' '))
+        AND strlen(text) = length(text) AND text >= '!' AND NOT ends_with(text, e'\t') THEN text
     WHEN NOT is_blank(text) THEN regexp_replace(tidy(text), '^(-?\d+)[.,]00?$', '\1')
 END;
 
@@ -113,9 +117,6 @@ CREATE TEMP MACRO read_split(text) AS CASE
     WHEN letters(text) IN ('validation', 'valid', 'val', 'dev', 'tuning') THEN 'validation'
     WHEN letters(text) IN ('test', 'testing', 'heldout', 'holdout') THEN 'test'
 END;
-
-CREATE TEMP MACRO has_shape(text, lines) AS
-    CASE WHEN contains(text, e'\n') THEN regexp_full_match(text, lines) ELSE false END;
 
 -- A value that a message may quote: short, and with one word at most, so never a piece of a note.
 CREATE TEMP MACRO quotable(text) AS
