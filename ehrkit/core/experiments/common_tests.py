@@ -5,17 +5,21 @@ import polars as pl
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.standards import Standards
-from ehrkit.core.features.time_scale import sample_of
 from ehrkit.core.vocabulary.analytes import analytes
 
 _COMMON = 0.1
 _FAR = 4
 _MOST_NAMED = 12
+_SAMPLE = 250
+"""Patients, who are enough to tell a common test."""
 
 
 def common_tests(train: Examples) -> dict[str, float]:
     """By standard code, the rounded share of patients who have each common test."""
-    patients, counts = _patients_by_test(train)
+    patient = train.table["patient"].rank("dense").to_numpy()
+    patients, counts = _patients_by_test(
+        train.take(patient % max(patient.max() // _SAMPLE, 1) == 0)
+    )
     least = max(_COMMON * patients, MIN_PATIENTS)
     return {test: round(count / patients, 1) for test, count in counts.items() if count >= least}
 
@@ -46,17 +50,17 @@ def lacking_tests(examples: Examples, trained: dict[str, float]) -> list[str]:
 
 
 def _patients_by_test(examples: Examples) -> tuple[int, dict[str, int]]:
-    sample, standards = sample_of(examples), Standards()
-    standards.learn(sample)
+    standards = Standards()
+    standards.learn(examples)
     counts = (
-        standards.measurements(sample)
+        standards.measurements(examples)
         .group_by("system", "code")
         .agg(pl.col("patient").n_unique())
         .select(pl.format("{}:{}", "system", "code").alias("test"), "patient")
         .sort("test")
         .collect(engine="streaming")
     )
-    return sample.table["patient"].n_unique(), dict(counts.rows())
+    return examples.table["patient"].n_unique(), dict(counts.rows())
 
 
 def _listed(tests: list[str]) -> str:
