@@ -37,7 +37,7 @@ class AdapterChecks(Checks):
         folder = self.trial.new_folder()
         self._require_refusal(folder, "an empty folder")
         for name, text in {"a.csv": "x,y\n1,2\n", "a.json": "{}", "a.xml": "<a/>"}.items():
-            (folder / name).write_text(text)
+            (folder / name).write_text(text, encoding="utf-8")
         self._require_refusal(folder, "a folder of unrelated files")
 
     def determinism(self) -> None:

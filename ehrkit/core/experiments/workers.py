@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import private_folder
+from ehrkit.core.base.openmp import limited_threads
 from ehrkit.core.base.progress import Advance, progress
 from ehrkit.core.base.resources import Resources, current_resources, using
 from ehrkit.core.contracts.registry import registry
@@ -72,7 +71,7 @@ def _on_workers(
 
 
 def _limited(piece: Callable[[], Result], resources: Resources) -> Result:
-    with using(resources), threadpool_limits(resources.thread_count):
+    with using(resources), limited_threads():
         return piece()
 
 

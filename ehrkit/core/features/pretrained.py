@@ -169,7 +169,7 @@ def _quiet_transformers() -> Iterator[ModuleType]:
     except ImportError:
         raise EhrkitError(
             "A text encoder needs the library transformers. Install it with: "
-            "pip install '.[text]', in a clone of ehrkit"
+            'pip install ".[text]", in a clone of ehrkit'
         ) from None
     logging = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.shell import shell_command
 from ehrkit.core.base.suppression import WITHHELD
 from ehrkit.core.cohorts.task import TASK_FILE
 from ehrkit.core.contracts.options import as_typed
@@ -61,7 +62,7 @@ def shown_command(command: str, private: Mapping[str, str] | None = None) -> str
             name = before[2:].replace("-", "_")
             if name in hidden or _is_private(name, word):
                 words[position] = WITHHELD
-    return shlex.join(words)
+    return shell_command(words)
 
 
 def shown_population(population: str) -> str:

@@ -44,8 +44,8 @@ def require_writable(runs: Path) -> None:
     place = runs if runs.exists() else runs.parent
     if place.exists() and not os.access(place, os.W_OK):
         raise EhrkitError(
-            f"A run is saved beside its store, and you may not write to {place}. Link to the "
-            "store from a folder of your own (ln -s), or copy it there, and name that with --db."
+            f"A run is saved beside its store, and you may not write to {place}. Copy the "
+            "store to a folder of your own, or link to it from there, and name that with --db."
         )
 
 

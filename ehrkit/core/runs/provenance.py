@@ -2,7 +2,6 @@
 
 import inspect
 import platform
-import shlex
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import metadata
@@ -13,6 +12,7 @@ from pydantic import BaseModel
 
 from ehrkit.core.base.files import digest
 from ehrkit.core.base.resources import current_resources
+from ehrkit.core.base.shell import shell_command
 from ehrkit.core.contracts.options import as_typed
 from ehrkit.core.contracts.plugin import Plugin
 from ehrkit.core.contracts.registry import registry
@@ -84,4 +84,4 @@ def command_line(
         parts += ["-o", f"{name}={as_typed(value)}"]
     for file in registry().files:
         parts += ["--plugin", str(file)]
-    return shlex.join(parts)
+    return shell_command(parts)
