@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import lightgbm
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -78,6 +77,8 @@ def load_stack(stack: TabularStack, folder: Path) -> float:
         weights = [1.0] * len(members)
         if column in trees:
             text, columns, weight = trees[column]
+            import lightgbm  # Not at the top: on macOS, `Boosting` must be the one to load it.
+
             boosting = Boosting()
             boosting.booster = lightgbm.Booster(model_str=text)
             members["trees"] = OnColumns(boosting, np.array(columns), ones)
