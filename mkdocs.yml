@@ -17,27 +17,28 @@ theme:
       scheme: slate
       primary: teal
       accent: teal
-  features: [content.code.copy, navigation.footer, navigation.indexes, search.highlight]
+  features: [content.code.copy, navigation.footer, search.highlight]
 
 extra:
   generator: false
 
-# Each entry is a pattern; see docs/reference/generate.py.
+# Each entry is a pattern; see docs/tools/navigation.py.
 nav:
   - index.md
-  - quickstart.md
-  - own-data.md
-  - updating.md
-  - limits.md
-  - Data: [files.md, adapters/*.md, codes.md, drugs-and-units.md, synthetic.md, cookbook.md]
-  - Tasks: [tasks/*.md]
-  - Models: [models/*.md, features.md, text.md, mentions.md, training.md]
-  - Results: [runs.md, evaluation.md, reports.md, sharing.md, studies.md]
+  - Learn: [install.md, quickstart.md, tutorial.md, choosing.md, limits.md, notebook.md,
+            other-tools.md, glossary.md]
+  - Data: [own-data.md, adapters/wide-tables.md, adapters/table.md, adapters/*.md, files.md,
+           updating.md, synthetic.md]
+  - Questions: [tasks/files.md, tasks/gallery.md, tasks/targets.md, codes.md, drugs-and-units.md,
+                mentions.md, tasks/index.md, tasks/*.md]
+  - Models: [models/*.md, features.md, text.md, training.md, tuning.md, pretrain*.md]
+  - Results: [runs.md, evaluation.md, statistics.md, reports.md, sharing.md, studies.md]
   - Large data: [scale.md, performance.md]
-  - Extending: [plugins*.md, architecture.md]
-  - Reference: [reference/*.md]
+  - Programming: [python.md, cookbook.md, plugins*.md, architecture.md]
+  - Reference: [reference/commands.md, reference/*.md]
+  - "*.md"
 
-hooks: [docs/reference/generate.py]
+hooks: [docs/tools/navigation.py]
 exclude_docs: |
   *.py
   __pycache__/
@@ -49,21 +50,6 @@ validation:
 
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            heading_level: 3
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-            show_signature_annotations: true
-            separate_signature: true
-            show_if_no_docstring: true
-            inherited_members: true
-            line_length: 80
-            members_order: source
-            filters: ["!^_"]
 
 markdown_extensions:
   - admonition

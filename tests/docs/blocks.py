@@ -15,7 +15,9 @@ from ehrkit.cli.main import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-_FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+_FENCE = re.compile(r"^( *)```(\w*)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+# A file for the reader to save is named in a comment on its first line, or else in its title.
+_FILE_NAME = re.compile(r'(?:\n# |\n-- | title=")([\w/-]+\.\w+)["\n]')
 
 # A real shell runs the block, but hands each `ehrkit` command to this process, which has already
 # paid for importing torch. An empty request says that the block has ended.
@@ -36,15 +38,30 @@ class Block(NamedTuple):
     language: str
     code: str
     line: int
+    file: str | None = None
 
 
 def blocks_of(page, *languages):
     text = page.read_text(encoding="utf-8")
-    return [
-        Block(fence[2], dedent(fence[3]), text.count("\n", 0, fence.start(3)) + 1)
-        for fence in _FENCE.finditer(text)
-        if fence[2] in languages
-    ]
+    blocks = []
+    for fence in _FENCE.finditer(text):
+        code, line = dedent(fence[4]), text.count("\n", 0, fence.start(4)) + 1
+        named = _FILE_NAME.match(f"{fence[3]}\n{code}")
+        blocks.append(Block(fence[2], code, line, named and named[1]))
+    return [block for block in blocks if block.language in languages or not languages]
+
+
+def follow(page, scratch):
+    """Do as a reader would, in the working folder: save each file, and run each example."""
+    namespace = {"__name__": "__main__"}
+    for block in blocks_of(page):
+        if block.file:
+            Path(block.file).parent.mkdir(exist_ok=True)
+            Path(block.file).write_text(block.code, encoding="utf-8")
+        elif block.language == "bash":
+            run_bash(block, scratch / f"relay-{block.line}")
+        elif block.language == "python":
+            run_python(page, block, namespace)
 
 
 def run_python(page, block, namespace):

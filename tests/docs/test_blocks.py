@@ -2,15 +2,26 @@
 
 import os
 import shutil
-from unittest.mock import patch
 
 import pytest
 
 import ehrkit
-from tests.docs.blocks import PAGES, ROOT, Block, blocks_of, run_bash, run_python
+from tests.docs.blocks import PAGES, ROOT, Block, blocks_of, follow, run_bash
 
-LANGUAGES = ("bash", "python")
 PATIENTS = 300
+TUTORIALS = ("docs/tutorial.md", "docs/notebook.md")
+# Their examples train neural networks, which those models' own tests do too.
+SLOW = (
+    "docs/plugins.md", "docs/models/fusion.md", "docs/models/han.md", "docs/models/hcet.md",
+    "docs/models/transfer.md", "docs/models/transformer.md",
+)  # fmt: skip
+
+
+def pages_with_examples():
+    for page in PAGES:
+        name = page.relative_to(ROOT).as_posix()
+        if name not in TUTORIALS and blocks_of(page, "bash", "python"):
+            yield pytest.param(page, id=name, marks=[pytest.mark.slow] if name in SLOW else [])
 
 
 @pytest.fixture(scope="session")
@@ -20,26 +31,10 @@ def demo_folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(autouse=True)
-def own_surroundings(tmp_path, monkeypatch, fresh_registry):
-    monkeypatch.chdir(tmp_path)
-    with patch.dict(os.environ, EHRKIT_DB=""):
-        yield
-
-
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if blocks_of(page, *LANGUAGES)],
-    ids=lambda page: page.relative_to(ROOT).as_posix(),
-)
+@pytest.mark.parametrize("page", pages_with_examples())
 def test_page(page, demo_folder, tmp_path):
     os.chdir(shutil.copytree(demo_folder, tmp_path / "demo"))
-    namespace = {"__name__": "__main__"}
-    for block in blocks_of(page, *LANGUAGES):
-        if block.language == "bash":
-            run_bash(block, tmp_path / f"relay-{block.line}")
-        else:
-            run_python(page, block, namespace)
+    follow(page, tmp_path)
 
 
 @pytest.mark.parametrize("command", ["ehrkit nonsense", "ehrkit info | cat", "x=$(ehrkit info)"])

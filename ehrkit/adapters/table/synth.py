@@ -18,6 +18,7 @@ _SOUTH_HEADINGS = {
     "MRN": "Patient no",
     "Admitted": "Date in",
     "Discharged": "Date out",
+    "Lives alone": "Living alone",
     "Creatinine (mg/dL)": "Creat (umol/L)",
     "Sodium (mmol/L)": "Na (mmol/L)",
     "Haemoglobin (g/dL)": "Hb (g/dL)",
