@@ -10,9 +10,10 @@ from tests.docs.blocks import PAGES, ROOT, Block, blocks_of, follow, run_bash
 
 PATIENTS = 300
 TUTORIALS = ("docs/tutorial.md", "docs/notebook.md")
-# Their examples train neural networks, which those models' own tests do too.
+# Their examples are costly, and repeat what the tests of those models and commands do.
 SLOW = (
-    "docs/plugins.md", "docs/models/fusion.md", "docs/models/han.md", "docs/models/hcet.md",
+    "docs/plugins.md", "docs/plugins-check.md", "docs/synthetic.md", "docs/adapters/meds.md",
+    "docs/models/fusion.md", "docs/models/han.md", "docs/models/hcet.md",
     "docs/models/transfer.md", "docs/models/transformer.md",
 )  # fmt: skip
 
@@ -26,12 +27,16 @@ def pages_with_examples():
 
 @pytest.fixture(scope="session")
 def demo_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("manual") / "demo"
-    ehrkit.demo(folder, patients=PATIENTS)
+    """What `ehrkit demo` leaves, but with a model that has hardly been trained."""
+    folder = tmp_path_factory.mktemp("manual")
+    ehrkit.synth("mimic", folder / "mimic", PATIENTS)
+    store = ehrkit.open(folder / "ehrkit.duckdb")
+    store.ingest("mimic", folder / "mimic")
+    store.run(ehrkit.model("hcet", steps=2, modalities="diagnoses"), "depression", window="6m")
     return folder
 
 
-@pytest.mark.parametrize("page", pages_with_examples())
+@pytest.mark.parametrize("page", list(pages_with_examples()))
 def test_page(page, demo_folder, tmp_path):
     os.chdir(shutil.copytree(demo_folder, tmp_path / "demo"))
     follow(page, tmp_path)
