@@ -12,7 +12,7 @@ import ehrkit
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.contracts.choosing import plugin_class
-from ehrkit.core.examples import cutoff, snapshot
+from ehrkit.core.examples import cutoff, texts, snapshot
 from ehrkit.core.examples.snapshot import SCHEMAS, TIMELINES
 from ehrkit.core.experiments.preparation import prepare
 from tests.clinic import CUTOFF, QUERY, clinic_tables, store_from
@@ -195,7 +195,8 @@ def test_more_cutoffs_add_no_copies(clinic):
 
 def test_notes_sorted_in_many_blocks_equal_those_sorted_in_one(clinic, monkeypatch):
     whole = inputs(clinic)["texts"]
-    monkeypatch.setattr(cutoff, "_TEXT_BLOCK_BYTES", 2000)
+    monkeypatch.setattr(texts, "_BLOCK_BYTES", 2000)
+    monkeypatch.setattr(cutoff, "_NOTES_PER_PART", 30)
     assert whole["text"].str.len_bytes().sum() > 10 * 2000
     assert whole["note"].to_list() == list(range(len(whole)))
     assert_frame_equal(inputs(clinic)["texts"], whole)

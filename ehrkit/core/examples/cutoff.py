@@ -1,23 +1,18 @@
 """Cutting a cohort's inputs out of the store, into a snapshot."""
 
-import shutil
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.files import digest, private_folder
 from ehrkit.core.base.progress import progress
 from ehrkit.core.base.sql import literal, load_sql, parquet_file
 from ehrkit.core.cohorts.task import Design
-from ehrkit.core.examples.snapshot import SCHEMAS, Snapshot
+from ehrkit.core.examples.snapshot import SCHEMAS, SPELLING, Snapshot
+from ehrkit.core.examples.texts import write_texts
 from ehrkit.core.vocabulary.meanings import code_meanings
 
-# Small groups of text let readers stream millions of notes in little memory.
-_NOTES_PER_ROW_GROUP = 8192
-_TEXT_BLOCK_BYTES = 2**27
-_TEXTS = pa.schema({"note": pa.int64(), "text": pa.string()})
+_NOTES_PER_PART = 2**15
 
 
 def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapshot:
@@ -37,38 +32,45 @@ def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapsh
                 withheld_events=f"({withheld.events})",
                 withheld_visits=f"({withheld.visits})",
                 withheld_notes=f"({withheld.notes})",
-                text=text,
                 meanings=meanings,
-                block_bytes=_TEXT_BLOCK_BYTES,
+                notes_per_part=_NOTES_PER_PART,
             )
         )
-        for table, columns in SCHEMAS.items():
-            if table == "texts":
-                _write_texts(db, snapshot.path(table))
-            else:
-                rows = f"SELECT {', '.join(columns)} FROM cut_{table} ORDER BY ALL"
-                db.execute(f"COPY ({rows}) TO {literal(snapshot.path(table))}")
+        write_texts(db, text, snapshot.path("texts"))
+        advance()
+        _write_events(db, snapshot)
+        advance()
+        for table in ("examples", "visits", "notes", "codes"):
+            rows = f"SELECT {', '.join(SCHEMAS[table])} FROM cut_{table} ORDER BY ALL"
+            db.execute(f"COPY ({rows}) TO {literal(snapshot.path(table))}")
             advance()
     db.execute("RESET disabled_optimizers")
     snapshot.find_ranges().write_parquet(snapshot.path("ranges"))
     return snapshot
 
 
-def _write_texts(db: DuckDBPyConnection, file: Path) -> None:
-    """Sort a block at a time: DuckDB runs out of memory on one sort of gigabytes of text."""
-    parts = file.with_name("unsorted")
-    db.execute(f"SET partitioned_write_flush_threshold = {_NOTES_PER_ROW_GROUP}")
-    # Compression would halve these short-lived files, and take three times as long.
-    layout = "FORMAT parquet, PARTITION_BY block, COMPRESSION uncompressed"
-    db.execute(f"COPY cut_texts TO {literal(parts)} ({layout})")
-    blocks = db.execute("SELECT DISTINCT block FROM cut_notes ORDER BY 1").fetchall()
-    with pq.ParquetWriter(file, _TEXTS, use_dictionary=False, compression="none") as writer:
-        for (block,) in blocks:
-            folder = parts / f"block={block}"
-            rows = " UNION ALL ".join(f"FROM {parquet_file(part)}" for part in folder.iterdir())
-            for batch in db.sql(f"{rows} ORDER BY note").to_arrow_reader(_NOTES_PER_ROW_GROUP):
-                writer.write(batch.cast(_TEXTS))
-            shutil.rmtree(folder)
+def _write_events(db: DuckDBPyConnection, snapshot: Snapshot) -> None:
+    """Numbers are sorted and written in half the time of the six strings that they stand for."""
+    words = ", ".join(SPELLING)
+    db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE spellings AS
+            SELECT *, (row_number() OVER (ORDER BY {words}) - 1)::INTEGER AS spelling,
+                (dense_rank() OVER (ORDER BY kind, system, code))::INTEGER AS code_rank
+            FROM (SELECT DISTINCT {words} FROM cut_events);
+            COPY (SELECT {words} FROM spellings ORDER BY spelling)
+            TO {literal(snapshot.path("spellings"))}"""
+    )
+    [(hashes_differ,)] = db.execute(
+        f"SELECT count(DISTINCT hash({words})) = count(*) FROM spellings"
+    ).fetchall()
+    key = f"{'hash' if hashes_differ else 'row'}({words})"
+    db.execute(
+        f"""COPY (
+                SELECT patient, known_at, time, value, spelling FROM cut_events
+                JOIN (SELECT {key} AS key, code_rank, spelling FROM spellings) ON {key} = key
+                ORDER BY patient, known_at, time, code_rank, value, spelling
+            ) TO {literal(snapshot.path("events"))}"""
+    )
 
 
 def fingerprint(db: DuckDBPyConnection, snapshot: Snapshot) -> str:
@@ -77,7 +79,8 @@ def fingerprint(db: DuckDBPyConnection, snapshot: Snapshot) -> str:
     def content(rows: str) -> list[tuple]:
         return db.execute(f"SELECT count(*), sum(hash(row)) FROM ({rows}) AS row").fetchall()
 
-    inputs = [content(f"FROM {parquet_file(snapshot.path(table))}") for table in SCHEMAS]
+    files = map(snapshot.path, (*SCHEMAS, "spellings"))
+    inputs = [content(f"FROM {parquet_file(file)}") for file in files]
     labels = "COLUMNS('^(label|duration|competing)$')"
     outcomes = f"SELECT example_id, source_id, {labels}, followed_days, split FROM cohort"
     return digest(inputs, content(outcomes))

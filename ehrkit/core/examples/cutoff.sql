@@ -58,19 +58,13 @@ GROUP BY visit_id, patient, known_at, start_time, visits.end_time, kind;
 CREATE OR REPLACE TEMP VIEW allowed_notes AS
 FROM numbered_notes() WHERE NOT coalesce({withheld_notes}, false);
 
--- Notes are numbered by their content, so that the order of rows in the files does not matter.
-CREATE OR REPLACE TEMP TABLE cut_notes AS
+-- Whole patients are taken together in parts, which are sorted one at a time.
+CREATE OR REPLACE TEMP TABLE seen_notes AS
 SELECT
     stored_row, patient, time, known_at, category,
-    row_number() OVER in_order - 1 AS note,
-    (sum(bytes) OVER in_order // {block_bytes})::INTEGER AS block
-FROM (SELECT * EXCLUDE (text), hash(text) AS content, strlen(text) AS bytes FROM allowed_notes)
-JOIN windows USING (patient_id)
-WHERE in_view(known_at, start, cutoff)
-WINDOW in_order AS (ORDER BY patient, time, known_at, category, content);
-
-CREATE OR REPLACE TEMP VIEW cut_texts AS
-SELECT block, note, {text} AS text FROM allowed_notes JOIN cut_notes USING (stored_row);
+    (rank() OVER (ORDER BY patient) - 1) // {notes_per_part} AS part
+FROM allowed_notes JOIN windows USING (patient_id)
+WHERE in_view(known_at, start, cutoff);
 
 CREATE OR REPLACE TEMP VIEW cut_codes AS
 SELECT system, code, common_description AS description, loinc, ingredients, parents

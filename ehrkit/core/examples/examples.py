@@ -89,7 +89,9 @@ class Examples:
 
     def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Examples":
         """The examples at these positions, or under this mask, kept in their present order."""
-        kept = np.unique(np.arange(len(self))[rows])
+        kept = np.arange(len(self))[rows]
+        if (np.diff(kept) <= 0).any():
+            kept = np.unique(kept)
         labels = None if self.known_labels is None else self.known_labels[kept]
         weights = None if self.known_weights is None else self.known_weights[kept]
         return Examples(self.snapshot, self.ids[kept], labels, weights)
@@ -141,18 +143,22 @@ class Examples:
 
         Those two are `since` and `until`.
         """
-        table = self._own.lazy()
-        for name, rows in self._timelines.items():
-            first, stop = pl.col(f"{name}_first"), pl.col(f"{name}_stop")
-            table = table.with_columns(**{name: stop - first})
-            for end, position in (("since", first), ("until", stop - 1)):
-                known = rows.select(pl.col("known_at").alias(f"{name}_{end}"), at="position")
-                table = table.with_columns(at=pl.when(stop > first).then(position))
-                table = table.join(known, on="at", how="left")
-        since = pl.min_horizontal("events_since", "notes_since")
-        until = pl.max_horizontal("events_until", "notes_until")
-        return (
-            table.select("row", "events", "notes", since=since, until=until).sort("row").collect()
+        counts, times = {}, []
+        for name in ("events", "notes"):
+            first, stop = self.ranges(name)
+            counts[name], seen = stop - first, pl.Series(stop > first)
+            low = first[stop > 0].min(initial=stop.max(initial=0))
+            rows = self.snapshot.scan(name).select("known_at").slice(low, stop.max(initial=0) - low)
+            known = rows.collect().to_series()
+            ends = pl.DataFrame({"since": first - low, "until": stop - 1 - low})
+            ends = ends.select(pl.when(seen).then(pl.all()))
+            times.append([known.gather(positions) for positions in ends])
+        since, until = zip(*times, strict=True)
+        return pl.DataFrame(counts).select(
+            _POSITION.alias("row"),
+            *counts,
+            since=pl.min_horizontal(since),
+            until=pl.max_horizontal(until),
         )
 
     def timeline(self, table: Literal["events", "notes"]) -> pl.LazyFrame:
@@ -160,6 +166,8 @@ class Examples:
 
         It is for learning, and for `Histories`. A score must use only its own example's `ranges`.
         """
+        if table not in self._timelines:
+            self._timelines[table] = self._seen(table)
         return self._timelines[table]
 
     def ranges(self, table: str) -> tuple[np.ndarray, np.ndarray]:
@@ -178,7 +186,7 @@ class Examples:
 
     @cached_property
     def _timelines(self) -> dict[str, pl.LazyFrame]:
-        return {table: self._seen(table) for table in ("events", "notes")}
+        return {}
 
     def _ranges(self, table: str) -> pl.DataFrame:
         ranges = self._own.select("row", "patient", first=f"{table}_first", stop=f"{table}_stop")

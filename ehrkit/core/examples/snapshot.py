@@ -38,6 +38,8 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         ("system", "code", "description", "loinc", "ingredients", "parents"), pl.String
     ),
 }
+SPELLING = ("kind", "system", "code", "unit", "result", "comparator")
+"""The columns of an event that are text. Its file has a number for them all, `spelling`."""
 TIMELINES = ("visits", "events", "notes")
 
 # An example sees what became known from SINCE to UNTIL, both included.
@@ -59,7 +61,24 @@ class Snapshot:
         return self.folder / f"{table}.parquet"
 
     def scan(self, table: str) -> pl.LazyFrame:
-        return pl.scan_parquet(self.path(table), glob=False)
+        rows = pl.scan_parquet(self.path(table), glob=False)
+        if table != "events":
+            return rows
+        # Polars does not know `gather` for elementwise, and would hold all rows at once for it.
+        words = {
+            name: pl.col("spelling").map_batches(column.gather, pl.String, is_elementwise=True)
+            for name, column in self.spellings.to_dict().items()
+        }
+        return rows.with_columns(**words).select(*SCHEMAS[table])
+
+    @cached_property
+    def spellings(self) -> pl.DataFrame:
+        """The distinct rows of the events' columns `SPELLING`, sorted."""
+        return self.scan("spellings").collect().rechunk()
+
+    def spelled_events(self) -> pl.LazyFrame:
+        """The events with `spelling`, a row of `spellings`, in place of its columns."""
+        return pl.scan_parquet(self.path("events"), glob=False)
 
     def cached(self, name: str, build: Callable[[Path], object]) -> Path:
         """A folder that `build` fills once, for work that learns nothing, such as tokenising."""
@@ -118,6 +137,19 @@ class MemorySnapshot(Snapshot):
 
     def scan(self, table: str) -> pl.LazyFrame:
         return self._tables[table].lazy()
+
+    @cached_property
+    def spellings(self) -> pl.DataFrame:
+        return self._tables["events"].select(SPELLING).unique().sort(SPELLING, nulls_last=True)
+
+    def spelled_events(self) -> pl.LazyFrame:
+        numbered = self.spellings.lazy().with_columns(
+            spelling=pl.int_range(pl.len(), dtype=pl.Int32)
+        )
+        events = self.scan("events")
+        return events.join(numbered, SPELLING, nulls_equal=True, maintain_order="left").drop(
+            SPELLING
+        )
 
 
 def _rows_before(patients: np.ndarray, times: np.ndarray, timeline: pl.LazyFrame) -> np.ndarray:
