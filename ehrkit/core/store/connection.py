@@ -14,7 +14,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.base.files import private_folder
+from ehrkit.core.base.files import private_folder, put_in_place
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.store import format1, replacement, scratch
@@ -126,7 +126,7 @@ def _put_in_place(new: Path, path: Path) -> None:
             shutil.copymode(path, new)
     # A log left by a killed command, whose store was then deleted, is not this store's.
     path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
-    new.replace(path)
+    put_in_place(new, path)
 
 
 @contextmanager
@@ -165,7 +165,8 @@ def _lock_holder(error: duckdb.Error) -> str | None:
         return "another connection of this program"
     if holder := re.search(r"(?:lock is held|already open) in\s+(.+?\(PID \d+\))", str(error)):
         return holder[1]
-    return "another program" if "Could not set lock" in str(error) else None
+    is_held = re.search("Could not set lock|used by another process|Sharing violation", str(error))
+    return "another program" if is_held else None
 
 
 def _format_of(db: DuckDBPyConnection, path: Path) -> int:
