@@ -1,5 +1,7 @@
 """The promise that matters most: nothing known after the cutoff reaches a model."""
 
+import pickle
+import sys
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
@@ -12,7 +14,7 @@ import ehrkit
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.contracts.choosing import plugin_class
-from ehrkit.core.examples import cutoff, texts, snapshot
+from ehrkit.core.examples import cutoff, snapshot, texts
 from ehrkit.core.examples.snapshot import SCHEMAS, TIMELINES
 from ehrkit.core.experiments.preparation import prepare
 from tests.clinic import CUTOFF, QUERY, clinic_tables, store_from
@@ -191,6 +193,13 @@ def test_more_cutoffs_add_no_copies(clinic):
     assert len(many["examples"]) == 200 * len(one["examples"])
     for name in ("visits", "events", "notes", "texts"):
         assert_frame_equal(many[name], one[name])
+
+
+def test_examples_that_have_been_read_can_go_to_a_worker(clinic, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cloudpickle", None)
+    with examples_of(clinic) as examples:
+        read = examples.timeline("events").collect()
+        assert_frame_equal(pickle.loads(pickle.dumps(examples)).timeline("events").collect(), read)
 
 
 def test_notes_sorted_in_many_blocks_equal_those_sorted_in_one(clinic, monkeypatch):

@@ -69,6 +69,10 @@ class Examples:
         tables["examples"] = examples.with_columns(example_id=_POSITION, whole_record=whole_record)
         return cls(MemorySnapshot(tables, scratch), np.arange(len(examples)), labels)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker makes its own lazy frames: those of events hold a Python function."""
+        return {name: value for name, value in vars(self).items() if name != "_timelines"}
+
     def __len__(self) -> int:
         return len(self.ids)
 
