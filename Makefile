@@ -12,7 +12,7 @@ endif
 # Libraries are installed uncompiled. Without a cache, each process of a test would compile them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-all lint pytest docs benchmarks constraints
+.PHONY: install demo test test-all lint pytest docs reference benchmarks constraints
 
 install: $(INSTALLED)
 
@@ -49,6 +49,10 @@ pytest: install
 
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+# The manual's reference pages and notebook. A test fails while they are out of date.
+reference: install
+	$(BIN)/python -m docs.tools.generate
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.commands

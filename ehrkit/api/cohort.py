@@ -15,6 +15,7 @@ from ehrkit.core.cohorts.task import Design
 from ehrkit.core.features.notes_options import NoteOptions
 from ehrkit.core.features.options import ALL_MODALITIES
 from ehrkit.core.reports.displays import cohort_display
+from ehrkit.core.reports.wording import cohort_sentence
 from ehrkit.core.store.file import StoreFile
 
 if TYPE_CHECKING:
@@ -76,6 +77,9 @@ class StoreCohort(Cohort):
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"prevalence": self.prevalence}
+
+    def __repr__(self) -> str:
+        return cohort_sentence(self.summary())
 
     def _repr_html_(self) -> str:
         return cohort_display(self.summary()).html()
