@@ -1,14 +1,19 @@
 """The reference for the commands, and for the options of each built-in plugin."""
 
+import re
 from collections.abc import Iterator
+from textwrap import dedent
 from typing import Any
 
 import typer
 
 from docs.tools.markup import code, table, text
+from ehrkit.cli import flags
+from ehrkit.cli.command import command_with
 from ehrkit.cli.main import app
 from ehrkit.core.contracts.registry import PLURALS, registry
 
+_TYPE = re.compile(r" <(str|path|list\[\w+\])>$")
 _HOW_TO_SET = {
     "adapter": "Give these to `ehrkit ingest`, as in `ehrkit ingest table ward.csv --mapping "
     "ward.yaml`. In Python they are keywords of `store.ingest`.",
@@ -24,15 +29,22 @@ _HOW_TO_SET = {
 
 def commands_page() -> Iterator[str]:
     commands = list(_commands(typer.main.get_command(app), "ehrkit"))
-    common = [row for row in commands[0][3] if all(row in rows for *_, rows in commands)]
+    shared = typer.Typer(add_completion=False)
+    groups = [group for group in flags.COMMON if group is not flags.plugins]  # That one is given.
+    shared.command(cls=command_with(*groups))(lambda: None)
+    common = _rows(typer.main.get_command(shared), "ehrkit")[1]
     yield "# Commands"
     yield (
         "[Adapters](adapters.md), [tasks](tasks.md), [models](models.md) and [studies](studies.md) "
         "have further options of their own. Every command takes these:"
     )
     yield table(["Option", "Meaning"], common)
-    for name, purpose, usage, rows in commands:
-        yield from (f"## {name}", purpose, f"```text\n{usage}\n```")
+    for name, help, usage, rows in commands:
+        # A backspace sets a command's examples apart in its help.
+        purpose, _, examples = help.partition("\b\n")
+        yield from (f"## {name}", text(purpose), f"```text\n{usage}\n```")
+        if examples:
+            yield f"For example:\n\n```sh\n{dedent(examples).strip()}\n```"
         if own := [row for row in rows if row not in common]:
             yield table(["Argument or option", "Meaning"], own)
 
@@ -42,12 +54,16 @@ def _commands(group: Any, path: str) -> Iterator[tuple[str, str, str, list[list[
         if hasattr(command, "commands"):
             yield from _commands(command, f"{path} {name}")
             continue
-        # Parsing is what adds the shared flags to a command.
-        context = command.make_context(name, [], resilient_parsing=True)
-        records = filter(None, (param.get_help_record(context) for param in command.params))
-        usage = " ".join([path, name, *command.collect_usage_pieces(context)])
-        rows = [[code(spelling), text(meaning)] for spelling, meaning in records]
-        yield f"{path} {name}", text(command.help), usage, rows
+        yield f"{path} {name}", command.help, *_rows(command, f"{path} {name}")
+
+
+def _rows(command: Any, name: str) -> tuple[str, list[list[str]]]:
+    """A command's usage, and a row for each argument and option."""
+    # Parsing is what adds the shared flags to a command.
+    context = command.make_context(name, [], resilient_parsing=True)
+    records = filter(None, (param.get_help_record(context) for param in command.params))
+    rows = [[code(_TYPE.sub("", flag)), text(meaning)] for flag, meaning in records]
+    return " ".join([name, *command.collect_usage_pieces(context)]), rows
 
 
 def built_ins(kind: str) -> list[Any]:
