@@ -83,6 +83,7 @@ if TYPE_CHECKING:
     from ehrkit.core.models.model import Featuriser as Featuriser
     from ehrkit.core.models.model import FitContext as FitContext
     from ehrkit.core.models.model import Model as Model
+    from ehrkit.core.models.model import OutOfFold as OutOfFold
     from ehrkit.core.models.search_space import Range as Range
     from ehrkit.core.models.search_space import SearchSpace as SearchSpace
     from ehrkit.core.networks.batches import map_batches as map_batches

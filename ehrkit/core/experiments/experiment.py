@@ -219,7 +219,7 @@ class _Work:
                 cohort.targets,
                 cohort.labels,
                 split,
-            )
+            ).with_columns(fit.out_of_fold())
             for fit, split in zip(fitted, self.splits, strict=True)
         ]
         seen = SeenPatients.of(self.prepared.identities, self._patients(first, range(TEST)))
@@ -289,6 +289,7 @@ class _Work:
                 for part, name in enumerate(PARTS)
             },
             calibration=accounts[0].calibration,
+            out_of_fold=accounts[0].out_of_fold,
             remarks=accounts[0].remarks,
             training_seconds=sum(account.seconds for account in accounts) / len(accounts),
             versions=provenance.versions(),

@@ -15,15 +15,18 @@ from ehrkit.core.evaluation.calibration import Calibration
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.experiments.splits import TEST, TRAIN, VALIDATION, Split
 from ehrkit.core.models.description import Method
-from ehrkit.core.models.model import FitContext, Model
+from ehrkit.core.models.model import CLASS_KINDS, FitContext, Model
 from ehrkit.core.models.scoring import checked_scores
 from ehrkit.core.runs.folder import WEIGHTS
 from ehrkit.core.targets import Targets
+
+_OUT_OF_FOLD = "out_of_fold.npy"
 
 
 class FitAccount(BaseModel):
     seconds: float
     calibration: str
+    out_of_fold: bool = False
     remarks: list[str]
     sections: list[Section]
     inputs: list[str] | None
@@ -46,6 +49,13 @@ class Fitted:
     def coefficients(self) -> pl.DataFrame | None:
         file = self.folder / "coefficients.parquet"
         return pl.read_parquet(file, glob=False) if file.exists() else None
+
+    def out_of_fold(self) -> list[pl.Series]:
+        """The further columns of the predictions, if thresholds go by out-of-fold scores."""
+        if not (file := self.folder / _OUT_OF_FOLD).exists():
+            return []
+        each = zip(("out_of_fold", "out_of_fold_weight"), np.load(file), strict=True)
+        return [pl.Series(name, values.ravel(), nan_to_null=True) for name, values in each]
 
     def predictions(self) -> tuple[np.ndarray, np.ndarray]:
         """The model's scores and what calibration makes of them, for every example."""
@@ -96,16 +106,24 @@ class Fit:
         scores = np.empty((len(self.examples), self.targets.width))
         for rows in (is_validation, ~is_validation):
             scores[rows] = checked_scores(model, self.examples.take(rows))
+        held, held_scores = _held_out(model, validation, scores[is_validation])
+        scores[is_validation] = held_scores[held.ids.searchsorted(validation.ids)]
+        training = scores[self.split.parts == TRAIN], train.labels, train.weights
         # A model whose risks stand as they are is shown to no validation patient.
         checked = slice(0 if model.calibrated else None)
         calibration = Calibration.fit(
-            scores[is_validation][checked],
-            validation.labels[checked],
-            validation.weights[checked],
+            held_scores[checked],
+            held.labels[checked],
+            held.weights[checked],
             self.targets,
-            training=(scores[self.split.parts == TRAIN], train.labels, train.weights),
-            patients=validation.table["patient"].rle_id().to_numpy()[checked],
+            training=(held_scores, held.labels, held.weights) if model.out_of_fold else training,
+            patients=held.table["patient"].rle_id().to_numpy()[checked],
         )
+        if model.out_of_fold and self.targets.kind in CLASS_KINDS:
+            arrays = np.full((2, *scores.shape), np.nan)
+            rows = self.examples.ids.searchsorted(held.ids)
+            arrays[0, rows], arrays[1, rows] = calibration.apply(held_scores), held.weights[:, None]
+            np.save(folder / _OUT_OF_FOLD, arrays)
         np.save(folder / "scores.npy", scores)
         np.save(folder / "predictions.npy", calibration.apply(scores))
         if self.keep_model:
@@ -117,9 +135,24 @@ class Fit:
         account = FitAccount(
             seconds=seconds,
             calibration=calibration.method,
+            out_of_fold=model.out_of_fold is not None,
             remarks=self.context.remarks,
             sections=model.sections(train, held_out) if self.describe else [],
             inputs=model.inputs(),
             method=model.method(),
         )
         (folder / "account.json").write_text(account.model_dump_json(), encoding="utf-8")
+
+
+def _held_out(
+    model: Model, validation: Examples, scores: np.ndarray
+) -> tuple[Examples, np.ndarray]:
+    """The examples that have a score from a fit that did not see them, and those scores."""
+    if model.out_of_fold is None:
+        return validation, scores
+    folded, own = model.out_of_fold
+    held = folded.union(validation)
+    merged = np.empty((len(held), scores.shape[1]))
+    merged[held.ids.searchsorted(validation.ids)] = scores
+    merged[held.ids.searchsorted(folded.ids)] = own
+    return held, merged

@@ -59,8 +59,9 @@ def share(run: SavedRun, store: Path, folder: Path) -> Path:
         # The predictions of a time to an event hold only a summary of the model's scores.
         if scores.shape[1] != run.targets.width or not is_current(record, store, ingested):
             scores = checked_scores(run.model, examples)
-            again = _rows(run, scores, run.calibration)["score"]
-            if not np.allclose(again, stored, _ROUNDING, _ROUNDING):
+            again = _rows(run, scores, run.calibration)["score"].to_numpy()
+            final = first_split(run).select(_is_final(run)).to_series().to_numpy()
+            if not np.allclose(again[final], stored[final], _ROUNDING, _ROUNDING):
                 raise other_data(run, store)
 
         copy = _redacted_model(run, examples.take(parts == "train"), draft / "model" / WEIGHTS)
@@ -155,9 +156,15 @@ def _rows(run: SavedRun, scores: np.ndarray, calibration: Calibration) -> pl.Dat
     return first_split(run).with_columns(rows)
 
 
+def _is_final(run: SavedRun) -> pl.Expr:
+    """Whether a row's score is the saved model's, and not that of one of its folds."""
+    return (pl.col("split") != "validation") | (not run.record.out_of_fold)
+
+
 def _movement(run: SavedRun, after: pl.DataFrame, withheld: list[str]) -> Sharing:
     before, targets = first_split(run), run.targets
     changes = np.abs((after[targets.predicted] - before[targets.predicted]).to_numpy())
+    changes = changes[before.select(_is_final(run)).to_series().to_numpy()]
     part, metric = held_out(before), targets.ranking_metric
 
     def score(rows: pl.DataFrame) -> float | None:

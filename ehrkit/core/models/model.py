@@ -75,6 +75,14 @@ class Coverage(NamedTuple):
     total: int
 
 
+class OutOfFold(NamedTuple):
+    """Examples that a model learned from, each scored by a fit that did not see its patient."""
+
+    examples: Examples
+    """With their labels. A sample has the weights that make it stand for the whole."""
+    scores: np.ndarray
+
+
 class Featuriser(Protocol):
     """Learns from training examples how to turn any examples into arrays."""
 
@@ -100,6 +108,9 @@ class Model(Plugin, ABC):
 
     targets: Targets
     """Set by the core before `fit` and `load`."""
+    out_of_fold: OutOfFold | None = None
+    """If `fit` sets it, calibration and thresholds go by these scores too. The model may then
+    learn from the validation examples that are among them."""
 
     @abstractmethod
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
@@ -148,6 +159,14 @@ class Model(Plugin, ABC):
 
         Columns: `target`, `feature`, `description`, `unit`, `patients` (null for an intercept or a
         baseline hazard), `coefficient` and its `scale`. They give the score before calibration.
+        """
+        return None
+
+    def contributions(self, example: Examples) -> pl.DataFrame | None:
+        """If the model can tell: what each input adds to the scores of one example.
+
+        Columns: `outcome` (its place among the targets' `outcome_names`), `name`, `description`
+        and the signed `contribution`, on the scale of the score before calibration.
         """
         return None
 

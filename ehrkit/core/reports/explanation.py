@@ -18,6 +18,8 @@ from ehrkit.core.reports.wording import percent
 from ehrkit.core.targets import AnyTarget, RegressionTarget, SurvivalTarget, Targets
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from ehrkit.core.runs.saved import SavedRun
 
 MOST_FINDINGS = 3
@@ -42,6 +44,8 @@ class Finding(NamedTuple):
     prediction: str
     movers: dict[str, list[Mover]]
     """For each kind of part that was tried, those that moved the score most."""
+    contributions: list[Mover]
+    """The inputs that added or took away most, by the model's own account."""
 
 
 def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
@@ -58,10 +62,11 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
     scores, predicted = (
         columns[name].reshape(len(raw), -1) for name in ("score", targets.predicted)
     )
-    findings = []
+    findings, added = [], run.model.contributions(examples)
     for name, column, target in _likeliest(targets, predicted[0]):
         shown = [_written(target, value) for value in predicted[:, column]]
-        findings.append(Finding(name, shown[0], _movers(parts, scores[:, column], shown, timeline)))
+        movers = _movers(parts, scores[:, column], shown, timeline)
+        findings.append(Finding(name, shown[0], movers, _largest(added, column)))
     single, cohort = predicted.shape[1] == 1, run.record.cohort
     groups, unshaded = shaded_notes(run.model.attend(examples), record.notes)
     return render(
@@ -120,6 +125,17 @@ def _movers(
         if abs(changes[index]) > noise and len(found) < MOST_MOVERS:
             found.append(Mover(*timeline.describe(parts[index]), changes[index], shown[1 + index]))
     return movers
+
+
+def _largest(contributions: pl.DataFrame | None, outcome: int) -> list[Mover]:
+    if contributions is None:
+        return []
+    own = contributions.filter(outcome=outcome).select("name", "description", "contribution")
+    largest = own.sort(own["contribution"].abs(), descending=True, maintain_order=True)
+    return [
+        Mover(name, description or "", change, "")
+        for name, description, change in largest.head(2 * MOST_MOVERS).rows()
+    ]
 
 
 def _untried(parts: list[Part], record: Record) -> list[str]:

@@ -140,11 +140,15 @@ def _development(methods: Methods, performance: Performance) -> None:
         methods.add("model", f"The model was ehrkit's {record.model}.")
     for key in record.calibration.split(" and "):
         if key in METHODS and METHODS[key].text:
-            methods.add("calibration", METHODS[key].text, METHODS[key].citations)
+            text = METHODS[key].text
+            if record.out_of_fold:
+                text = text.replace("validation patients", "out-of-fold predictions")
+            methods.add("calibration", text, METHODS[key].citations)
     thresholds = [each.get("threshold") for each in material.metrics["details"].values()]
     if any(threshold is not None for threshold in thresholds):
         value = f" ({percent(thresholds[0])})" if len(thresholds) == splits == 1 else ""
-        sentence = f"The decision threshold{value} maximised Youden's index on validation patients."
+        whose = "out-of-fold predictions" if record.out_of_fold else "validation patients"
+        sentence = f"The decision threshold{value} maximised Youden's index on {whose}."
         methods.add("threshold", sentence, [_YOUDEN])
 
 
