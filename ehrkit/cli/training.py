@@ -14,7 +14,7 @@ _TaskName = Annotated[
     str,
     typer.Argument(
         metavar="TASK",
-        help="A YAML task file, or a task of `ehrkit plugins list`: name it for its options.",
+        help="A task file, or a built-in task such as mortality. Add --help to see its options.",
     ),
 ]
 _TASK_FLAGS = (
@@ -32,11 +32,16 @@ def cohort(
     ctx: typer.Context,
     task: _TaskName,
     save: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Keep it as the table cohorts.NAME.")
+        str | None, typer.Option(metavar="NAME", help="Keep it for SQL, as cohorts.NAME.")
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Count a task's examples, and show who is left out."""
+    """Show who is in a study, and who is left out.
+
+    \b
+      ehrkit cohort study.yaml
+      ehrkit cohort mortality --window 1y
+    """
     built = store_of(ctx).cohort(task, save=save, **selection_of(ctx), **plugin_options_of(ctx))
     show_result(as_json, built.summary(), displays.cohort_display(built.summary()))
 
@@ -49,23 +54,34 @@ def cohort(
 def run(
     ctx: typer.Context,
     models: Annotated[
-        str, typer.Argument(metavar="MODEL[,MODEL...]", help="Name one for its options.")
+        str,
+        typer.Argument(
+            metavar="MODEL[,MODEL...]", help="Such as lasso. Add --help to see its options."
+        ),
     ],
     task: _TaskName,
     option: flags.ModelOptions = None,
     repeats: Annotated[int, typer.Option(metavar="N", help="Random splits to average over.")] = 1,
-    folds: Annotated[int | None, typer.Option(metavar="K", help="Cross-validate instead.")] = None,
+    folds: Annotated[
+        int | None, typer.Option(metavar="K", help="Cross-validate in K folds.")
+    ] = None,
     tune: Annotated[
         int | None,
         typer.Option(metavar="TRIALS", help="Search for the best settings, without test patients."),
     ] = None,
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="A title for the report.")
+        str | None,
+        typer.Option("--name", metavar="NAME", help="A title, by which to name the run later."),
     ] = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
-    """Train and test models on a task, and write their reports."""
+    """Train and test models on a task, and write their reports.
+
+    \b
+      ehrkit run lasso study.yaml --name Pilot
+      ehrkit run lasso,lightgbm mortality --window 1y
+    """
     runs = store_of(ctx).run(
         models.split(","),
         task,
@@ -93,7 +109,11 @@ def gallery(
     ] = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Print a task file to start from: ehrkit gallery NAME > task.yaml."""
+    """Print a task file to start from.
+
+    \b
+      ehrkit gallery heart-failure > study.yaml
+    """
     from ehrkit.core.taskfiles import samples
 
     if schema:
