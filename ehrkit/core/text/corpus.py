@@ -19,7 +19,7 @@ from ehrkit.core.text.ragged import Ragged, offsets_of, slices_within
 from ehrkit.core.text.tokeniser import Tokenised, positions, tokenise
 
 _BATCH_BYTES = 16 * 2**20
-_BYTES_PER_WORKER = 32 * _BATCH_BYTES
+_MEMORY_PER_BYTE = 32
 _MOST_WORKERS = 4
 _BLOCK_TOKENS = 4_000_000
 
@@ -71,6 +71,10 @@ def mapped(path: Path, dtype: type[np.integer]) -> np.ndarray:
 def _build(texts: Path, folder: Path) -> None:
     words = pl.Series("word", [], pl.String)
     token_count = sentence_count = 0
+    resources = current_resources()
+    workers, batch_bytes = min(resources.thread_count, _MOST_WORKERS), _BATCH_BYTES
+    if resources.memory:  # A fifth of it: a model's libraries are loaded by now.
+        batch_bytes = min(batch_bytes, resources.memory // 5 // workers // _MEMORY_PER_BYTE)
     with (
         progress("Tokenising notes", pq.read_metadata(texts).num_rows) as advance,
         (folder / "tokens").open("wb") as tokens,
@@ -79,7 +83,7 @@ def _build(texts: Path, folder: Path) -> None:
     ):
         for offsets in (sentence_offsets, note_offsets):
             np.zeros(1, np.int64).tofile(offsets)
-        for part in _tokenise_all(text_batches(texts, _BATCH_BYTES)):
+        for part in _tokenise_all(text_batches(texts, batch_bytes), workers):
             ids = positions(part.words, words, missing=-1)
             new = ids < 0
             ids[new] = len(words) + np.arange(new.sum())
@@ -106,11 +110,8 @@ def text_batches(texts: Path, least_bytes: int) -> Iterator[pl.Series]:
         yield pl.Series(pa.chunked_array(waiting))
 
 
-def _tokenise_all(batches: Iterator[pl.Series]) -> Iterator[Tokenised]:
+def _tokenise_all(batches: Iterator[pl.Series], workers: int) -> Iterator[Tokenised]:
     """In order, and with only as many batches in memory as there are workers."""
-    resources = current_resources()
-    affordable = resources.memory // _BYTES_PER_WORKER if resources.memory else _MOST_WORKERS
-    workers = max(1, min(resources.thread_count, affordable, _MOST_WORKERS))
     with ThreadPoolExecutor(workers) as pool:
         running = [pool.submit(tokenise, batch) for batch in islice(batches, workers)]
         for batch in batches:

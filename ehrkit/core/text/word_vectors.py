@@ -5,20 +5,24 @@ import math
 import re
 import zlib
 from collections.abc import Container, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import linalg, sparse
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.progress import progress
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.text.corpus import Corpus
-from ehrkit.core.text.vocabulary import UNKNOWN, WordVocabulary, sample_notes
+from ehrkit.core.text.ragged import Ragged, ranges
+from ehrkit.core.text.vocabulary import UNKNOWN, WordVocabulary, sample_notes, singletons
 
 SAMPLE_TOKENS = 30_000_000
 """Vectors are learned from randomly drawn training notes of about this many tokens."""
 
-_LONGEST_CONTEXT = 10_000  # gensim ignores what lies further into a text.
+_LONGEST_PASSAGE = 200
+_PASSES = 4
 _MOST_FROM_BINARY_FILE = 1_000_000
 _NOISE = 0.3
 
@@ -26,43 +30,56 @@ _NOISE = 0.3
 def learn_vectors(
     train: Examples, vocabulary: WordVocabulary, dimensions: int, seed: int
 ) -> np.ndarray:
-    """Skip-gram vectors (word2vec). A word outside the sample gets NaN."""
-    from gensim.models import Word2Vec
+    """Latent semantic analysis: a truncated SVD of the TF-IDF matrix of passages by words.
 
-    corpus = Corpus.of(train)
-    ids, notes = vocabulary.lookup(corpus), sample_notes(train, SAMPLE_TOKENS, seed)
-    tokens = int(corpus.notes.lengths_of(notes).sum())
-    # A small corpus needs many passes before its vectors are of use: 8 at 400,000 tokens.
-    epochs = min(max(round(5000 / math.sqrt(tokens)), 2), 20)
+    The SVD is randomised (Halko et al. 2011) and reads a block of passages at a time. A word
+    outside the sample gets NaN.
+    """
+    notes = np.sort(sample_notes(train, SAMPLE_TOKENS, seed))
+    blocks = partial(_passages, Corpus.of(train), vocabulary, notes)
+    passages, having = 0, np.zeros(len(vocabulary))
+    for counts in blocks():
+        passages += counts.shape[0]
+        having += np.bincount(counts.indices, minlength=len(vocabulary))
+    idf = (1 + np.log((1 + passages) / (1 + having))).astype(np.float32)
 
-    with progress("Learning word vectors", (epochs + 1) * len(notes)) as advance:
+    shape = (len(vocabulary), min(dimensions, len(vocabulary)))
+    # Its own stream, or the noise that `standardise` adds would be this same matrix.
+    random = np.random.default_rng([seed, 1])
+    image = random.standard_normal(shape, np.float32)
+    with progress("Learning word vectors", _PASSES * passages) as advance:
+        for _ in range(_PASSES):
+            basis = linalg.qr(image, overwrite_a=True, mode="economic")[0]
+            basis, image = np.ascontiguousarray(basis), np.zeros(shape, np.float32)
+            for counts in blocks():
+                counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+                image += counts.T @ (counts @ basis)
+                advance(counts.shape[0])
+    # A word's row is now what it occurs with, along the strongest directions. Only the direction
+    # of that is kept, and common words, which say little, get the shorter vectors.
+    lengths = np.linalg.norm(image, axis=1)
+    image *= (np.sqrt(idf) / np.where(lengths > 0, lengths, np.nan))[:, None]
+    # Rotated at random, so that every coordinate varies about as much as any other.
+    rotation = linalg.qr(random.standard_normal((dimensions, dimensions), np.float32))[0]
+    return image @ rotation[: shape[1]]
 
-        class Texts:
-            def __iter__(self) -> Iterator[list[int]]:
-                for start, stop in corpus.notes.offsets[np.stack([notes, notes + 1], axis=1)]:
-                    words = ids[corpus.notes.values[start:stop]]
-                    words = words[words != UNKNOWN]
-                    for at in range(0, len(words), _LONGEST_CONTEXT):
-                        yield words[at : at + _LONGEST_CONTEXT].tolist()
-                    advance()
 
-        learned = Word2Vec(
-            Texts(),
-            vector_size=dimensions,
-            sg=1,
-            # A wide window brings together words on one subject, which is what outcomes follow.
-            window=15,
-            negative=3,
-            sample=1e-4,
-            alpha=0.05,
-            min_count=1,
-            epochs=epochs,
-            seed=seed % 2**32,
-            workers=1,  # More would race, and no two runs would agree.
-        ).wv
-    vectors = np.full((len(vocabulary), dimensions), np.nan, np.float32)
-    vectors[learned.index_to_key] = learned.vectors
-    return vectors
+def _passages(
+    corpus: Corpus, vocabulary: WordVocabulary, notes: np.ndarray
+) -> Iterator[sparse.csr_array]:
+    """Blocks of word counts. Each note is cut into equal passages, so that each has one subject."""
+    ids = vocabulary.lookup(corpus)
+    for text in corpus.in_blocks(singletons(notes)):
+        words = ids[text.values]
+        known = Ragged(words, text.offsets).keep(words != UNKNOWN)
+        pieces = -(-known.lengths // _LONGEST_PASSAGE)
+        note = np.repeat(np.arange(len(pieces)), pieces)
+        into = ranges(np.zeros_like(pieces), pieces) * known.lengths[note] // pieces[note]
+        offsets = np.append(known.offsets[note] + into, len(known.values))
+        ones = np.ones(len(known.values), np.float32)
+        counts = sparse.csr_array((ones, known.values, offsets), (len(note), len(vocabulary)))
+        counts.sum_duplicates()
+        yield counts
 
 
 def read_vectors(path: Path, vocabulary: WordVocabulary) -> np.ndarray:
