@@ -1,9 +1,11 @@
 """HAN and CNN throughput on real text at the paper's sizes, against stock PyTorch.
 
-    python -m benchmarks.han_step [--device cuda]
+    python -m benchmarks.han_step [--texts abstracts,notes,copied,long] [--models han,cnn]
 
-A training step includes drawing the batch, tuning the word vectors and Adam's update. For a machine
-with only torch and numpy, write the tokens here with `--save FILE` and give it `--load FILE`.
+A training step includes drawing the batch, tuning the word vectors and Adam's update. Stock has the
+same savings as ours (see `stock_step`), and inference is in float32 on both sides. For `--device
+cuda` on a machine with only torch and numpy, write the tokens here with `--save FILE` and give it
+`--load FILE`.
 """
 
 import argparse
@@ -15,7 +17,7 @@ import torch
 
 from benchmarks.han_stock import stock_scores
 from benchmarks.interleaved import seconds_per_call
-from benchmarks.stock_step import stock_step
+from benchmarks.stock_step import stock_steps
 from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features.notes_arrays import Notes
 from ehrkit.core.networks import batches
@@ -68,7 +70,7 @@ def workloads(arrays, scale):
         for name in ("abstracts", "notes")
     )
     yield "abstracts", patients_of(abstracts, per_abstract, scale, 2 * BATCH)
-    yield "visit notes", patients_of(notes, per_note, 2, BATCH)
+    yield "notes", patients_of(notes, per_note, 2, BATCH)
 
     # Of each patient's three notes, the later two repeat the second half of the first.
     lengths = per_abstract[: 3 * scale * BATCH]
@@ -77,13 +79,13 @@ def workloads(arrays, scale):
     halves = np.stack([lengths // 2, lengths[copied] - lengths[copied] // 2], axis=1)
     starts = np.stack([first, first[copied] + lengths[copied] // 2], axis=1)
     pasted = abstracts.take(ranges(starts.ravel(), halves.ravel()))
-    yield "copied forward", patients_of(pasted, halves.sum(axis=1), 3 * scale, BATCH)
+    yield "copied", patients_of(pasted, halves.sum(axis=1), 3 * scale, BATCH)
 
     long = Ragged(abstracts.values, np.arange(0, len(abstracts.values), 64))
-    yield "64-word sentences", patients_of(long, np.full(scale * BATCH, 4), scale, BATCH)
+    yield "long", patients_of(long, np.full(scale * BATCH, 4), scale, BATCH)
 
 
-def compare(name, model, notes, forms, device):
+def compare(name, model, notes, forms, device, rounds):
     budget, targets = token_budget(device), Targets((Target("label"),))
     network = HierarchicalNetwork(len(notes.word_ids), 300, ENCODERS[model](300, 3), targets)
     network.to(device).eval()
@@ -95,9 +97,14 @@ def compare(name, model, notes, forms, device):
     train = Labelled(notes, np.random.default_rng(0).integers(2, size=(len(notes), 1)))
     frozen, calls = copy.deepcopy(network).to(device), len(notes) // BATCH
     training = {
-        form: stock_step(network, train, partial(stock_scores, form=form), BATCH) for form in forms
+        f"{form} {precision}": step
+        for form in forms
+        for precision, step in stock_steps(
+            network, train, partial(stock_scores, form=form), BATCH
+        ).items()
     }
-    training["ours"] = Trainer(network, train, train, Schedule(10**6, budget=budget), seed=0).step
+    schedule = Schedule(10**6, budget=budget, sparse_updates=True)
+    training["ours"] = Trainer(network, train, train, schedule, seed=0).step
     inference = {
         form: torch.no_grad()(lambda form=form: stock_scores(frozen, notes, form).cpu())
         for form in forms
@@ -106,16 +113,19 @@ def compare(name, model, notes, forms, device):
 
     tokens = notes.tokens_per_example.sum()
     for work, functions, per_round in (("training", training, calls), ("inference", inference, 1)):
-        rounds = 10 if device.type == "cuda" else 5
         seconds = seconds_per_call(functions, per_round, rounds, device, {"ours"})
         speeds = {who: tokens / per_round / taken for who, taken in seconds.items()}
-        ratio = speeds["ours"] / max(speeds[form] for form in forms)
+        ratio = speeds["ours"] / max(speed for who, speed in speeds.items() if who != "ours")
         figures = "  ".join(f"{who} {speed:9,.0f}" for who, speed in speeds.items())
-        print(f"{name:<19}{model} {work:<10}{ratio:5.1f}x best stock   {figures}", flush=True)
+        print(f"{name:<10}{model} {work:<10}{ratio:5.1f}x best stock   {figures}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--texts", default="abstracts,notes,copied,long")
+    parser.add_argument("--models", default="han,cnn")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--every-form", action="store_true", help="Also pad and pack LSTMs.")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--save", metavar="FILE")
     parser.add_argument("--load", metavar="FILE")
@@ -130,15 +140,18 @@ def main():
         f"Tokens a second, {BATCH} patients a step on {device}, {torch.get_num_threads()} threads"
     )
     for name, notes in workloads(arrays, scale=20 if on_gpu else 1):
+        if name not in given.texts.split(","):
+            continue
         words = notes.words()
         repeated = 1 - len(distinct_lists(words)[0].values) / len(words.values)
         print(
             f"{name}: {len(words.values) // len(notes):,} tokens a patient, {repeated:.0%} repeated"
         )
-        # On a CPU the other LSTM forms are so far behind that one workload shows it.
-        slow = ["padded", "packed"] if on_gpu or name == "abstracts" else []
-        compare(name, "han", notes, [*slow, "grouped"], device)
-        compare(name, "cnn", notes, ["padded", "grouped"], device)
+        # On a CPU the other LSTM forms are several times slower.
+        slow = ["padded", "packed"] if on_gpu or given.every_form else []
+        forms = {"han": [*slow, "grouped"], "cnn": ["padded", "grouped"]}
+        for model in given.models.split(","):
+            compare(name, model, notes, forms[model], device, given.rounds)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from ehrkit.nn import AttentionEncoder
 def stock_scores(network, notes, form):
     words, groups = notes.words(), notes.groups_per_example
     ids = torch.tensor(words.values, dtype=torch.int64, device=network.device)
-    vectors = F.embedding(ids, network.embedding.weight)
+    vectors = network.embedding(ids)
     levels = [words.lengths, notes.sentences_per_group, groups[groups > 0]]
     for encoder, lengths in zip(network.encoders, levels, strict=False):
         encode = _grouped if form == "grouped" else _padded

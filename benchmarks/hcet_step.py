@@ -1,14 +1,13 @@
 """An HCET training step, against the same network in stock PyTorch.
 
-    python -m benchmarks.hcet_step [--device cuda]
+    python -m benchmarks.hcet_step [--shapes paper,2,500] [--rounds 5] [--device cuda]
 
-`dense` multiplies padded multi-hot vectors, as the paper's code does. `stock` is the usual best:
-EmbeddingBag, a packed nn.GRU and fused Adam; where all lengths are equal it skips the packing,
-which is quicker. Each step includes drawing the batch and the update.
+Stock is the usual best: EmbeddingBag, a packed nn.GRU and fused Adam, with the same savings as ours
+(see `stock_step`). Where all lengths are equal it skips the packing, which is quicker. Each step
+includes drawing the batch and the update. A shape is `paper`, or the visits that each patient has.
 """
 
 import argparse
-from functools import partial
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from benchmarks.interleaved import seconds_per_call
-from benchmarks.stock_step import stock_step
+from benchmarks.stock_step import stock_steps
 from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features.arrays import Visits
 from ehrkit.core.networks.devices import current_device, running_on
@@ -58,75 +57,73 @@ def invent_visits(lengths, random):
     )
 
 
-def stock_scores(network, visits, dense):
+def stock_scores(network, visits):
     lengths, batch = torch.from_numpy(visits.lengths), as_tensors(visits, network.device)
     weights, table = network.logits.softmax(0), network.codes.weight
-    steps = torch.arange(int(lengths.max()), device=network.device)
-    padded = (batch.visit_offsets[:-1, None] + steps).clamp(max=len(batch.demographics) - 1)
     entry_weights = weights[batch.feature_modality[batch.features]]
-    if dense:
-        multi_hot = table.new_zeros(len(batch.demographics), len(table))
-        multi_hot[torch.repeat_interleave(batch.feature_offsets.diff()), batch.features] = 1
-        f = multi_hot[padded] @ (weights[batch.feature_modality, None] * table)
-        f = f + weights[-1] * network.demographics(batch.demographics[padded])
-    else:
-        starts = batch.feature_offsets[:-1]
-        f = F.embedding_bag(
-            batch.features, table, starts, mode="sum", per_sample_weights=entry_weights
-        )
-        f = f + weights[-1] * network.demographics(batch.demographics)
+    f = F.embedding_bag(
+        batch.features,
+        table,
+        batch.feature_offsets[:-1],
+        mode="sum",
+        per_sample_weights=entry_weights,
+        sparse=network.codes.sparse,
+    )
+    f = f + weights[-1] * network.demographics(batch.demographics)
     e = f.relu() + f
     v = F.linear(e, network.visit.weight).relu() + e
-    if dense:
-        states, _ = network.gru.stock(v.transpose(0, 1))
-        return network.head(states[lengths - 1, torch.arange(len(lengths))])
     if lengths.min() == lengths.max():
         # Nothing needs packing, and the packed backward pass takes time quadratic in the length.
         return network.head(
             network.gru.stock(v.view(len(lengths), -1, v.shape[1]).transpose(0, 1))[1][0]
         )
     # Packing the indices spares stock PyTorch the copying of padded visits.
+    steps = torch.arange(int(lengths.max()), device=network.device)
+    padded = (batch.visit_offsets[:-1, None] + steps).clamp(max=len(batch.demographics) - 1)
     packed = pack_padded_sequence(padded, lengths, batch_first=True, enforce_sorted=False)
     _, last = network.gru.stock(packed._replace(data=v.index_select(0, packed.data)))
     return network.head(last[0])
 
 
-def compare(name, lengths, device, rounds, with_dense=False):
+def lengths_of(shape):
+    """Patients for one round of steps, which each round repeats."""
+    if shape == "paper":
+        draws = np.random.default_rng(0).lognormal(np.log(28.5) - 0.5, 1.0, 8 * BATCH)
+        return np.ceil(draws).astype(int)
+    return np.full(max(80 // int(shape), 1) * BATCH, int(shape))
+
+
+def compare(lengths, device, rounds):
     random = np.random.default_rng(0)
     train = Labelled(invent_visits(lengths, random), random.integers(2, size=(len(lengths), 1)))
     modalities, targets = [*TABLE_III, "demographics"], Targets((Target("label"),))
     network = HCETNetwork(modalities, train.inputs.feature_modality, targets).to(device)
     sample = train.inputs.take(np.arange(4))
     with torch.no_grad(), running_on(device):
-        for dense in (False, True):
-            expected = stock_scores(network, sample, dense)
-            torch.testing.assert_close(network(sample), expected, atol=1e-4, rtol=1e-4)
+        expected = stock_scores(network, sample)
+        torch.testing.assert_close(network(sample), expected, atol=1e-4, rtol=1e-4)
 
-    steps = {
-        form: stock_step(
-            network, train, partial(stock_scores, dense=form == "dense"), BATCH, weight_decay=1e-4
-        )
-        for form in ["stock", *["dense"] * with_dense]
-    }
-    schedule = Schedule(steps=10**6, batch_size=BATCH, weight_decay=1e-4)
-    steps["ours"] = Trainer(network, train, train, schedule, seed=0).step
-    seconds = seconds_per_call(steps, len(lengths) // BATCH // rounds, rounds, device, {"ours"})
+    stock = stock_steps(network, train, stock_scores, BATCH, weight_decay=1e-4)
+    schedule = Schedule(steps=10**6, batch_size=BATCH, weight_decay=1e-4, sparse_updates=True)
+    steps = stock | {"ours": Trainer(network, train, train, schedule, seed=0).step}
+    seconds = seconds_per_call(steps, len(lengths) // BATCH, rounds, device, {"ours"})
+    ratio = min(seconds[name] for name in stock) / seconds["ours"]
     figures = "  ".join(f"{who} {taken * 1000:7.1f} ms" for who, taken in seconds.items())
-    print(f"{name:<24}{seconds['stock'] / seconds['ours']:5.1f}x stock   {figures}", flush=True)
+    name = f"{lengths.mean():.0f} visits, at most {lengths.max()}"
+    print(f"{name:<26}{ratio:5.1f}x best stock   {figures}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shapes", default="paper,2,500")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--device", default="cpu")
-    with using(Resources(device=parser.parse_args().device)):
+    given = parser.parse_args()
+    with using(Resources(device=given.device)):
         device = current_device()
     print(f"{BATCH} patients a step on {device}, {torch.get_num_threads()} threads")
-    random = np.random.default_rng(0)
-    long_tail = np.ceil(random.lognormal(np.log(28.5) - 0.5, 1.0, 40 * BATCH)).astype(int)
-    compare(f"paper: {long_tail.mean():.0f} visits, skewed", long_tail, device, rounds=5)
-    compare("the same, with dense", long_tail[: 4 * BATCH], device, rounds=4, with_dense=True)
-    compare("2 visits", np.full(200 * BATCH, 2), device, rounds=5)
-    compare("500 visits", np.full(3 * BATCH, 500), device, rounds=3)
+    for shape in given.shapes.split(","):
+        compare(lengths_of(shape), device, given.rounds)
 
 
 if __name__ == "__main__":

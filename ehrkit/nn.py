@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ehrkit.core.networks.devices import initialising as initialising
     from ehrkit.core.networks.encoders import AttentionEncoder as AttentionEncoder
     from ehrkit.core.networks.encoders import ConvolutionEncoder as ConvolutionEncoder
+    from ehrkit.core.networks.memory import affordable as affordable
     from ehrkit.core.networks.network import as_tensors as as_tensors
     from ehrkit.core.networks.products import FastLinear as FastLinear
     from ehrkit.core.networks.schedule import History as History

@@ -77,7 +77,7 @@ def test_the_token_budget_does_not_change_the_gradient_even_with_dropout(network
     gradients = []
     for budget in (10**6, 12):
         network.token_budget = budget
-        schedule = Schedule(steps=1, learning_rate=0, budget=budget)
+        schedule = Schedule(steps=1, learning_rate=0, budget=budget, mixed_precision=False)
         trainer = training.Trainer(network, labelled, labelled, schedule, seed=0)
         trainer.step()
         gradients.append(torch.cat([p.grad.flatten() for p in trainer.optimiser.parameters]))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ehrkit.core.networks.checkpoints import Checkpoint
-from tests.networks.toys import Toy, fit_toy, weights
+from tests.networks.toys import Coded, Toy, fit_toy, weights
 
 folder, rank = Path(sys.argv[1]), os.environ["RANK"]
 Checkpoint.due = rank == "0"
@@ -27,9 +27,12 @@ for _ in range(2):
     network.register_forward_hook(watch)
     with suppress(KeyboardInterrupt):
         _, history = fit_toy(folder / f"scratch-{rank}", network, weight_decay=0.01)
+coded = Coded()
+fit_toy(folder / f"lazy-{rank}", coded, weight_decay=0.01, sparse_updates=True)
 np.savez(
     folder / rank,
     weights=weights(network).numpy(),
+    lazy=weights(coded).numpy(),
     losses=history.validation_loss,
     largest_batch=max(sizes),
     steps=len(sizes) - 10,

@@ -8,7 +8,7 @@ from ehrkit.core.networks.buffers import buffer, release_buffers
 from ehrkit.core.networks.products import fast_linear
 from tests.networks.twins import assert_same_with_gradients, one_by_one
 
-LENGTHS = [[1], [1, 1, 0], [7], [3, 3], [0, 2, 9, 0, 1, 9, 4], [*range(38)]]
+LENGTHS = [[1], [1, 1, 0], [7], [3, 3], [0, 2, 9, 0, 1, 9, 4], [*range(48)]]
 
 
 @pytest.fixture(params=["scan", "stock"], autouse=True)

@@ -15,7 +15,7 @@ from ehrkit.core.networks import batches
 from ehrkit.core.networks.checkpoints import Checkpoint
 from ehrkit.core.networks.training import Labelled
 from ehrkit.core.targets import MISSING, RegressionTarget, SurvivalTarget, Target, Targets
-from tests.networks.toys import Interrupted, Points, Toy, fit_toy, points, weights
+from tests.networks.toys import Coded, Interrupted, Points, Toy, fit_toy, points, weights
 
 
 @pytest.fixture(autouse=True)
@@ -163,6 +163,18 @@ def test_a_foreign_or_damaged_checkpoint_is_not_resumed(tmp_path, frequent_check
     assert fit_toy(tmp_path, Interrupted(), steps=3)[0].steps == 3
 
 
+def test_a_watcher_hears_each_validation_loss_and_can_end_the_fit(tmp_path):
+    def watch(step, loss):
+        heard.append((step, loss))
+        if step == 14:
+            raise TimeoutError
+
+    heard, (_, history) = [], fit_toy(tmp_path / "whole")
+    with pytest.raises(TimeoutError):
+        fit_toy(tmp_path, on_validation=watch)
+    assert heard == list(zip(history.steps, history.validation_loss, strict=True))[:2]
+
+
 def test_a_diverged_fit_is_an_error(tmp_path):
     inputs, labels, _ = points(20, 1)
     with pytest.raises(EhrkitError, match=r"diverged.*learning_rate"):
@@ -211,3 +223,5 @@ def test_two_processes_under_torchrun_reach_the_weights_of_one(tmp_path):
     np.testing.assert_allclose(first["losses"], history.validation_loss, atol=1e-5)
     assert first["largest_batch"] == 5
     assert second["steps"] == 30 - 9
+    lazy, _ = fit_toy(tmp_path / "lazy", Coded(), weight_decay=0.01, sparse_updates=True)
+    np.testing.assert_allclose(second["lazy"], weights(lazy), atol=1e-5)

@@ -31,6 +31,7 @@ def probing_anew():
 def test_recurrent_layers_give_the_same_numbers(monkeypatch, release, layer):
     call = LATER_RELEASES[release]
     operators = {"_linear_pointwise": SimpleNamespace(default=call)} if call else {}
+    operators["_reorder_linear_weight"] = SimpleNamespace(default=lambda weight, _: weight)
     monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**operators))
     torch.manual_seed(0)
     layer, lengths = layer(60, 96), [3] * 40

@@ -50,6 +50,19 @@ class Interrupted(Toy):
         return super().embed(batch)
 
 
+class Coded(Interrupted):
+    """Reads each number as one of 200 codes, through a sparse embedding."""
+
+    def __init__(self, at=None):
+        super().__init__(at)
+        with seeded(0):
+            self.layers = nn.EmbeddingBag(200, 16, sparse=True)
+
+    def collate(self, inputs):
+        codes = ((inputs.values + 2.5) * 10).clip(0, 49).astype(int) + 50 * np.arange(4)
+        return super().collate(Points(codes))
+
+
 def points(count, seed):
     random = np.random.default_rng(seed)
     values = random.normal(size=(count, 4))
@@ -58,11 +71,19 @@ def points(count, seed):
     return Labelled(Points(values), labels, random.uniform(1, 5, count))
 
 
-def fit_toy(scratch, network=None, train=None, validation=None, **settings):
+def fit_toy(scratch, network=None, train=None, validation=None, on_validation=None, **settings):
     network = network or Toy()
     settings = {"steps": 30, "batch_size": 9, "learning_rate": 0.02, "check_every": 7} | settings
     train, validation = train or points(100, 1), validation or points(41, 2)
-    history = fit_network(network, train, validation, Schedule(**settings), seed=3, scratch=scratch)
+    history = fit_network(
+        network,
+        train,
+        validation,
+        Schedule(**settings),
+        seed=3,
+        scratch=scratch,
+        on_validation=on_validation,
+    )
     return network, history
 
 

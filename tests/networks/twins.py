@@ -11,7 +11,7 @@ def assert_same_with_gradients(actual, expected, leaves, tolerance=1e-4):
         for output in (actual, expected)
     )
     for our, their in zip(ours, theirs, strict=True):
-        torch.testing.assert_close(our.to_dense(), their, atol=tolerance, rtol=tolerance)
+        torch.testing.assert_close(our.to_dense(), their.to_dense(), atol=tolerance, rtol=tolerance)
 
 
 def one_by_one(layer, inputs, lengths):

@@ -11,6 +11,7 @@ from torch import Tensor
 from ehrkit.core.base.progress import progress
 from ehrkit.core.networks.causal import sequence_bounds
 from ehrkit.core.networks.devices import running_on
+from ehrkit.core.networks.memory import affordable
 from ehrkit.core.networks.network import Inputs, Network
 from ehrkit.core.text.ragged import slices_within
 
@@ -36,7 +37,7 @@ def map_batches(
 ) -> list[Any]:
     """What `function` makes of each batch, in order, with the network in evaluation mode."""
     network.eval()
-    results = []
+    results, budget = [], affordable(network, budget)
     with running_on(network.device), torch.no_grad(), progress("Scoring", len(inputs)) as advance:
         for rows in scoring_batches(network, inputs, np.arange(len(inputs)), budget):
             results.append(function(network.collate(inputs.take(rows))))

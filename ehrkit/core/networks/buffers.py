@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 _SMALLEST_KEPT = 2**19
+_LARGEST_KEPT_BY_GLIBC = 31 * 2**20
 _pool: defaultdict[int, list[np.ndarray]] = defaultdict(list)
 
 
@@ -32,6 +33,11 @@ def buffer(like: Tensor, *shape: int) -> Tensor:
     # Torch holds `array` until the last view of the tensor is gone.
     weakref.finalize(array, free.append, block)
     return torch.from_numpy(array).view(like.dtype).view(shape).detach()
+
+
+def keep_freed_memory() -> None:
+    """The same for autograd's tensors: glibc keeps blocks as large as the largest that it freed."""
+    np.empty(_LARGEST_KEPT_BY_GLIBC, np.uint8)
 
 
 def release_buffers() -> None:

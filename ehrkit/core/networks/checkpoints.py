@@ -7,7 +7,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from ehrkit.core.base.files import built_aside
@@ -43,11 +43,14 @@ class Checkpoint:
 
     def save(self, groups: dict[str, dict[str, Tensor]], facts: dict[str, Any]) -> None:
         began = time.monotonic()
-        tensors = {
-            f"{group}/{name}": tensor
-            for group, members in groups.items()
-            for name, tensor in copy_of(members).items()
-        }
+        tensors, storages = {}, set()
+        for group, members in groups.items():
+            for name, tensor in members.items():
+                storage = tensor.untyped_storage().data_ptr()
+                # Copied only where safetensors insists: copies would double a fit's memory.
+                kept = tensor.clone() if storage in storages else tensor
+                tensors[f"{group}/{name}"] = kept.cpu().contiguous()
+                storages.add(storage)
         text = bytearray(json.dumps({"fit": self._fit, "facts": facts}).encode())
         tensors["json"] = torch.frombuffer(text, dtype=torch.uint8)
         with built_aside(self._path) as draft:
@@ -56,18 +59,25 @@ class Checkpoint:
         pause = max(SECONDS_BETWEEN_SAVES, (ended - began) / _MOST_TIME_SPENT_SAVING)
         self._next_save = ended + pause
 
-    def load(self) -> tuple[dict[str, dict[str, Tensor]], dict[str, Any]] | None:
-        """What this fit last saved, if anything."""
-        data = self._processes.broadcast(self._path.read_bytes() if self.exists else b"")
+    def facts(self) -> dict[str, Any] | None:
+        """Those that this fit last saved, if any."""
         try:
-            tensors = safetensors.torch.load(data)
-        except SafetensorError:  # Absent, or cut short by a power failure: start afresh.
-            return None
-        saved = json.loads(tensors.pop("json").numpy().tobytes())
-        if saved["fit"] != self._fit:
-            return None
-        groups: dict[str, dict[str, Tensor]] = {}
-        for key, tensor in tensors.items():
-            group, name = key.split("/", 1)
-            groups.setdefault(group, {})[name] = tensor
-        return groups, saved["facts"]
+            text = self._read("json").numpy().tobytes() if self.exists else None
+        except SafetensorError:  # Cut short by a power failure: start afresh.
+            text = None
+        saved = json.loads(self._processes.broadcast(text) or "{}")
+        return saved["facts"] if saved.get("fit") == self._fit else None
+
+    def read_into(self, groups: dict[str, dict[str, Tensor]]) -> None:
+        """Overwrite these tensors with the saved ones, one at a time."""
+        for group, members in groups.items():
+            for name, tensor in members.items():
+                if self._processes.rank == 0:
+                    tensor.copy_(self._read(f"{group}/{name}"))
+                if self._processes.size > 1:
+                    tensor.copy_(self._processes.broadcast(tensor.cpu()))
+
+    def _read(self, name: str) -> Tensor:
+        """The file stays mapped for as long as the result lives."""
+        with safe_open(self._path, "pt") as file:
+            return file.get_tensor(name)

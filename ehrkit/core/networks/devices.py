@@ -4,14 +4,18 @@ import atexit
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 from torch.utils import deterministic
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.openmp import openmp_threads
 from ehrkit.core.base.resources import current_resources, torchrun_place
-from ehrkit.core.networks.buffers import release_buffers
+from ehrkit.core.networks.buffers import keep_freed_memory, release_buffers
+
+Data = TypeVar("Data")
 
 
 def current_device() -> torch.device:
@@ -37,8 +41,9 @@ def running_on(device: torch.device) -> Iterator[None]:
     """Keep torch within the user's threads, and make its results repeatable."""
     with ExitStack() as restore:
         restore.callback(release_buffers)
+        keep_freed_memory()
         restore.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(current_resources().thread_count)
+        torch.set_num_threads(openmp_threads())
         # Otherwise the gradient of `tensor[indices]`, among others, varies even on a CPU.
         if not torch.are_deterministic_algorithms_enabled():
             restore.callback(torch.set_deterministic_debug_mode, "default")
@@ -87,7 +92,7 @@ class ProcessGroup:
             for tensor in tensors:
                 distributed.all_reduce(tensor)
 
-    def broadcast(self, data: bytes) -> bytes:
+    def broadcast(self, data: Data) -> Data:
         """The first process's `data`."""
         holder = [data]
         if self.size > 1:

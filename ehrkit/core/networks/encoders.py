@@ -13,19 +13,28 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from ehrkit.core.networks.network import as_tensors
 from ehrkit.core.networks.products import FastLinear, fast_linear
 from ehrkit.core.networks.recurrence import BiLSTM
 from ehrkit.core.text.ragged import offsets_of
 
 
 def _owners(lengths: np.ndarray, device: torch.device) -> Tensor:
-    return torch.from_numpy(np.repeat(np.arange(len(lengths)), lengths)).to(device)
+    return as_tensors(np.repeat(np.arange(len(lengths)), lengths), device)
 
 
 def _maxima(values: Tensor, owners: Tensor, count: int) -> Tensor:
     index = owners[:, None].expand_as(values)
     lowest = values.new_full((count, values.shape[1]), -torch.inf)
     return lowest.scatter_reduce(0, index, values, "amax")
+
+
+def _argmaxima(values: Tensor, maxima: Tensor, owners: Tensor) -> Tensor:
+    """For each sequence and column, the last row of `values` that holds its maximum."""
+    rows = torch.arange(len(values), dtype=values.dtype, device=values.device)
+    return _maxima(
+        maxima.index_select(0, owners).eq_(values).mul_(rows[:, None]), owners, len(maxima)
+    ).long()
 
 
 class _AttentionPooling(torch.autograd.Function):
@@ -36,14 +45,14 @@ class _AttentionPooling(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, context: Tensor, lengths: np.ndarray) -> tuple[Tensor, Tensor]:
-        owners, starts = _owners(lengths, x.device), torch.from_numpy(offsets_of(lengths)[:-1])
+        owners, starts = _owners(lengths, x.device), as_tensors(offsets_of(lengths)[:-1], x.device)
         # A CPU computes the sigmoid several times as fast as tanh.
         u = x.mul(2).sigmoid_().mul_(2).sub_(1)
         scores = u @ context
         a = (scores - _maxima(scores[:, None], owners, len(lengths))[owners, 0]).exp_()
         a /= a.new_zeros(len(lengths)).index_add_(0, owners, a)[owners]
         every = torch.arange(len(u), device=x.device)
-        pooled = F.embedding_bag(every, u, starts.to(x.device), mode="sum", per_sample_weights=a)
+        pooled = F.embedding_bag(every, u, starts, mode="sum", per_sample_weights=a)
         ctx.save_for_backward(u, context, a, pooled, owners)
         ctx.mark_non_differentiable(a)
         return pooled, a
@@ -70,6 +79,7 @@ class AttentionEncoder(nn.Module):
         """`size` is the output's. `gain` scales the LSTM's first input weights."""
         super().__init__()
         self.size = size
+        self.bytes_per_position = 4 * (24 * hidden_size + 3 * size + 2 * input_size)
         self.recurrence = BiLSTM(input_size, hidden_size)
         self.projection = FastLinear(2 * hidden_size, size)
         # Attention starts out uniform.
@@ -113,6 +123,7 @@ class ConvolutionEncoder(nn.Module):
         super().__init__()
         self.size = len(widths) * filters
         self.widest = max(widths)
+        self.bytes_per_position = 4 * (2 * sum(widths) * filters + 3 * input_size)
         self.convolutions: Any = nn.ModuleList(
             nn.Conv1d(input_size, filters, width) for width in widths
         )
@@ -128,7 +139,10 @@ class ConvolutionEncoder(nn.Module):
         Maxima are large and much alike for all sequences, which hides what tells them apart.
         Returns the new outputs.
         """
-        outputs = self(inputs, lengths, index)
+        return self.centre_on(self(inputs, lengths, index))
+
+    def centre_on(self, outputs: Tensor) -> Tensor:
+        """As `centre`, from outputs that are already computed."""
         excess = 0.9 * outputs.mean(0)
         for convolution, part in zip(
             self.convolutions, excess.chunk(len(self.convolutions)), strict=True
@@ -141,7 +155,7 @@ class ConvolutionEncoder(nn.Module):
         owners = _owners(lengths, device)
         taps = torch.arange(self.widest, device=device)
         windows = torch.arange(len(owners), device=device)[:, None] + taps
-        outside = windows >= torch.from_numpy(offsets[1:]).to(device)[owners, None]
+        outside = windows >= as_tensors(offsets[1:], device)[owners, None]
         if index is not None:
             windows = index[windows.masked_fill(outside, 0)]
         windows = windows.masked_fill(outside, len(inputs))
@@ -152,7 +166,13 @@ class ConvolutionEncoder(nn.Module):
             filters, _, width = convolution.weight.shape
             # Each row's product with each tap of each filter; a window then adds up its taps.
             products = fast_linear(table, convolution.weight.permute(2, 0, 1).flatten(0, 1))
+            products = products.reshape(-1, filters).float()
             rows = windows[:, :width] * width + taps[:width]
-            sums = F.embedding_bag(rows, products.reshape(-1, filters).float(), mode="sum")
-            pooled.append(_maxima(sums, owners, len(lengths)) + convolution.bias)
+            sums = F.embedding_bag(rows, products.detach(), mode="sum")
+            maxima = _maxima(sums, owners, len(lengths))
+            if products.requires_grad:
+                # Only the winning windows have a gradient, so autograd is shown those alone.
+                winners = rows.T[:, _argmaxima(sums, maxima, owners)].flatten(0, 1)
+                maxima = products.gather(0, winners).view(width, -1, filters).sum(0)
+            pooled.append(maxima + convolution.bias)
         return torch.cat(pooled, dim=1).relu()

@@ -7,7 +7,7 @@ import math
 from abc import abstractmethod
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sections import Lines, Section
@@ -15,6 +15,7 @@ from ehrkit.core.models import references
 from ehrkit.core.models.description import Method
 from ehrkit.core.models.model import ALL_KINDS, CLASS_KINDS, Coverage, Featuriser, FitContext, Model
 from ehrkit.core.models.redaction import redact, unknown_contents
+from ehrkit.core.models.search_space import Range, SearchSpace
 from ehrkit.core.networks.options import EPOCHS, TrainingOptions
 from ehrkit.core.networks.schedule import History, Schedule
 
@@ -39,6 +40,11 @@ class NetworkModel(Model):
     """A subclass writes `make_features` and `make_network`, and inherits the rest."""
 
     handles = ALL_KINDS
+    search_space: ClassVar[SearchSpace] = {
+        "learning_rate": Range(1e-4, 1e-2, log=True),
+        "weight_decay": Range(1e-6, 1e-2, log=True),
+        "batch_size": [16, 32, 64, 128],
+    }
     options: TrainingOptions
     features: Any
     network: Any
@@ -65,7 +71,8 @@ class NetworkModel(Model):
         loss = (
             "" if self._has_own("loss") else _LOSSES.get(self.targets.kind, " on the cross-entropy")
         )
-        text = f"{network}, trained with Adam{loss}"
+        lazily = " (lazy updates of the embedding)" if self.history.lazy_updates else ""
+        text = f"{network}, trained with Adam{lazily}{loss}"
         if self.history.validation_loss[-1] is not None:
             text += " and stopped early by the loss of the validation patients"
         hazards = [references.PIECEWISE_HAZARD] if loss == _LOSSES["survival"] else []
@@ -109,6 +116,8 @@ class NetworkModel(Model):
             weight_decay=options.weight_decay,
             max_gradient_norm=options.max_gradient_norm,
             averaging=options.averaging,
+            sparse_updates=options.sparse_updates,
+            mixed_precision=options.mixed_precision,
         )
 
     def steps_between_checks(self, examples: int) -> int:
@@ -161,6 +170,7 @@ class NetworkModel(Model):
             seed=context.seed,
             scratch=context.scratch,
             description=f"Training {self.name}",
+            on_validation=context.on_validation,
         )
         # Again, since weights that began at zero could have hidden a look ahead.
         require_causal(self.network, inputs, self.name)

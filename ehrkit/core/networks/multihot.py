@@ -5,6 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ehrkit.core.networks.network import as_tensors
+
 
 class MultiHot:
     """A matrix of zeros and ones whose row `i` has the features `ids[offsets[i] : offsets[i + 1]]`.
@@ -14,9 +16,11 @@ class MultiHot:
     """
 
     def __init__(self, ids: np.ndarray, offsets: np.ndarray, device: torch.device) -> None:
+        self.ids, columns = np.unique(ids, return_inverse=True)
+        """`distinct`, as a numpy array."""
         self.distinct, self._columns, self._offsets = (
-            torch.as_tensor(array, dtype=torch.int64, device=device)
-            for array in (*np.unique(ids, return_inverse=True), offsets)
+            as_tensors(np.asarray(array, np.int64), device)
+            for array in (self.ids, columns, offsets)
         )
 
     def __matmul__(self, vectors: Tensor) -> Tensor:

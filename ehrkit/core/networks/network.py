@@ -35,6 +35,8 @@ class Network(nn.Module):
     causal: ClassVar[bool] = False
     """Whether no step depends on a later one. If so, a patient's examples may share one sequence
     of steps, which is then read once. Each fit checks the claim."""
+    bytes_per_cost: int = 0
+    """The memory that a unit of `costs` takes in a step. With it, steps follow `--memory`."""
 
     def __init__(self, size: int, targets: Targets) -> None:
         super().__init__()
@@ -65,6 +67,10 @@ class Network(nn.Module):
         """The memory that each example needs, in the units of the schedule's budget."""
         return np.ones(len(inputs))
 
+    def least_costs(self, inputs: Any) -> np.ndarray:
+        """As `costs`, without what the network itself can take in parts."""
+        return self.costs(inputs)
+
     def undecayed(self) -> Iterable[nn.Parameter]:
         """The parameters that weight decay leaves alone: biases, gains and other vectors."""
         return [parameter for parameter in self.parameters() if parameter.ndim < 2]
@@ -90,13 +96,14 @@ class Network(nn.Module):
 def as_tensors(value: Any, device: torch.device) -> Any:
     """A copy of a dataclass or dict in which each array, at any depth, is a tensor on `device`.
 
-    Integers become int64 and floats float32. A SciPy sparse matrix becomes dense.
+    Integers become int64 and floats float32. A SciPy sparse matrix becomes dense. The copy does
+    not wait for a GPU to finish its earlier work.
     """
     if hasattr(value, "toarray"):
         value = value.toarray()
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         dtype = {"b": np.bool_, "f": np.float32}.get(value.dtype.kind, np.int64)
-        return torch.from_numpy(np.array(value, dtype)).to(device)
+        return torch.from_numpy(np.array(value, dtype)).to(device, non_blocking=True)
     if isinstance(value, dict):
         return {name: as_tensors(part, device) for name, part in value.items()}
     if dataclasses.is_dataclass(value):

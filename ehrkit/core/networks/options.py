@@ -28,6 +28,10 @@ class TrainingOptions(Options):
     """Clip the gradient to this norm."""
     averaging: float = Field(0.0, ge=0, lt=1)
     """The decay per step of an exponential moving average of the weights, such as 0.99; 0: none."""
+    sparse_updates: bool = False
+    """On a CPU, update only the vectors of the codes or words in each batch (lazy Adam)."""
+    mixed_precision: bool = True
+    """Train with 16-bit products where the processor is quicker at them. Scoring never does."""
     check_every: int | None = Field(None, gt=0)
     """Steps between checks of the validation loss. It is checked at least once an epoch."""
     patience: int = Field(5, gt=0)

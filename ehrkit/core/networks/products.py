@@ -1,10 +1,14 @@
-"""Float32 matrix products through oneDNN, where that is quicker.
+"""Matrix products by the quickest route that a CPU has.
 
-Torch sends them to MKL, which leaves AVX-512 unused on AMD processors. It also ships oneDNN, which
-does not, and is twice as fast there. Every other device, type and processor takes the usual route.
+Torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. It also ships
+oneDNN, which does not. During a fit, large products take bfloat16 operands on the processors that
+multiply those twice as fast. Every other device, type and processor takes the usual route.
 """
 
-from functools import cache, reduce
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property
 from typing import Any
 
 import torch
@@ -14,83 +18,143 @@ from torch.nn import functional as F
 
 from ehrkit.core.networks.buffers import buffer
 
-_FEWEST_MULTIPLICATIONS = 700_000
-"""Below this, calling oneDNN takes longer than it saves."""
-_MOST_ROWS = 2048
-_FEWEST_ROWS_PER_SUM, _MOST_ROWS_PER_SUM = 16, 1024
+BLOCK_ROWS = 1024
+"""So many rows are worked on at a time, and stay in the processor's cache meanwhile."""
+
+# Below these sizes, calling oneDNN or converting to bfloat16 takes longer than it saves.
+_FEWEST_MULTIPLICATIONS = 600_000
+_FEWEST_ROWS_TO_CONVERT, _FEWEST_COLUMNS_TO_CONVERT = 32, 96
+_FEWEST_USES_TO_PACK = 8
+
+_bfloat16_allowed = ContextVar("bfloat16_allowed", default=False)
 
 
 def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
 
 
+def _onednn_pack(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight.default(weight, 64)
+
+
 @cache
 def _has_onednn() -> bool:
-    """The call is private to torch, so it is tried out: any release may drop or change it."""
+    """The calls are private to torch, so they are tried out: any release may change them."""
     inputs, weight, bias = torch.arange(48.0, device="cpu").view(3, 4, 4).cos()
-    layouts = [(inputs, weight, bias[0]), (inputs.T, weight.T, None)]
     try:
         with torch.autocast("cpu", enabled=False):
-            agrees = all(_onednn_linear(*a).allclose(F.linear(*a), atol=1e-5) for a in layouts)
+            results = [
+                _onednn_linear(inputs, _onednn_pack(weight), bias[0]) - bias[0],
+                _onednn_linear(inputs.T.contiguous().T, weight.T.contiguous().T, None),
+            ]
+            agrees = all(each.allclose(inputs @ weight.T, atol=1e-5) for each in results)
     except (AttributeError, RuntimeError, TypeError):
         return False
     return agrees and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
-def _suits_onednn(left: Tensor, columns: int) -> bool:
-    large = left.numel() * columns >= _FEWEST_MULTIPLICATIONS
-    return large and left.is_cpu and left.dtype == torch.float32 and _has_onednn()
+@cache
+def has_bfloat16() -> bool:
+    """Whether this processor multiplies bfloat16 itself. Others emulate it, slowly."""
+    return (
+        bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        and _has_onednn()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
 
 
-def _padded(matrix: Tensor, multiple: int) -> Tensor:
+@contextmanager
+def bfloat16_products(allowed: bool) -> Iterator[None]:
+    """Round the operands and results of large products in this block. All else stays float32."""
+    token = _bfloat16_allowed.set(allowed)
+    try:
+        yield
+    finally:
+        _bfloat16_allowed.reset(token)
+
+
+def _suits_onednn(matrix: Tensor, rows: int) -> bool:
+    large = matrix.numel() * rows >= _FEWEST_MULTIPLICATIONS
+    return large and matrix.is_cpu and matrix.dtype == torch.float32 and _has_onednn()
+
+
+def _operand_type(matrix: Tensor, rows: int) -> torch.dtype:
+    large = rows >= _FEWEST_ROWS_TO_CONVERT and min(matrix.shape) >= _FEWEST_COLUMNS_TO_CONVERT
+    pays = large and _bfloat16_allowed.get() and _suits_onednn(matrix, rows) and has_bfloat16()
+    return torch.bfloat16 if pays else matrix.dtype
+
+
+def _operand(rows: Tensor, dtype: torch.dtype, multiple: int) -> Tensor:
     """oneDNN compiles a kernel of 0.3 MB for each shape, so row counts are rounded up to a few."""
-    if extra := -matrix.shape[0] % multiple:
-        return torch.cat([matrix, matrix.new_zeros(extra, matrix.shape[1])])
-    return matrix
+    rows = rows.to(dtype)
+    extra = -rows.shape[0] % multiple
+    return torch.cat([rows, rows.new_zeros(extra, rows.shape[1])]) if extra else rows
 
 
-def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`left @ right + bias`, with no gradient. A contiguous `right` is quickest."""
-    if not _suits_onednn(left, right.shape[1]):
-        return left.mm(right) if bias is None else torch.addmm(bias, left, right)
-    rows = left.shape[0]
-    if rows > _MOST_ROWS:
-        whole = buffer(left, rows, right.shape[1])
-        for block, part in zip(left.split(_MOST_ROWS), whole.split(_MOST_ROWS), strict=True):
-            part.copy_(product(_padded(block, 256), right, bias)[: len(part)])
-        return whole
-    weight = right.T
-    padded = left if rows <= 64 else _padded(left, 2 ** (rows.bit_length() - 4))
-    if not (right.is_contiguous() or weight.is_contiguous()):
-        weight = weight.contiguous()  # With gaps between its rows, oneDNN crawls.
-    result = _onednn_linear(padded, weight, bias)
-    return result if padded is left else result[:rows]
+class Factor:
+    """The right-hand matrix of some products, made ready once. They have no gradient."""
+
+    def __init__(self, matrix: Tensor, rows: int, uses: int = 1) -> None:
+        """It will multiply about this many `rows` in all, in as many calls as `uses`."""
+        self._matrix, self._uses, self.dtype = matrix, uses, _operand_type(matrix, rows)
+        suits = _suits_onednn(matrix, rows)
+        self._fewest_rows = _FEWEST_MULTIPLICATIONS / matrix.numel() if suits else torch.inf
+
+    @cached_property
+    def _for_mkl(self) -> Tensor:
+        return self._matrix.contiguous() if self._uses > 64 else self._matrix
+
+    @cached_property
+    def _for_onednn(self) -> Tensor:
+        weight = self._matrix.T.to(self.dtype)
+        if not (weight.is_contiguous() or weight.T.is_contiguous()):
+            weight = weight.contiguous()  # With gaps between its rows, oneDNN crawls.
+        return _onednn_pack(weight) if self._uses >= _FEWEST_USES_TO_PACK else weight
+
+    def times(self, left: Tensor, bias: Tensor | None = None) -> Tensor:
+        """`left @ matrix + bias`, which may be in bfloat16."""
+        rows = left.shape[0]
+        if rows < self._fewest_rows:
+            left = left.type_as(self._matrix)
+            return left.mm(self._for_mkl) if bias is None else bias.addmm(left, self._for_mkl)
+        if rows > BLOCK_ROWS:
+            whole = buffer(self._matrix, rows, self._matrix.shape[1])
+            for block, part in zip(left.split(BLOCK_ROWS), whole.split(BLOCK_ROWS), strict=True):
+                part.copy_(self.times(block, bias))
+            return whole
+        padded = _operand(left, self.dtype, 1 if rows <= 64 else 2 ** (rows.bit_length() - 4))
+        bias = None if bias is None else bias.to(self.dtype)
+        result = _onednn_linear(padded, self._for_onednn, bias)
+        return result if padded.shape[0] == rows else result[:rows]
+
+    def add_product(self, total: Tensor, left: Tensor) -> Tensor:
+        """`total += left @ matrix`."""
+        if left.shape[0] < self._fewest_rows:
+            return total.addmm_(left.type_as(total), self._for_mkl)
+        return total.add_(self.times(left))
 
 
-def add_product(total: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    """`total += left @ right`, with no gradient."""
-    if _suits_onednn(left, right.shape[1]):
-        return total.add_(product(left, right))
-    return total.addmm_(left, right)
+def add_outer_products(total: Tensor | None, left: Tensor, right: Tensor) -> Tensor:
+    """`total + left.T @ right` for two tall matrices, which is the gradient of a layer's weights.
 
-
-def summed_outer_products(left: Tensor, right: Tensor) -> Tensor:
-    """`left.T @ right` for two tall matrices, which is the gradient of a layer's weights."""
-    if not _suits_onednn(left, right.shape[1]):
-        return left.T.mm(right)
-    if min(left.shape) > right.shape[1]:  # `left` gets transposed in memory, so keep it small.
-        return summed_outer_products(right, left).T.contiguous()
-    blocks = zip(left.split(_MOST_ROWS_PER_SUM), right.split(_MOST_ROWS_PER_SUM), strict=True)
-    multiple = 32 if len(left) <= 512 else 128
-    parts = (product(_padded(a, multiple).T, _padded(b, multiple)) for a, b in blocks)
-    return reduce(Tensor.add_, parts)
-
-
-def add_outer_products(total: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    """`total += left.T @ right`."""
-    if len(left) < _FEWEST_ROWS_PER_SUM:
-        return total.addmm_(left.T, right)
-    return total.add_(summed_outer_products(left, right))
+    It is added in place. A total of None is zero. `left` may be in bfloat16 already.
+    """
+    like = right.new_empty(()).expand(left.shape[1], right.shape[1])
+    if not _suits_onednn(like, len(left)):
+        left = left.type_as(right)
+        return left.T.mm(right) if total is None else total.addmm_(left.T, right)
+    dtype = _operand_type(like, len(left))
+    for blocks in zip(left.split(BLOCK_ROWS), right.split(BLOCK_ROWS), strict=True):
+        a, b = (_operand(block, dtype, 16 if len(block) <= 256 else 64) for block in blocks)
+        if dtype == torch.bfloat16:
+            part = a.T.mm(b)
+        elif a.shape[1] <= b.shape[1]:  # The first gets transposed in memory, so keep it small.
+            part = _onednn_linear(a.T, b.contiguous().T, None)
+        else:
+            part = _onednn_linear(b.T, a.contiguous().T, None).T
+        total = part.type_as(right) if total is None else total.add_(part)
+    assert total is not None
+    return total
 
 
 class _LinearFunction(torch.autograd.Function):
@@ -98,7 +162,7 @@ class _LinearFunction(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(inputs, weight)
         # Detached, or autograd would refuse in-place changes to what may be a view.
-        return product(inputs, weight.T, bias).detach()
+        return Factor(weight.T, len(inputs)).times(inputs, bias).float().detach()
 
     @staticmethod
     @once_differentiable
@@ -106,19 +170,20 @@ class _LinearFunction(torch.autograd.Function):
         inputs, weight = ctx.saved_tensors
         for_inputs, for_weight, for_bias = ctx.needs_input_grad
         return (
-            product(gradient, weight) if for_inputs else None,
-            summed_outer_products(gradient, inputs) if for_weight else None,
+            Factor(weight, len(inputs)).times(gradient).float() if for_inputs else None,
+            add_outer_products(None, gradient, inputs) if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )
 
 
 def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, through oneDNN where that is quicker."""
-    if not _suits_onednn(inputs, len(weight)):
+    rows = inputs.shape[:-1]
+    if inputs.dtype != weight.dtype or not _suits_onednn(weight, rows.numel()):
         return F.linear(inputs, weight, bias)
-    return _LinearFunction.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias).view(
-        *inputs.shape[:-1], -1
-    )
+    if len(rows) == 1:
+        return _LinearFunction.apply(inputs, weight, bias)
+    return _LinearFunction.apply(inputs.reshape(rows.numel(), -1), weight, bias).view(*rows, -1)
 
 
 class FastLinear(nn.Linear):

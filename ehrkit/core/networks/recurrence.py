@@ -2,16 +2,21 @@
 
 Each takes `inputs` of shape (positions, features) and the `lengths` of the sequences, which may be
 zero. Its weights live in `stock`, an ordinary torch layer. A GPU runs that layer, and so cuDNN; a
-CPU runs the loops in `scans`, which give the same numbers several times sooner.
+CPU runs loops of our own, which give the same numbers several times sooner.
 """
+
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence
 
+from ehrkit.core.networks.gru_scan import GRUScan
+from ehrkit.core.networks.lstm_scan import BiLSTMScan
+from ehrkit.core.networks.network import as_tensors
 from ehrkit.core.networks.products import fast_linear
-from ehrkit.core.networks.scans import BiLSTMScan, GRUScan
 
 Lengths = Tensor | np.ndarray
 
@@ -34,14 +39,33 @@ class _Packing:
 
         self.sizes: list[int] = sizes.tolist()
         """How many sequences reach each step."""
-        self.slots = torch.from_numpy(slots).to(device)
+        self.slots = as_tensors(slots, device)
         """For each position, its packed row."""
-        self.order = torch.from_numpy(order).to(device)
+        self.order = as_tensors(order, device)
         """For each packed row, its position."""
-        self.filled = torch.from_numpy(np.flatnonzero(lengths)).to(device)
+        self.filled = as_tensors(np.flatnonzero(lengths), device)
         """The sequences that are not empty."""
-        self.last_slots = torch.from_numpy(slots[ends[lengths > 0] - 1]).to(device)
+        self.last_slots = as_tensors(slots[ends[lengths > 0] - 1], device)
         """The packed row of each one's last position."""
+
+    def pack(self, rows: Tensor) -> Tensor:
+        return _Permutation.apply(rows, self.order, self.slots)
+
+    def unpack(self, rows: Tensor) -> Tensor:
+        return _Permutation.apply(rows, self.slots, self.order)
+
+
+class _Permutation(torch.autograd.Function):
+    """`rows[order]`. Autograd would add up the gradient, unaware that each row is read once."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, order: Tensor, inverse: Tensor) -> Tensor:
+        ctx.inverse = inverse
+        return rows.index_select(0, order)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.inverse), None, None
 
 
 def _uses_scans(inputs: Tensor) -> bool:
@@ -61,7 +85,7 @@ class GRU(nn.Module):
     def forward(self, inputs: Tensor, lengths: Lengths, decay: Tensor | None = None) -> Tensor:
         """The state after each position. The state before it is multiplied by any `decay`."""
         packing = _Packing(lengths, inputs.device)
-        return self._packed_states(inputs, packing, decay).index_select(0, packing.slots)
+        return packing.unpack(self._packed_states(inputs, packing, decay))
 
     def step(self, inputs: Tensor, states: Tensor) -> Tensor:
         """Each of these states, one position further."""
@@ -71,6 +95,8 @@ class GRU(nn.Module):
         """The last state of each sequence; zeros for an empty one."""
         packing = _Packing(lengths, inputs.device)
         last = self._packed_states(inputs, packing).index_select(0, packing.last_slots)
+        if len(last) == len(lengths):
+            return last
         return last.new_zeros(len(lengths), last.shape[1]).index_add(0, packing.filled, last)
 
     def _packed_states(
@@ -78,8 +104,7 @@ class GRU(nn.Module):
     ) -> Tensor:
         if not packing.sizes:
             return inputs.new_zeros(0, self.stock.hidden_size)
-        packed = inputs.index_select(0, packing.order)
-        decay = None if decay is None else decay.index_select(0, packing.order)
+        packed, decay = packing.pack(inputs), None if decay is None else packing.pack(decay)
         if not _uses_scans(inputs):
             if decay is None:
                 return _run_stock(self.stock, packed, packing)
@@ -88,9 +113,8 @@ class GRU(nn.Module):
             for rows, kept in zip(*(x.split(packing.sizes) for x in (packed, decay)), strict=True):
                 states.append(self.step(rows, states[-1][: len(rows)] * kept))
             return torch.cat(states[1:])
-        input_weight, state_weight, input_bias, state_bias = self.stock.parameters()
-        projected = fast_linear(packed, input_weight, input_bias)
-        return GRUScan.apply(projected, state_weight, state_bias, packing.sizes, decay)
+        keep = torch.is_grad_enabled()
+        return GRUScan.apply(packing.sizes, keep, packed, decay, *self.stock.parameters())
 
 
 class BiLSTM(nn.Module):
@@ -108,20 +132,19 @@ class BiLSTM(nn.Module):
         if not ahead.sizes:
             return inputs.new_zeros(0, 2 * self.stock.hidden_size)
         if not _uses_scans(inputs):
-            packed = inputs.index_select(0, ahead.order if index is None else index[ahead.order])
-            return _run_stock(self.stock, packed, ahead).index_select(0, ahead.slots)
+            packed = (
+                ahead.pack(inputs) if index is None else F.embedding(index[ahead.order], inputs)
+            )
+            return ahead.unpack(_run_stock(self.stock, packed, ahead))
 
         back = _Packing(lengths, inputs.device, backwards=True)
         rows = torch.stack([ahead.order, back.order])
         slots = torch.stack([ahead.slots, back.slots + len(back.slots)], dim=1).flatten()
-        # The scan takes the third gate's tanh from a sigmoid of twice its argument.
-        scale = inputs.new_tensor([1, 1, 2, 1]).repeat_interleave(self.stock.hidden_size)
         parameters = list(self.stock.parameters())
         projected, weights = [], []
         for input_weight, state_weight, input_bias, state_bias in (parameters[:4], parameters[4:]):
-            bias = (input_bias + state_bias) * scale
-            projected.append(fast_linear(inputs, input_weight * scale[:, None], bias))
-            weights.append(state_weight * scale[:, None])
+            projected.append(fast_linear(inputs, input_weight, input_bias + state_bias))
+            weights.append(state_weight)
         rows = rows if index is None else index[rows]
-        keep = any(tensor.requires_grad for tensor in projected + weights)
+        keep = torch.is_grad_enabled() and any(each.requires_grad for each in projected + weights)
         return BiLSTMScan.apply(rows, slots, ahead.sizes, keep, *projected, *weights)

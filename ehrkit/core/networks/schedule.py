@@ -24,6 +24,8 @@ class Schedule:
     """Steps after the best check at which to stop."""
     budget: float = math.inf
     """The most of `Network.costs` to hold in memory at once. It does not change the gradient."""
+    sparse_updates: bool = False
+    mixed_precision: bool = True
 
 
 @dataclass
@@ -34,3 +36,5 @@ class History:
     training_loss: list[float] = field(default_factory=list)
     validation_loss: list[float | None] = field(default_factory=list)
     best_step: int = 0
+    lazy_updates: bool = False
+    """Whether `sparse_updates` applied to any table."""

@@ -1,17 +1,18 @@
 """The training loop of every network."""
 
+import copy
 import logging
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import digest
@@ -21,8 +22,10 @@ from ehrkit.core.networks.causal import sequence_bounds
 from ehrkit.core.networks.checkpoints import Checkpoint, copy_of
 from ehrkit.core.networks.devices import ProcessGroup, current_device, running_on, seeded
 from ehrkit.core.networks.heads import in_training
+from ehrkit.core.networks.memory import affordable, require_memory
 from ehrkit.core.networks.network import Inputs, Network, as_tensors
 from ehrkit.core.networks.optimiser import Adam
+from ehrkit.core.networks.products import bfloat16_products, has_bfloat16
 from ehrkit.core.networks.schedule import History, Schedule
 from ehrkit.core.text.ragged import ranges
 
@@ -49,7 +52,6 @@ class _Counters:
     """How far a fit has come. Its random numbers follow from `step`."""
 
     step: int = 0
-    loss_since_check: float = 0.0
     labels_since_check: int = 0
 
 
@@ -71,6 +73,8 @@ def fit_network(
     """
     device = current_device()
     head = network.to(device).head
+    require_memory(network, train.inputs, validation.inputs)
+    schedule = replace(schedule, budget=affordable(network, schedule.budget))
     with running_on(device), in_training(head, network.targets, *train[1:]) as relabelled:
         train, validation = (
             each._replace(labels=relabelled(each.labels)) for each in (train, validation)
@@ -78,7 +82,7 @@ def fit_network(
         trainer = Trainer(network, train, validation, schedule, seed)
         name = f"checkpoint-{digest(type(network).__name__, description)}.safetensors"
         fingerprint = trainer.fingerprint()
-        if trainer.processes.broadcast(fingerprint.encode()).decode() != fingerprint:
+        if trainer.processes.broadcast(fingerprint) != fingerprint:
             raise EhrkitError(
                 "The processes under torchrun do not start from the same examples and weights. "
                 "Give them all the same store, options and version of ehrkit."
@@ -103,12 +107,12 @@ def fit_network(
     return trainer.history
 
 
-def _uses_mixed_precision(device: torch.device) -> bool:
+def _uses_float16(device: torch.device) -> bool:
     return device.type == "cuda"
 
 
 class Trainer:
-    """One fit, a step at a time."""
+    """One fit, a step at a time. A step never waits for a GPU: only checks and saves read it."""
 
     def __init__(
         self, network: Network, train: Labelled, validation: Labelled, schedule: Schedule, seed: int
@@ -118,13 +122,13 @@ class Trainer:
         self.validation = _with_mean_weight_one(validation, network)
         device = network.device
         self.processes = ProcessGroup(device)
-        self.optimiser = Adam(network, schedule.weight_decay)
-        self.mixed_precision = _uses_mixed_precision(device)
-        self.scaler = torch.amp.GradScaler(device.type, 2.0**14, enabled=self.mixed_precision)
-        self.average = None
-        if schedule.averaging:
-            self.average = AveragedModel(network, device, multi_avg_fn=self._update_average)
-        self.counters, self.history = _Counters(), History()
+        self.average = copy.deepcopy(network).to(device) if schedule.averaging else None
+        self.optimiser = Adam(network, schedule.weight_decay, schedule.sparse_updates)
+        self.float16 = schedule.mixed_precision and _uses_float16(device)
+        self.bfloat16 = schedule.mixed_precision and device.type == "cpu" and has_bfloat16()
+        self.scaler = torch.amp.GradScaler(device.type, 2.0**14, enabled=self.float16)
+        self.loss_since_check = torch.zeros((), dtype=torch.float64, device=device)
+        self.counters, self.history = _Counters(), History(lazy_updates=bool(self.optimiser.lazy))
         self.best_weights: dict[str, Tensor] = {}
         self._costs, self._bounds = network.costs(train.inputs), sequence_bounds(train.inputs)
         self._labels_per_example = network.targets.known(train.labels).sum(axis=1)
@@ -150,13 +154,12 @@ class Trainer:
         """Update the weights from the next batch."""
         rows = self._next_rows()
         if labels := int(self._labels_per_example[rows].sum()):
-            loss = self._backpropagate(rows, labels)
-            # Overflow is routine in half precision: the batch is tried again at a smaller scale.
-            while not self._update():
+            with bfloat16_products(self.bfloat16):
                 loss = self._backpropagate(rows, labels)
-            if self.average:
-                self.average.update_parameters(self.network)
-            self.counters.loss_since_check += loss
+            if loss.is_cpu:
+                self._finite(loss)
+            self._update()
+            self.loss_since_check += loss
             self.counters.labels_since_check += labels
         self.counters.step += 1
 
@@ -171,54 +174,57 @@ class Trainer:
         drawn = np.sort(self._order[batch * count // batches : (batch + 1) * count // batches])
         return ranges(self._bounds[drawn], self._bounds[drawn + 1] - self._bounds[drawn])
 
-    def _backpropagate(self, rows: np.ndarray, labels: int) -> float:
+    def _backpropagate(self, rows: np.ndarray, labels: int) -> Tensor:
         """Accumulate the gradient of the batch's mean loss, and return its summed loss."""
         device = self.network.device
-        gradients = [p.grad.zero_() for p in self.optimiser.parameters if p.grad is not None]
+        self.optimiser.zero_grad()
         total = torch.zeros((), device=device)
         scale = self.scaler.scale(total + 1 / labels)
         seed = zlib.crc32(f"{self.seed} {self.counters.step} {self.processes.rank}".encode())
         with seeded(seed, device):
             for part in within_budget(self._shard(rows), self._costs, self.schedule.budget):
-                with torch.autocast(device.type, torch.float16, enabled=self.mixed_precision):
+                with torch.autocast(device.type, torch.float16, enabled=self.float16):
                     loss = _loss(self.network, self.train.take(part))
                 (loss * scale).backward()
                 total += loss.detach()
-        self.processes.all_reduce(total, *gradients)
-        return self._finite(total)
+        self.processes.all_reduce(total, *self.optimiser.gradients())
+        return total
 
-    def _update(self) -> bool:
-        """Take Adam's step, unless the scaled gradient overflowed."""
-        schedule, scale = self.schedule, self.scaler.get_scale()
+    def _update(self) -> None:
+        """Take Adam's step. One whose float16 gradient overflowed is skipped."""
+        schedule, step = self.schedule, self.counters.step
         optimiser: Any = self.optimiser
-        self.scaler.unscale_(optimiser)
-        if schedule.max_gradient_norm:
-            torch.nn.utils.clip_grad_norm_(optimiser.parameters, schedule.max_gradient_norm)
         learning_rate = schedule.learning_rate * schedule.learning_rate_decay**self._epoch
-        self.scaler.step(optimiser, learning_rate, self.counters.step)
+        self.scaler.unscale_(optimiser)
+        self.scaler.step(optimiser, learning_rate, step, schedule.max_gradient_norm)
         self.scaler.update()
-        if self.scaler.get_scale() < 1:
-            raise self._diverged()
-        return self.scaler.get_scale() >= scale
-
-    def _update_average(self, average: Any, latest: Any, updates: Tensor | int) -> None:
-        """An exponential moving average whose decay warms up, to forget the random start soon."""
-        decay = min(int(updates) / (int(updates) + 9), self.schedule.averaging)
-        get_ema_multi_avg_fn(decay)(average, latest, updates)
+        if self.average is not None:
+            # The decay warms up, so that the random start is soon forgotten.
+            decay = min(step / (step + 9), schedule.averaging)
+            averages: Any = [p for p in self.average.parameters() if p.requires_grad]
+            get_ema_multi_avg_fn(decay)(averages, optimiser.parameters, step)
+            for kept, latest in zip(self.average.buffers(), self.network.buffers(), strict=True):
+                kept.copy_(latest)
 
     def check(self) -> float | None:
         """Measure the validation loss, and keep the weights if it is the lowest so far."""
         counters, history = self.counters, self.history
         self._finite(torch.stack([p.detach().sum() for p in self.optimiser.parameters]).sum())
-        network: Any = self.average.module if self.average else self.network
-        loss = self._validation_loss(network)
+        training_loss = self._finite(self.loss_since_check)
+        if self.scaler.get_scale() < 1:
+            raise self._diverged()
+        network = self.average or self.network
+        with bfloat16_products(self.bfloat16):
+            loss = self._validation_loss(network)
         if loss is None or all(loss < (earlier or 0.0) for earlier in history.validation_loss):
             history.best_step = counters.step
+            self.best_weights.clear()  # Or there would briefly be two copies.
             self.best_weights = copy_of(network.state_dict())
         history.steps.append(counters.step)
-        history.training_loss.append(counters.loss_since_check / (counters.labels_since_check or 1))
+        history.training_loss.append(training_loss / (counters.labels_since_check or 1))
         history.validation_loss.append(loss)
         self.counters = _Counters(counters.step)
+        self.loss_since_check.zero_()
         return loss
 
     @torch.no_grad()
@@ -248,7 +254,7 @@ class Trainer:
 
     def _diverged(self) -> EhrkitError:
         return EhrkitError(
-            f"Training diverged at step {self.counters.step + 1}: the loss or its gradient is not "
+            f"Training diverged by step {self.counters.step + 1}: the loss or its gradient is not "
             f"a finite number. Try -o learning_rate={self.schedule.learning_rate / 10:g}."
         )
 
@@ -256,31 +262,29 @@ class Trainer:
         """A hash of the settings, labels, weights and parameters. Take it before any step."""
         arrays: list[Any] = [*self.train[1:], *self.validation[1:], self._costs]
         arrays += [parameter.detach().cpu().numpy() for parameter in self.network.parameters()]
-        checksums = [zlib.crc32(array.tobytes()) for array in arrays]
-        return digest(asdict(self.schedule), self.seed, self.mixed_precision, checksums)
+        checksums = [zlib.crc32(np.ascontiguousarray(array)) for array in arrays]
+        return digest(asdict(self.schedule), self.seed, self.float16, self.bfloat16, checksums)
 
-    def save(self, checkpoint: Checkpoint) -> None:
-        tensors = {
+    def _state(self) -> dict[str, dict[str, Tensor]]:
+        return {
             "weights": self.network.state_dict(),
             "average": self.average.state_dict() if self.average else {},
-            "best": self.best_weights,
             "adam": self.optimiser.state,
+            "loss": {"since_check": self.loss_since_check},
         }
+
+    def save(self, checkpoint: Checkpoint) -> None:
         facts = {"counters": asdict(self.counters), "history": asdict(self.history)}
+        tensors = self._state() | {"best": self.best_weights}
         checkpoint.save(tensors, facts | {"scaler": self.scaler.state_dict()})
 
     def restore(self, checkpoint: Checkpoint) -> bool:
-        if (saved := checkpoint.load()) is None:
+        if (facts := checkpoint.facts()) is None:
             return False
-        tensors, facts = saved
-        self.network.load_state_dict(tensors["weights"])
-        if self.average:
-            self.average.load_state_dict(tensors["average"])
-        self.best_weights = tensors.get("best", {})
-        for name, tensor in self.optimiser.state.items():
-            tensor.copy_(tensors["adam"][name])
         self.scaler.load_state_dict(facts["scaler"])
         self.counters, self.history = _Counters(**facts["counters"]), History(**facts["history"])
+        self.best_weights = copy_of(self.network.state_dict()) if self.history.best_step else {}
+        checkpoint.read_into(self._state() | {"best": self.best_weights})
         return True
 
 

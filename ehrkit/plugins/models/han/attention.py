@@ -3,11 +3,21 @@
 import numpy as np
 import polars as pl
 
-from ehrkit import MIN_PATIENTS, Bars, Examples, NoteFeatures, Section, Table, map_batches
+from ehrkit import (
+    MIN_PATIENTS,
+    Bars,
+    Examples,
+    NoteFeatures,
+    Section,
+    Table,
+    current_resources,
+    map_batches,
+)
 from ehrkit.plugins.models.han.network import HierarchicalNetwork
 from ehrkit.text import Corpus, offsets_of
 
 _MOST_TOKENS_ANALYSED = 3_000_000
+_MEMORY_PER_TOKEN = 2_000
 _WORDS_SHOWN = 15
 _FIFTHS = ["First", "Second", "Third", "Fourth", "Last"]
 
@@ -44,7 +54,8 @@ def attention_sections(
 ) -> list[Section]:
     order = np.random.default_rng(0).permutation(len(test))
     earlier = offsets_of(features.transform(test).tokens_per_example[order])[:-1]
-    sample = test.take(order[earlier < _MOST_TOKENS_ANALYSED])
+    affordable = (current_resources().memory or np.inf) / _MEMORY_PER_TOKEN
+    sample = test.take(order[earlier < min(_MOST_TOKENS_ANALYSED, affordable)])
     tokens = attention_by_token(network, features, sample)
     tokens = tokens.with_columns(patient=sample.table["patient"].gather(tokens["row"]))
     shown = features.vocabulary.words.filter(features.vocabulary.reportable)

@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ehrkit import FitContext, NetworkModel, Section
+from ehrkit import FitContext, NetworkModel, Range, SearchSpace, Section
 from ehrkit.learners import Method, references
 from ehrkit.plugins.models.han.options import (
     Han2Options,
@@ -27,6 +27,12 @@ _FEWEST_STEPS_BETWEEN_CHECKS = 20
 class HierarchicalModel(NetworkModel):
     reads = "notes"
     options: HierarchyOptions
+    search_space: ClassVar[SearchSpace] = {
+        "learning_rate": Range(3e-4, 3e-3, log=True),
+        "batch_size": [16, 32, 64],
+        "dropout": Range(0.0, 0.5),
+        "tune_vectors": [True, False],
+    }
     levels: ClassVar[int]
     title: ClassVar[str]
 
@@ -81,6 +87,10 @@ class HierarchicalModel(NetworkModel):
 
 class _Attentive(HierarchicalModel):
     options: Han2Options
+    search_space: ClassVar[SearchSpace] = {
+        **HierarchicalModel.search_space,
+        "hidden_size": [50, 100, 200],
+    }
     title = "a hierarchical attention network"
 
     def make_encoders(self) -> list[Encoder]:

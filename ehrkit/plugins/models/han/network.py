@@ -1,6 +1,5 @@
 """One hierarchy, from words to sentences to groups of notes to the patient, for either encoder."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ehrkit import Network, Notes, Targets, current_resources
-from ehrkit.nn import AttentionEncoder, ConvolutionEncoder
+from ehrkit import Network, Notes, Targets
+from ehrkit.nn import AttentionEncoder, ConvolutionEncoder, affordable, as_tensors
 from ehrkit.text import Ragged, offsets_of, slices_within
 
 Encoder = AttentionEncoder | ConvolutionEncoder
@@ -19,12 +18,11 @@ _BYTES_PER_TOKEN = 25_000
 
 
 def token_budget(device: torch.device) -> int:
-    """How many tokens to hold at once: as many as help speed, within half of the memory."""
-    if device.type == "cuda":
-        best, memory = 400_000, torch.cuda.get_device_properties(device).total_memory
-    else:
-        best, memory = 40_000, current_resources().memory or sys.maxsize
-    return min(best, max(memory // 2 // _BYTES_PER_TOKEN, 1000))
+    """As many tokens at once as help speed, within half of a GPU's memory."""
+    if device.type != "cuda":
+        return 40_000
+    memory = torch.cuda.get_device_properties(device).total_memory
+    return min(400_000, memory // 2 // _BYTES_PER_TOKEN)
 
 
 def attention_encoders(dimensions: int, levels: int, hidden_size: int = 200) -> list[Encoder]:
@@ -74,13 +72,14 @@ class HierarchicalNetwork(Network):
         encoders: Sequence[Encoder],
         targets: Targets,
         dropout: float = 0.2,
-        token_budget: int = sys.maxsize,
+        token_budget: int = 2**40,
     ) -> None:
         super().__init__(encoders[-1].size, targets)
         self.embedding = nn.Embedding(words, dimensions, sparse=True)
         self.encoders: Any = nn.ModuleList(encoders)
         self.dropout = dropout
         self.token_budget = token_budget
+        self.bytes_per_cost = max(encoder.bytes_per_position for encoder in encoders)
 
     @torch.no_grad()
     def start_from(self, vectors: np.ndarray) -> None:
@@ -94,12 +93,18 @@ class HierarchicalNetwork(Network):
         rows = np.random.default_rng(0).permutation(np.flatnonzero(sizes))[:128]
         batch = self.collate(train.take(np.sort(rows[next(slices_within(sizes[rows], 200_000))])))
         first, *upper = self.encoders
-        vectors = first.centre(*self._look_up(batch.distinct))[self._tensor(batch.sentences)]
+        vectors = first.centre_on(self._sentence_vectors(batch.distinct))
+        vectors = vectors[self._tensor(batch.sentences)]
         for encoder, lengths in zip(upper, batch.lengths, strict=True):
             vectors = encoder.centre(vectors, lengths)
 
     def costs(self, inputs: Notes) -> np.ndarray:
-        return inputs.tokens_per_example
+        return inputs.tokens_per_example + self.least_costs(inputs)
+
+    def least_costs(self, inputs: Notes) -> np.ndarray:
+        """Words can be encoded in parts, but an example's sentences and groups are held whole."""
+        sentences = np.diff(offsets_of(inputs.sentences_per_group)[inputs.example_offsets])
+        return sentences + inputs.groups_per_example
 
     def collate(self, inputs: Notes) -> Batch:
         groups = inputs.groups_per_example
@@ -127,7 +132,8 @@ class HierarchicalNetwork(Network):
         if not batch.has_text.any():
             return [np.zeros(0, np.float32) for _ in self.encoders]
         first, *upper = self.encoders
-        vectors, weights = first.attend(*self._look_up(batch.distinct))
+        parts = (first.attend(*self._look_up(part)) for part in self._parts(batch.distinct))
+        vectors, weights = map(torch.cat, zip(*parts, strict=True))
         distinct = Ragged(weights.cpu().numpy(), batch.distinct.offsets)
         levels = [distinct.take(batch.sentences).values]
         vectors = vectors[self._tensor(batch.sentences)]
@@ -137,14 +143,14 @@ class HierarchicalNetwork(Network):
         return levels
 
     def _sentence_vectors(self, sentences: Ragged) -> Tensor:
-        if len(sentences.values) <= self.token_budget:
+        if len(parts := self._parts(sentences)) == 1:
             return self._encode_words(sentences)
         # Gradient checkpointing: one example exceeds the budget, so its parts are computed twice.
-        parts = (
-            sentences.take(np.arange(part.start, part.stop))
-            for part in slices_within(sentences.lengths, self.token_budget)
-        )
         return torch.cat([self._encode_checkpointed(part) for part in parts])
+
+    def _parts(self, sentences: Ragged) -> list[Ragged]:
+        runs = slices_within(sentences.lengths, int(affordable(self, self.token_budget)))
+        return [sentences.take(np.arange(run.start, run.stop)) for run in runs]
 
     def _encode_words(self, sentences: Ragged) -> Tensor:
         return self.encoders[0](*self._look_up(sentences))
@@ -171,4 +177,4 @@ class HierarchicalNetwork(Network):
         return vectors * draws.ge_(self.dropout).div_(1 - self.dropout)
 
     def _tensor(self, indices: np.ndarray) -> Tensor:
-        return torch.from_numpy(indices).to(self.device, torch.int64)
+        return as_tensors(indices, self.device)

@@ -10,9 +10,10 @@ class HierarchyOptions(TrainingOptions, NoteOptions):
     learning_rate_decay: float = 0.99
     max_gradient_norm: float | None = 5.0
     averaging: float = 0.95
+    sparse_updates: bool = True
     check_every: int | None = None
     """Steps between checks of the validation loss: by default a quarter epoch, and at least 20."""
-    patience: int = 6
+    patience: int = 4
     """Stop after this many spans of check_every without a lower validation loss."""
     dropout: float = Field(0.2, ge=0, lt=1)
     """The share of each pooled vector that is dropped in training."""
@@ -20,7 +21,7 @@ class HierarchyOptions(TrainingOptions, NoteOptions):
     """Let training move the word vectors."""
     step_tokens: int | None = Field(None, ge=64)
     """The most tokens held in memory at once; it does not change what is learned. By default
-    it follows the device and --memory."""
+    it follows the device. --memory may lower it."""
 
 
 class ThreeLevelOptions(HierarchyOptions):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from ehrkit import Modalities, NetworkModel, TrainingOptions
+from ehrkit import Modalities, NetworkModel, SearchSpace, TrainingOptions
 from ehrkit.features import PAPER_MODALITIES, VisitOptions
 from ehrkit.learners import Method, references
 
@@ -41,6 +41,7 @@ class HCETOptions(TrainingOptions, VisitOptions):
 
     batch_size: int = 50
     weight_decay: float = 1e-4
+    sparse_updates: bool = True
     epochs: int | None = None
     """The most passes over the training examples. By default, 2,000 steps or 14 passes if more."""
     check_every: int | None = None
@@ -53,6 +54,11 @@ class HCET(NetworkModel):
     name = "hcet"
     title = "HCET"
     options: HCETOptions
+    search_space: ClassVar[SearchSpace] = {
+        **NetworkModel.search_space,
+        "embedding_size": [50, 100, 200],
+        "hidden_size": [64, 128, 256],
+    }
 
     def make_features(self) -> VisitFeatures:
         from ehrkit import VisitFeatures

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ehrkit import GRU, MultiHot, Network, Targets, Visits
-from ehrkit.nn import FastLinear
+from ehrkit.nn import FastLinear, as_tensors
 
 
 class HCETNetwork(Network):
@@ -28,6 +28,7 @@ class HCETNetwork(Network):
         """`feature_modality` gives each multi-hot feature's position in `modalities`."""
         super().__init__(hidden_size, targets)
         self.modalities = list(modalities)
+        self.bytes_per_cost = 4 * (12 * embedding_size + 10 * hidden_size)
         # The columns of W_D, W_C, W_M and W_X, as the rows of one table.
         self.codes = nn.Embedding(len(feature_modality), embedding_size, sparse=True)
         self.demographics = nn.Linear(2, embedding_size, bias=False)  # W_P
@@ -57,12 +58,12 @@ class HCETNetwork(Network):
     def _weighted_sum(self, visits: Visits) -> Tensor:
         weights = self.modality_weights()
         multi_hot = MultiHot(visits.features, visits.feature_offsets, self.device)
-        modality = torch.as_tensor(visits.feature_modality, device=self.device)[multi_hot.distinct]
+        modality = as_tensors(visits.feature_modality[multi_hot.ids], self.device)
         f = multi_hot @ (
             weights.index_select(0, modality)[:, None] * self.codes(multi_hot.distinct)
         )
         if "demographics" in self.modalities:
-            p = torch.as_tensor(visits.demographics, device=self.device)
+            p = as_tensors(visits.demographics, self.device)
             f = f + self.demographics(weights[self.modalities.index("demographics")] * p)
         return f
 
