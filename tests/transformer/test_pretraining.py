@@ -152,6 +152,13 @@ def test_it_serves_a_source_with_other_codes_for_the_same_things(encoder, tmp_pa
         )
 
 
+@pytest.mark.slow
+def test_the_time_step_suits_the_task_and_not_whole_records(store, encoder):
+    query = QUERY.replace(" AS cutoff", " AS cutoff, cutoff - INTERVAL 30 DAY AS start")
+    run = store.pretrain("custom", query=query, options=SMALL)
+    assert (run.model.features.step, encoder.model.features.step) == ("2d", "2w")
+
+
 def test_the_command_and_what_its_run_cannot_do(cli, clinic):
     made = cli.json("pretrain", "--for", "custom", "--query", QUERY, *FLAGS)
     assert made["pretraining"]["for_task"] == "custom"

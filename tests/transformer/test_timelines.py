@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from ehrkit import EhrkitError, Target, Targets, nn
-from ehrkit.core.features import timeline_arrays
+from ehrkit.core.features import timeline, timeline_arrays
 from ehrkit.core.networks import batches
 from ehrkit.features import TimelineFeatures
 from ehrkit.plugins.models.transformer import summaries
@@ -80,10 +80,14 @@ def test_an_example_gets_all_that_is_known_by_its_cutoff_and_nothing_else(featur
 
 @pytest.mark.parametrize("sharers", [2, 128])
 def test_reading_a_stay_once_changes_no_vector(features, network, sharers, monkeypatch):
-    monkeypatch.setattr(timeline_arrays, "_MOST_SHARERS", sharers)
     examples, events, notes = record(2)
+    alone = batches.embed(
+        network, features.transform(examples_of(examples, events, notes=notes)), 30
+    )
+    monkeypatch.setattr(timeline_arrays, "_MOST_SHARERS", sharers)
+    monkeypatch.setattr(timeline, "_BLOCK_ROWS", 150 * sharers)
     inputs = features.transform(examples_of(examples, events, notes=notes))
-    together, alone = batches.embed(network, inputs.shared()), batches.embed(network, inputs, 30)
+    together = batches.embed(network, inputs.shared())
     np.testing.assert_allclose(together, alone, atol=1e-5)
     assert inputs.shared().lengths.sum() < inputs.lengths.sum()
 

@@ -10,12 +10,14 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter
 
+from ehrkit.core.base.durations import spell_duration
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.contracts.registry import registry
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
-from ehrkit.core.features.timeline import TimelineFeatures
+from ehrkit.core.features.time_scale import days_of
+from ehrkit.core.features.timeline import TimelineFeatures, suited_step
 from ehrkit.core.models.redaction import redact
 from ehrkit.core.networks.model import NetworkModel
 from ehrkit.core.runs.saved import open_run
@@ -24,6 +26,7 @@ from ehrkit.core.targets import AnyTarget, Target, Targets
 log = logging.getLogger(__name__)
 
 _LOW_COVERAGE, _LEAST_COVERAGE = 0.8, 0.1
+_FAR_COARSER = 4
 
 
 def timeline_encoder(run: Path, train: Examples, remark: Callable[[str], object]) -> Any:
@@ -45,6 +48,12 @@ def timeline_encoder(run: Path, train: Examples, remark: Callable[[str], object]
         )
     if min(shares.values()) < _LOW_COVERAGE:
         remark(f"Of the training records, the encoder knows {told}. It ignores the rest.")
+    step, suited = model.features.step, suited_step(train)
+    if days_of(step) >= _FAR_COARSER * days_of(suited):
+        remark(
+            f"The encoder reads steps of {spell_duration(step)}, where {spell_duration(suited)} "
+            f"would suit these histories. Pre-train with --for TASK, or -o time_step={suited}."
+        )
     return model
 
 

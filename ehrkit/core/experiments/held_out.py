@@ -10,13 +10,13 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal
-from ehrkit.core.cohorts.build import CohortRequest, build_cohort
+from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.holding_out import attribute_key
 from ehrkit.core.cohorts.task import Exclusion
+from ehrkit.core.experiments.preparation import prepare
 from ehrkit.core.experiments.splits import TEST, TRAIN, make_splits
+from ehrkit.core.features.timeline import suited_step
 from ehrkit.core.runs.identity import _MOST_SHARERS, Identities, SeenPatients
-from ehrkit.core.store.connection import reading
-from ehrkit.core.store.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,15 @@ class HeldOut:
     attribute: str | None
     """That of `--test-on` or `--split-by`."""
     after: date | None
+    time_step: str | None
+    """What suits the task's training histories, which may be far shorter than whole records."""
 
     @classmethod
     def of(cls, store: Path, request: CohortRequest, seed: int) -> Self:
-        with scratch_folder(store) as scratch, reading(store) as db:
-            cohort, _ = build_cohort(db, request, scratch)
-            identities = Identities.of_candidates(db)
-        [split], selection = make_splits(cohort, seed, 1, None), request.selection
+        with prepare(store, request) as prepared:
+            cohort, selection = prepared.cohort, request.selection
+            [split] = make_splits(cohort, seed, 1, None)
+            step = suited_step(prepared.examples.take(split.parts == TRAIN))
         ids = pl.concat([cohort.table["patient_id"], cohort.censored["patient_id"]])
         parts = np.append(split.parts, split.censored_parts)
         attribute = (selection.test_on or selection.split_by or "").partition("=")[0].strip()
@@ -47,9 +49,10 @@ class HeldOut:
             cohort.source,
             held,
             tested,
-            identities,
+            prepared.identities,
             attribute or None,
             selection.test_after,
+            None if prepared.whole_record else step,
         )
 
     def exclusion(self, db: DuckDBPyConnection) -> Exclusion:

@@ -84,6 +84,9 @@ class _Work:
         self.model: Any = self.asked.models[0]
         self.cohort = self.prepared.cohort
         self.command = self._command()
+        options, goes_on = self.model.options, self.model.earlier_runs()
+        if self.held and not goes_on and getattr(options, "time_step", "") is None:
+            self.model.options = options.model_copy(update={"time_step": self.held.time_step})
         settings = self.asked.seed, current_resources().device, provenance.versions()
         self.key = digest(self.prepared.fingerprint, provenance.plugin_key(self.model), settings)
 

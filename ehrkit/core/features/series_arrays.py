@@ -60,6 +60,21 @@ class Series:
     def __len__(self) -> int:
         return len(self.head)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Series"]) -> Self:
+        """The examples of each part in turn."""
+        starts = offsets_of(np.array([len(part.days) for part in parts]))
+        moved = [
+            (part.head + n, part.first + n, part.count, np.where(part.tail < 0, -1, part.tail + n))
+            for part, n in zip(parts, starts, strict=False)
+        ]
+        return cls(
+            sparse.vstack([part.sums for part in parts], format="csr"),
+            np.concatenate([part.days for part in parts]),
+            np.concatenate([part.demographics for part in parts]),
+            *map(np.concatenate, zip(*moved, strict=True)),
+        )
+
     def shared(self) -> Self:
         """With one sequence for a patient's examples. The core does this for a causal network."""
         return replace(self, is_shared=True)

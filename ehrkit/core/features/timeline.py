@@ -1,7 +1,7 @@
 """The whole record, step by step: values, codes at every level, and the topics of notes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -15,15 +15,25 @@ from ehrkit.core.features.channels import DATED, Channel
 from ehrkit.core.features.modalities import _KINDS, Features
 from ehrkit.core.features.options import ALL_MODALITIES, CodeLevel, Modality
 from ehrkit.core.features.prominent_topics import ProminentTopics
+from ehrkit.core.features.series_arrays import Series
 from ehrkit.core.features.series_steps import cut_into_steps, usual_offset
 from ehrkit.core.features.time_scale import days_of, round_durations, sample_of, usual_span
 from ehrkit.core.features.timeline_arrays import Timelines
 from ehrkit.core.features.timeline_values import Measurements
 from ehrkit.core.features.topics_options import TopicOptions
 from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.text.ragged import slices_within
 
 _USUAL_STEPS = 16
 """The default step cuts a typical history into about this many."""
+_BLOCK_ROWS = 5_000_000
+
+
+def suited_step(train: Examples) -> str:
+    """The default time step for examples like these."""
+    sample, columns = sample_of(train), ["patient", "time", "known_at"]
+    records = pl.concat(sample.timeline(name).select(columns) for name in ("events", "notes"))
+    return round_durations([usual_span(records.collect(), sample) / _USUAL_STEPS])[0]
 
 
 class TimelineFeatures(Features):
@@ -76,10 +86,7 @@ class TimelineFeatures(Features):
                 f"No code, test or topic is found in {MIN_PATIENTS} training patients, so there "
                 "is no timeline to read. Use more patients, or a model such as lasso."
             )
-        sample = sample_of(train)
-        records = [rows.select(DATED[:-1]) for rows in self._records(sample).values()]
-        span = usual_span(pl.concat(records).collect(), sample)
-        self.step = self._wanted_step or round_durations([span / _USUAL_STEPS])[0]
+        self.step = self._wanted_step or suited_step(train)
         self.align(train)
         return self
 
@@ -92,8 +99,9 @@ class TimelineFeatures(Features):
         if isinstance(topics, ProminentTopics):
             vectors = topics.topics.shares(examples)
         width = self.tests + self.codes + len(vectors)
-        series = cut_into_steps(
-            examples, self._records(examples), width, self.step, self.offset, self.demographics
+        settings = width, self.step, self.offset, self.demographics
+        series = Series.joined(
+            [cut_into_steps(part, self._records(part), *settings) for part in _blocks(examples)]
         )
         return Timelines(series, self.tests, vectors, days_of(self.step), self.most_steps)
 
@@ -146,3 +154,11 @@ class TimelineFeatures(Features):
         if modality == "labs":
             return Measurements(self._most_tests)
         return super()._new_channel(modality)
+
+
+def _blocks(examples: Examples) -> Iterator[Examples]:
+    """So that memory follows the steps, and not the rows. Each cutoff rereads a step's rows."""
+    first, stop = np.add(examples.ranges("events"), examples.ranges("notes"))
+    new_rows = np.minimum(stop - first, np.abs(np.diff(stop, prepend=0)))
+    sizes = new_rows + (stop - first) // _USUAL_STEPS
+    return map(examples.take, [*slices_within(sizes, _BLOCK_ROWS)] or [slice(0)])

@@ -118,7 +118,9 @@ class Transformer(NetworkModel):
         earlier = None
         if run := self.options.encoder:
             earlier = features.timeline_encoder(run, train, context.remark)
-            self._settle(earlier.options, run)
+            self._settle(
+                earlier.options.model_copy(update={"time_step": earlier.features.step}), run
+            )
             self.features, self.is_pretrained = earlier.features, earlier.is_pretrained
             self.features.align(train)
         else:
@@ -130,7 +132,7 @@ class Transformer(NetworkModel):
 
     def _settle(self, earlier: TransformerOptions, run: Path) -> None:
         for name in sorted(OF_ENCODER & self.options.model_fields_set):
-            if getattr(self.options, name) != getattr(earlier, name):
+            if getattr(self.options, name) not in (None, getattr(earlier, name)):
                 raise EhrkitError(
                     f"The encoder {run} settles the option {name}, and was made with another "
                     "value. Leave that option out here, and give it to `ehrkit pretrain`."
@@ -175,7 +177,6 @@ class Transformer(NetworkModel):
             return sections
         settled = self.options.model_dump(include=OF_ENCODER - {"topics"})
         settled |= {"modalities": ", ".join(self.features.modalities)}
-        settled |= {"time_step": self.features.step}
         table = Table(columns=["Option", "Value"], rows=[[k, str(v)] for k, v in settled.items()])
         text = "The network started from an earlier run, which settled these options."
         return [Section(title="Encoder", text=text, blocks=[table]), *sections]
