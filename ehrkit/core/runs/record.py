@@ -87,6 +87,8 @@ class RunRecord(BaseModel):
     split_patients: dict[str, int]
     """Patients in `train`, `validation` and `test`, in the first split."""
     calibration: str
+    out_of_fold: bool = False
+    """Whether calibration and thresholds come from out-of-fold scores: see `Model.out_of_fold`."""
     remarks: list[str] = []
     """What the model had to say while it was fitted or applied."""
     training_seconds: float = 0
