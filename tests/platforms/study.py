@@ -1,4 +1,4 @@
-"""A study from files to a shared model, in a process that is as much like Windows as may be."""
+"""A study from files to predictions, in a process that is as much like Windows as may be."""
 
 import builtins
 import gzip
@@ -23,6 +23,10 @@ POSIX_ONLY = {
 SMALL = {
     "lasso": "tune=false topics.count=2",
     "han": "steps=2",
+    "hcet": "steps=2 topics.count=2",
+    "lightgbm": "tune=false",
+    "fusion": "",
+    "transformer": "steps=2",
 }
 
 
@@ -36,17 +40,15 @@ def command(*words):
     assert not left, (words, left)
 
 
-def study():
-    tables = clinic_tables(80)
-    files = write_tables(Path("files"), tables)
-    for file in files.glob("notes.csv"):
-        file.with_suffix(".csv.gz").write_bytes(gzip.compress(file.read_bytes()))
-        file.unlink()
+def study(models):
+    files = write_tables(Path("files"), clinic_tables(80))
+    (files / "notes.csv.gz").write_bytes(gzip.compress((files / "notes.csv").read_bytes()))
+    (files / "notes.csv").unlink()
     command("ingest", "table", files)
     command("ingest", "table", files, "--replace")
     command("sql", "SELECT '\u0141\u00f3d\u017a \u2265 5' AS place", "--format", "csv")
-    for model, options in SMALL.items():
-        settings = [word for option in options.split() for word in ("-o", option)]
+    for model in models:
+        settings = [word for option in SMALL[model].split() for word in ("-o", option)]
         command("run", model, "custom", "--query", QUERY, "--name", "A: \u03b2 <1>?", *settings)
         command("predict", "latest", "--out", "risks.csv")
     command("explain", "latest", ehrkit.open().sql("SELECT min(source_id) FROM patients").item())
@@ -82,7 +84,7 @@ if __name__ == "__main__":
     if sys.platform == "linux":
         without_posix()
         with windows_rules(Path.cwd()) as watch:
-            study()
+            study(sys.argv[1:])
         assert len(watch.longest) <= LONGEST_PATH, watch.longest
     else:
-        study()
+        study(sys.argv[1:])

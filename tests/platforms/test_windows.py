@@ -21,12 +21,16 @@ def rules(tmp_path, monkeypatch):
         yield
 
 
-def test_a_study_runs_whatever_the_default_encoding(tmp_path):
+@pytest.mark.parametrize(
+    "models",
+    ["lasso", pytest.param("han hcet lightgbm fusion transformer", marks=pytest.mark.slow)],
+)
+def test_a_study_keeps_to_windows_rules(tmp_path, models):
     # ASCII stands in for Windows-1252, and is stricter.
     locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     settings = os.environ | locale | {"PYTHONIOENCODING": "cp1252", "PYTHONPATH": str(ROOT)}
     settings.pop("EHRKIT_DB", None)
-    command = [sys.executable, "-m", "tests.platforms.study"]
+    command = [sys.executable, "-m", "tests.platforms.study", *models.split()]
     done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True)
     assert done.returncode == 0, done.stderr.decode(errors="replace")
     assert "place\nŁódź ≥ 5\n".encode() in done.stdout

@@ -1,0 +1,16 @@
+import zipfile
+from pathlib import Path
+
+from hatchling.builders.wheel import WheelBuilder
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_wheel_has_every_file_of_the_package(tmp_path):
+    """A pattern in .gitignore, such as `runs/`, would silently leave files out."""
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if name.startswith("ehrkit/")}
+    files = (file for file in (ROOT / "ehrkit").rglob("*") if file.is_file())
+    wanted = {file.relative_to(ROOT).as_posix() for file in files}
+    assert packed == {name for name in wanted if not name.endswith((".pyc", ".DS_Store"))}
