@@ -34,7 +34,11 @@ def predict(
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Score the store's eligible patients with a run's model."""
+    """Give each eligible patient's risk, by a run's model.
+
+    \b
+      ehrkit predict latest --out risks.csv
+    """
     store, destination = store_of(ctx), Destination.of(format, out, as_json)
     destination.emit(
         [store.load_run(run).predict(store, at=at, within=within, **selection_of(ctx))]
@@ -43,7 +47,11 @@ def predict(
 
 @app.command(cls=command_with(flags.subgroups, *_PATIENTS, flags.labelling, flags.workers))
 def evaluate(ctx: typer.Context, run: flags.RunArgument, as_json: flags.Json = False) -> None:
-    """Validate a run's model on another source."""
+    """Validate a run's model on another source.
+
+    \b
+      ehrkit evaluate latest --source south
+    """
     store = store_of(ctx)
     validation = store.load_run(run).evaluate(store, **selection_of(ctx))
     show_result(as_json, [validation.summary()], displays.runs_display([validation]))
@@ -90,7 +98,11 @@ def share(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the copy.")],
     as_json: flags.Json = False,
 ) -> None:
-    """Copy a run's model, without whatever fewer than 11 patients have."""
+    """Copy a run's model, so that it can go to another site.
+
+    \b
+      ehrkit share latest for-review
+    """
     from ehrkit.core.experiments.share_display import copy_display
 
     store = store_of(ctx)

@@ -16,7 +16,12 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.reports import displays
 
 app = typer.Typer()
-_AdapterName = Annotated[str, typer.Argument(metavar="ADAPTER", help="See `ehrkit plugins list`.")]
+_AdapterName = Annotated[
+    str,
+    typer.Argument(
+        metavar="ADAPTER", help="The format, such as table or fhir. See `ehrkit plugins list`."
+    ),
+]
 
 
 @app.command(cls=command_with())
@@ -27,7 +32,11 @@ def synth(
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
-    """Write synthetic patients as mimic, fhir or i2b2 files."""
+    """Write files of invented patients, to practise on.
+
+    \b
+      ehrkit synth table practice
+    """
     figures = ehrkit.synth(adapter, folder, patients, seed)
     heading = f"Wrote synthetic {adapter} files to {folder}. No real patient is in them."
     show_result(as_json, figures, displays.figures_display(heading, figures))
@@ -68,12 +77,17 @@ def ingest(
         str | None,
         typer.Option(
             metavar="KIND",
-            help="Whether periods of observation state `enrolment`, or merely span the `records`.",
+            help="`enrolment` if follow-up ends with a patient's period, else `records`.",
         ),
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Read health records into the store."""
+    """Load health records into the store.
+
+    \b
+      ehrkit ingest table ward.xlsx --mapping ward.yaml
+      ehrkit ingest omop cdm --source north
+    """
     summary = store_of(ctx).ingest(
         adapter,
         *flags.expanded(paths or []),

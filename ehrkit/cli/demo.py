@@ -25,7 +25,7 @@ def demo(
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
-    """Synthesise MIMIC files, ingest them, train HCET and report."""
+    """Invent patients, train a model and write a report."""
     store = store_of(ctx, folder / "ehrkit.duckdb")
     run = ehrkit.demo(folder, patients, seed, store)
     if store.path == (folder / "ehrkit.duckdb").absolute():

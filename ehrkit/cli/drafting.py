@@ -24,7 +24,11 @@ def draft(
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Draft a mapping from your files' headings, for `ingest table --mapping`."""
+    """Draft a file that says what a spreadsheet's columns hold.
+
+    \b
+      ehrkit draft table ward.xlsx --out ward.yaml
+    """
     if out and out.exists():
         raise EhrkitError(f"{out} exists, and is kept. Give another --out.")
     files = flags.expanded(paths)

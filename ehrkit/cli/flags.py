@@ -22,15 +22,18 @@ def _flag(help: str, metavar: str, *names: str) -> Any:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Seed = Annotated[int, typer.Option(metavar="S", help="Seed of all that is random.")]
+Seed = Annotated[int, typer.Option(metavar="S", help="The random seed.")]
 RunArgument = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run's folder, its id, or `latest`.")
+    str, typer.Argument(metavar="RUN", help="A run's --name, id or folder, or `latest`.")
 ]
 At = Annotated[str | None, _flag("Predict as of this time, not of the latest record.", "TIME")]
 Out = Annotated[Path | None, _flag("Write to a file.", "FILE")]
-RowFormat = Annotated[Format | None, typer.Option(help="By default table, or --out's.")]
+RowFormat = Annotated[
+    Format | None, typer.Option(help="By default a table, or as the name of --out says.")
+]
 ModelOptions = Annotated[
-    list[str] | None, _flag("A model option; repeatable.", "[MODEL.]KEY=VALUE", "--option", "-o")
+    list[str] | None,
+    _flag("Set an option of the model. May be repeated.", "[MODEL.]KEY=VALUE", "--option", "-o"),
 ]
 
 
@@ -41,7 +44,7 @@ def plugins(
 
 def store(
     db: Annotated[
-        Path | None, _flag("The store; else EHRKIT_DB, else ./ehrkit.duckdb.", "FILE")
+        Path | None, _flag("The store. By default EHRKIT_DB, or else ./ehrkit.duckdb.", "FILE")
     ] = None,
 ) -> None: ...
 
@@ -60,7 +63,7 @@ def device(
 
 
 def workers(
-    jobs: Annotated[int, _flag("Local worker processes.", "N")] = 1,
+    jobs: Annotated[int, _flag("How many models to fit at once.", "N")] = 1,
     scheduler: Annotated[str | None, _flag("A Dask scheduler to send work to.", "ADDRESS")] = None,
 ) -> None: ...
 
@@ -79,7 +82,7 @@ def source(
 
 def population(
     population: Annotated[
-        str | None, _flag("A query for the patient_ids to keep, or a condition on patients.", "SQL")
+        str | None, _flag("Keep only these patients, as in \"sex = 'F'\".", "SQL")
     ] = None,
 ) -> None: ...
 
@@ -87,7 +90,7 @@ def population(
 def labelling(
     hindsight: Annotated[
         bool | None,
-        typer.Option("--hindsight", help="Judge --population on whole records, the future too."),
+        typer.Option("--hindsight", help="Let --population see records after the cutoff."),
     ] = None,
     allow_gaps: Annotated[
         bool | None,
@@ -95,7 +98,7 @@ def labelling(
     ] = None,
     allow_unmatched: Annotated[
         bool | None,
-        typer.Option("--allow-unmatched", help="Go on although a list of yours matches nothing."),
+        typer.Option("--allow-unmatched", help="Go on although a code list matches nothing."),
     ] = None,
 ) -> None: ...
 
@@ -112,13 +115,13 @@ def short_histories(
 
 def held_out(
     test_after: Annotated[
-        str | None, _flag("Test on the patients whose first example is after this date.", "DATE")
+        str | None, _flag("Test on the patients who enter the study after this date.", "DATE")
     ] = None,
     test_on: Annotated[
         str | None, _flag("Test on these patients, as in hospital=B,C.", "ATTRIBUTE=VALUE,...")
     ] = None,
     split_by: Annotated[
-        str | None, _flag("Keep each value on one side of every split and fold.", "ATTRIBUTE")
+        str | None, _flag("Test on whole groups, such as hospitals, drawn at random.", "ATTRIBUTE")
     ] = None,
 ) -> None: ...
 

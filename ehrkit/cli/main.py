@@ -50,8 +50,10 @@ def start(
     """From raw health records to a prediction model you can trust.
 
     \b
-      ehrkit ingest mimic PATH
-      ehrkit run hcet depression --window 6m
+      ehrkit demo                      see it work, on invented patients
+      ehrkit ingest ADAPTER PATH       load your records
+      ehrkit cohort study.yaml         see who is in your study
+      ehrkit run lasso study.yaml      train, test and write a report
     """
     log_to_stderr()
 

@@ -12,7 +12,7 @@ from ehrkit.cli.output import show_result
 from ehrkit.core.reports import displays
 
 app = typer.Typer()
-_Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs' folders or ids.")]
+_Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs' names, ids or folders.")]
 
 
 @app.command(cls=command_with(flags.store))
@@ -31,7 +31,11 @@ def compare(
     ] = "",
     as_json: flags.Json = False,
 ) -> None:
-    """Test the differences between runs on the same patients."""
+    """Test whether one run is better than another.
+
+    \b
+      ehrkit compare Lasso Trees
+    """
     chosen = [store_of(ctx).load_run(name) for name in names]
     differences = ehrkit.compare(*chosen, metrics=metrics.replace(",", " ").split())
     display = displays.differences_display(differences, chosen)

@@ -29,7 +29,7 @@ def reproduce(
         str,
         typer.Argument(
             metavar="STUDY",
-            help="hcet, han, physionet2012 or physionet2019. Name it for its options.",
+            help="hcet, han, physionet2012 or physionet2019. Add --help for its options.",
         ),
     ],
     out: Annotated[
