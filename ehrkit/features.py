@@ -1,9 +1,9 @@
 """Featurisers: from examples to matrices and sequences.
 
 `VisitFeatures`, `SeriesFeatures` and `FlatFeatures` are ready to use. A flat matrix is made of
-column groups: `Indicators`, `Summaries`, `Totals`, `LatestValues`, `LookBacks`, `VisitCounts`,
-`Utilisation`, `RecentCodes`, `LabTrends`, or a `ColumnGroup` of your own, for which `Histories`
-summarises any number of cutoffs in one pass.
+column groups: `Indicators`, `Summaries`, `Totals`, `LatestValues`, `LookBacks`, `Trajectories`,
+`VisitCounts`, `Utilisation`, `RecentCodes`, `LabTrends`, or a `ColumnGroup` of your own, for which
+`Histories` summarises any number of cutoffs in one pass. `tree_groups` lists those of `lightgbm`.
 """
 
 from typing import TYPE_CHECKING
@@ -46,12 +46,14 @@ if TYPE_CHECKING:
     from ehrkit.core.features.series_arrays import Steps as Steps
     from ehrkit.core.features.summaries import Indicators as Indicators
     from ehrkit.core.features.summaries import Summaries as Summaries
+    from ehrkit.core.features.summaries import tree_groups as tree_groups
     from ehrkit.core.features.timeline import TimelineFeatures as TimelineFeatures
     from ehrkit.core.features.timeline_arrays import Timelines as Timelines
     from ehrkit.core.features.timeline_arrays import Tokens as Tokens
     from ehrkit.core.features.totals import Totals as Totals
     from ehrkit.core.features.totals import Utilisation as Utilisation
     from ehrkit.core.features.totals import VisitCounts as VisitCounts
+    from ehrkit.core.features.trajectories import Trajectories as Trajectories
     from ehrkit.core.features.values import LatestValues as LatestValues
     from ehrkit.core.features.visits import VisitFeatures as VisitFeatures
     from ehrkit.core.models.redaction import redact as redact

@@ -92,13 +92,18 @@ def time_to_cutoff(step: timedelta) -> pl.Expr:
     return steps.fill_null(0) * (step / timedelta(days=1))
 
 
-def blocks(examples: Examples, shares: np.ndarray | float = 0) -> Iterator[Examples]:
+def blocks(
+    examples: Examples, shares: np.ndarray | float = 0, most: int | None = None
+) -> Iterator[Examples]:
     """The examples in consecutive blocks; one empty block if there are none.
 
-    `shares` is how much of a block each example fills, where that is more than usual.
+    `shares` is how much of a block each example fills, where that is more than usual, and `most`
+    how many examples it may hold in place of `BLOCK`.
     """
     first, stop = np.add(examples.ranges("events"), examples.ranges("notes"))
     new_rows = np.minimum(stop - first, np.abs(np.diff(stop, prepend=0)))
-    sizes = np.maximum(new_rows, _BLOCK_ROWS * np.maximum(shares, 1 / BLOCK)).astype(np.int64)
+    sizes = np.maximum(new_rows, _BLOCK_ROWS * np.maximum(shares, 1 / (most or BLOCK))).astype(
+        np.int64
+    )
     for rows in [*slices_within(sizes, _BLOCK_ROWS)] or [slice(0)]:
         yield examples.take(rows)

@@ -1,6 +1,6 @@
 """Each example's whole window as one row of a sparse matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -34,7 +34,7 @@ class Flat:
 
 
 class FlatFeatures(Features):
-    """The columns of `groups`, less the rare ones."""
+    """The columns of `groups`, less the rare ones. See `FeatureMatrix` for `may_be_dense`."""
 
     _built: tuple[Examples, pl.DataFrame, Any] | None = None
     """The training matrix, which `fit` needs too, kept for the `transform` that mostly follows."""
@@ -44,12 +44,13 @@ class FlatFeatures(Features):
         *args: Any,
         groups: Sequence[ColumnGroup] = (),
         code_level: CodeLevel = "all",
+        may_be_dense: bool = False,
         **settings: Any,
     ) -> None:
         super().__init__(*args, code_level=code_level, **settings)
         # A new group goes last, so that the columns of saved runs keep their positions.
         groups = groups or (Indicators(), Totals(), LatestValues(), VisitCounts())
-        self._matrix = FeatureMatrix(self, groups)
+        self._matrix = FeatureMatrix(self, groups, may_be_dense)
 
     @property
     def input_kinds(self) -> list[str]:
@@ -91,6 +92,14 @@ class FlatFeatures(Features):
             if is_same and np.array_equal(examples.ids, train.ids):
                 return Flat(matrix)
         return Flat(self._matrix.transform(examples))
+
+    @property
+    def is_dense(self) -> bool:
+        return self._matrix.is_dense
+
+    def map(self, function: Callable[[Any], np.ndarray], examples: Examples) -> np.ndarray:
+        """As `FeatureMatrix.map`."""
+        return self._matrix.map(function, examples)
 
     def redact(self, train: Examples) -> np.ndarray:
         """It returns the former places of the columns that stay."""

@@ -66,10 +66,7 @@ class LabBins(Channel):
         self.worded.fit(train, context)
 
     def _learn(self, train: Examples, folder: Path) -> None:
-        self.standards.learn(train)
-        # Results have few digits, so counting distinct values gives exact quantiles cheaply.
-        rows = self.measurements(train)
-        counts = rows.group_by(*TEST, "value").len().collect(engine="streaming")
+        counts = self.standards.learn(train)
         count = pl.col("len").cast(pl.Int64)
         # Equal values stay together, in the bin of their middle rank.
         share = (count.cum_sum() - count / 2) / count.sum()

@@ -17,7 +17,13 @@ from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.scales import FARTHEST, STANDARDISED, learn_scales
 from ehrkit.core.features.standards import TEST
-from ehrkit.core.features.time_scale import days_of, round_durations, sample_of, usual_span
+from ehrkit.core.features.time_scale import (
+    by_length,
+    days_of,
+    round_durations,
+    sample_of,
+    usual_span,
+)
 from ehrkit.core.text.ragged import offsets_of, ranges
 
 _SPANS = (1 / 8, 1 / 2, 2)
@@ -32,16 +38,14 @@ class LookBacks(ColumnGroup):
 
     Also its last value in the shortest of them, and the time since it was last measured. Without
     `durations`, the windows follow the training examples, and a test that is seldom repeated gets
-    none. `for_trees` makes it a companion to `Summaries`: it leaves out those two columns, and
-    raises values from 0 up by 1, so that 0 always means absent.
+    none.
     """
 
     windows: pl.DataFrame | None = None
     """A row for each test and `duration`, shortest first, with the test's `mean` and `spread`."""
 
-    def __init__(self, durations: Sequence[str] | None = None, for_trees: bool = False) -> None:
-        self.durations = None if durations is None else sorted({*durations}, key=_length_and_name)
-        self.for_trees = for_trees
+    def __init__(self, durations: Sequence[str] | None = None) -> None:
+        self.durations = None if durations is None else by_length(durations)
 
     def fit(self, features: Features, train: Examples) -> None:
         self.windows = None
@@ -71,15 +75,12 @@ class LookBacks(ColumnGroup):
         found = replace(
             found, rows=found.rows.with_columns(**scales).with_columns(value=STANDARDISED)
         )
-        if not self.for_trees:
-            hours = np.log1p(24 * found.ages(found.latest()))
-            yield self._columns(tests, found, hours, "time since last", "log(1 + hours)")
+        hours = np.log1p(24 * found.ages(found.latest()))
+        yield self._columns(tests, found, hours, "time since last", "log(1 + hours)")
         for duration in windows["duration"].unique(maintain_order=True):
             own = tests.join(windows.filter(duration=duration), on=TEST, how="semi")["feature"]
             recent = within(found.where(pl.col("feature").is_in(own.implode())), duration)
             for name, (values, unit) in _summaries(recent, days_of(duration)).items():
-                if name == "last" and self.for_trees:
-                    continue
                 title = f"{name} in {spell_duration(duration)}"
                 part = self._columns(tests, recent, values, title, unit)
                 kept = tests.filter(duration=duration)["feature"] if name == "last" else own.sort()
@@ -91,7 +92,6 @@ class LookBacks(ColumnGroup):
         standard = pl.format(f"(value - {{}}) / {{}}, within ±{FARTHEST}", "mean", "spread")
         units = pl.format(unit, standard) if "{}" in unit else pl.lit(unit)
         labels = tests.select("description", name=spell_test(), unit=units + "; 0 without a value")
-        values = values + (values >= 0) if self.for_trees else values
         return Columns(labels, found.matrix(values, len(tests))).suffixed(title)
 
     def redact(self, features: Features, train: Examples) -> None:
@@ -104,10 +104,6 @@ class LookBacks(ColumnGroup):
     def load(self, folder: Path) -> None:
         file = folder / _FILE
         self.windows = pl.read_parquet(file, glob=False) if file.exists() else None
-
-
-def _length_and_name(duration: str) -> tuple[float, str]:
-    return days_of(duration), duration
 
 
 def _repeated(tests: pl.DataFrame, durations: list[str], found: Histories) -> list[pl.DataFrame]:

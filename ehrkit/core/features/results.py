@@ -17,6 +17,7 @@ from ehrkit.core.models.model import FitContext
 
 _BOUNDS = {"<": "below a bound", ">": "above a bound"}
 _KEY = [*CODE, "result"]
+_HAS_WORDS = pl.col("result").is_not_null() | pl.col("comparator").is_not_null()
 
 
 class LabResults(Channel):
@@ -33,8 +34,7 @@ class LabResults(Channel):
 
     def _learn(self, train: Examples, folder: Path) -> None:
         self.results = (
-            _results(self.standards.measurements(train))
-            .drop_nulls("result")
+            self._worded(train)
             .select(*_KEY, "patient")
             .unique()
             .group_by(_KEY)
@@ -53,8 +53,7 @@ class LabResults(Channel):
         return self.results.select(name.alias("name"), "description")
 
     def featured(self, examples: Examples) -> pl.LazyFrame:
-        rows = _results(self.standards.measurements(examples))
-        return self._numbered(rows.drop_nulls("result")).select(DATED)
+        return self._numbered(self._worded(examples)).select(DATED)
 
     def latest(self, examples: Examples) -> sparse.csr_array:
         """(examples, features): 1 where a code's latest measurement had this result."""
@@ -79,6 +78,10 @@ class LabResults(Channel):
     def load(self, folder: Path) -> None:
         if (folder / "results.parquet").exists():
             self.results = pl.read_parquet(folder / "results.parquet", glob=False)
+
+    def _worded(self, examples: Examples) -> pl.LazyFrame:
+        rows = self.standards.measurements(examples).filter(_HAS_WORDS)
+        return _results(rows).drop_nulls("result")
 
     def _numbered(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.join(self.results.lazy().with_row_index("feature"), on=_KEY, how="left")

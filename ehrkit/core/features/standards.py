@@ -7,7 +7,13 @@ import polars as pl
 
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
-from ehrkit.core.features.dictionary import CODE, WRITTEN_TEST, of_kind, used_codes
+from ehrkit.core.features.dictionary import (
+    CODE,
+    WRITTEN_TEST,
+    spellings,
+    used_codes,
+    written_measurements,
+)
 from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes
 from ehrkit.core.vocabulary.measurements import PLACEHOLDERS, Measure, is_doubted, measure_of
 from ehrkit.core.vocabulary.units import conversion
@@ -22,6 +28,7 @@ _SCHEMA = pl.Schema(
     | dict.fromkeys(_STANDARD, pl.String())
     | dict.fromkeys(("scale", "shift", "lowest", "highest"), pl.Float64())
 )
+_IS_POSSIBLE = pl.col("converted").is_between(pl.col("lowest"), pl.col("highest")).fill_null(True)
 
 
 class Standards:
@@ -34,9 +41,10 @@ class Standards:
     """Per test as written: its standard test, the conversion, and the limits of what can be."""
     _complete: tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame] | None = None
 
-    def learn(self, train: Examples) -> None:
-        rows = _written(train)
-        counts = rows.group_by(WRITTEN_TEST).len().collect(engine="streaming")
+    def learn(self, train: Examples) -> pl.DataFrame:
+        """It returns each standard test and `value`, with the `len` of its training rows."""
+        values = _counted_values(train)
+        counts = values.group_by(WRITTEN_TEST).agg(pl.sum("len"))
         tests = used_codes(train, "measurement").join(counts, on=WRITTEN_TEST)
         # The commonest unit of a code comes first, and its others convert to that.
         tests = tests.sort(~pl.col("has_number"), -pl.col("len").cast(pl.Int64), *TEST)
@@ -44,19 +52,24 @@ class Standards:
         faint = pl.Series([one and one.analyte.faint for one in measures], dtype=pl.Float64)
         limited = _rules(tests, measures).with_columns(faint=faint).drop_nulls("lowest")
         limited = limited.with_columns(lowest="faint")
-        outside = rows.join(limited.lazy(), on=WRITTEN_TEST).remove(_is_possible())
+        outside = _converted(values.lazy().join(_marked(limited).lazy(), on=WRITTEN_TEST)).remove(
+            _IS_POSSIBLE
+        )
         is_placeholder = pl.col("value").is_in([float(value) for value in PLACEHOLDERS])
         found = outside.group_by(WRITTEN_TEST).agg(
-            odd=(~is_placeholder).sum(), placeholders=is_placeholder.sum()
+            odd=pl.col("len").filter(~is_placeholder).sum(),
+            placeholders=pl.col("len").filter(is_placeholder).sum(),
         )
         tests = tests.join(
-            found.collect(engine="streaming"), on=WRITTEN_TEST, how="left", maintain_order="left"
+            found.collect(), on=WRITTEN_TEST, how="left", maintain_order="left"
         ).with_columns(values=pl.col("len") - pl.col("placeholders"))
         measures = [
-            None if measure and odd and is_doubted(measure, values, odd) else measure
-            for measure, values, odd in zip(measures, *tests["values", "odd"], strict=True)
+            None if measure and odd and is_doubted(measure, count, odd) else measure
+            for measure, count, odd in zip(measures, *tests["values", "odd"], strict=True)
         ]
         self.rules = _rules(tests, measures)
+        rows = _standardised(values.lazy().join(_marked(self.rules).lazy(), on=WRITTEN_TEST))
+        return rows.group_by(*TEST, "value").agg(pl.sum("len")).collect()
 
     def measurements(
         self,
@@ -75,9 +88,7 @@ class Standards:
             rules = rules.join(
                 tests, left_on=on, right_on=[_STANDARD[name] for name in on], how=how
             )
-        rows = _written(examples).join(rules.lazy(), on=WRITTEN_TEST).filter(_is_possible())
-        rows = rows.with_columns(value=_converted()).drop(WRITTEN_TEST).rename(_STANDARD)
-        return rows.drop("scale", "shift", "lowest", "highest")
+        return _standardised(written_measurements(examples, _marked(rules))).drop("spelling")
 
     def descriptions(self, train: Examples) -> pl.DataFrame:
         """`system`, `code` and `description`: an analyte's name, or else the source's."""
@@ -123,7 +134,13 @@ def as_written(tests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _written(examples: Examples) -> pl.LazyFrame:
-    return of_kind(examples.timeline("events"), "measurement")
+    return written_measurements(examples, used_codes(examples, "measurement").select(WRITTEN_TEST))
+
+
+def _counted_values(examples: Examples) -> pl.DataFrame:
+    """Each `WRITTEN_TEST` and `value`, with its `len`. Results have few digits, so repeat."""
+    counts = _written(examples).group_by("spelling", "value").len().collect(engine="streaming")
+    return counts.cast({"len": pl.Int64}).join(spellings(examples).table, on="spelling")
 
 
 def _measures(tests: pl.DataFrame) -> list[Measure | None]:
@@ -167,14 +184,23 @@ def _rule(test: tuple, measure: Measure | None, siblings: list[tuple]) -> tuple:
     return system, code, unit, 1, 0, None, None
 
 
-def _converted() -> pl.Expr:
+def _marked(rules: pl.DataFrame) -> pl.DataFrame:
+    is_oxygen = (pl.col("to_code") == INSPIRED_OXYGEN) & pl.col("lowest").is_not_null()
+    return rules.with_columns(may_be_share=is_oxygen)
+
+
+def _converted(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """With the column `converted`, for rows that are joined to their `_marked` rules."""
     value, scale, shift = pl.col("value"), pl.col("scale"), pl.col("shift")
-    is_share = (pl.col("to_code") == INSPIRED_OXYGEN) & (value <= 1)
-    scale = pl.when(is_share & pl.col("lowest").is_not_null()).then(100).otherwise(scale)
+    scale = pl.when(pl.col("may_be_share") & (value <= 1)).then(100).otherwise(scale)
     # Rounded, so that 98.6 degrees Fahrenheit is the 37 that another row says.
-    exact = value * scale + shift
-    return pl.when((scale == 1) & (shift == 0)).then(value).otherwise(exact.round(9))
+    exact = (value * scale + shift).round(9)
+    return rows.with_columns(
+        converted=pl.when((scale == 1) & (shift == 0)).then(value).otherwise(exact)
+    )
 
 
-def _is_possible() -> pl.Expr:
-    return _converted().is_between(pl.col("lowest"), pl.col("highest")).fill_null(True)
+def _standardised(rows: pl.LazyFrame) -> pl.LazyFrame:
+    rows = _converted(rows).filter(_IS_POSSIBLE).with_columns(value="converted")
+    working = "converted", "may_be_share", "scale", "shift", "lowest", "highest"
+    return rows.drop(*WRITTEN_TEST, *working).rename(_STANDARD)

@@ -1,6 +1,6 @@
 """Column groups for the whole window: whether a feature occurs, or how often and how lately."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,7 +16,10 @@ from ehrkit.core.features.labs import LabBins, spell_test
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
 from ehrkit.core.features.prominent_topics import ProminentTopics
+from ehrkit.core.features.standards import TEST
 from ehrkit.core.features.time_scale import sample_of, usual_step
+from ehrkit.core.features.totals import Totals, VisitCounts
+from ehrkit.core.features.trajectories import Trajectories
 
 _STEP_FILE = "recency_step.txt"
 
@@ -45,12 +48,13 @@ class Summaries(ColumnGroup):
     Zero always means absent: recency is 1 / (1 + days), and results from 0 up are raised by 1.
     Both keep the order of values, which is all that a tree looks at. The days count in whole
     time steps or, if `adaptive`, in the shorter ones that the training histories may call for.
+    The numbers of the tests that `besides` follows are left to it.
     """
 
     step: str | None = None
 
-    def __init__(self, adaptive: bool = False) -> None:
-        self.adaptive = adaptive
+    def __init__(self, adaptive: bool = False, besides: Trajectories | None = None) -> None:
+        self.adaptive, self.besides = adaptive, besides
 
     def fit(self, features: Features, train: Examples) -> None:
         self.step = None
@@ -75,7 +79,11 @@ class Summaries(ColumnGroup):
         fine = parse_duration(self.step) if self.step else step
         for channel in features.channels.values():
             if isinstance(channel, LabBins):
-                yield from _lab_summaries(channel, examples, fine)
+                followed = self.besides.tests if self.besides else None
+                yield from _lab_summaries(channel, followed, examples, fine)
+                if len(labels := channel.worded.labels):
+                    yield from _frequencies(labels, channel.worded.histories(examples), fine)
+                    yield Columns(labels, channel.worded.latest(examples)).suffixed("latest")
             elif isinstance(channel, ProminentTopics):
                 steps = channel.occurrences(examples, step).group_by("row", "feature")
                 counted = steps.agg(pl.col("step").max(), count=pl.len())
@@ -108,11 +116,24 @@ def _count_and_recency(
         yield _columns(labels, counted.with_columns(value=value), examples).suffixed(name)
 
 
-def _lab_summaries(labs: LabBins, examples: Examples, step: timedelta) -> Iterator[Columns]:
-    labels = labs.tests.select("description", name=spell_test())
-    found = labs.histories_of(labs.tests, examples)
+def _lab_summaries(
+    labs: LabBins, followed: pl.DataFrame | None, examples: Examples, step: timedelta
+) -> Iterator[Columns]:
+    tests, is_wanted = labs.tests, pl.col("value").is_not_null()
+    if followed is not None:
+        # A followed test that may lack its number is still counted and timed here.
+        numeric = followed.filter("always_numeric")
+        tests = tests.join(numeric, on=TEST, how="anti", maintain_order="left")
+        tests = tests.drop("feature").with_row_index("feature")
+        if tests.is_empty():
+            return
+        is_wanted &= pl.col("feature").is_in(
+            tests.join(followed, TEST, "anti")["feature"].implode()
+        )
+    labels = tests.select("description", name=spell_test())
+    found = labs.histories_of(tests, examples)
     yield from _frequencies(labels, found, step)
-    found = found.where(pl.col("value").is_not_null())
+    found = found.where(is_wanted)
     values = found.column("value")
     [latest] = found.nth([pl.col("time")], lambda n: [n - 1])
     places = found.nth([pl.col("value")], lambda n: [0 * n, (n - 1) // 2, n // 2, n - 1])
@@ -125,6 +146,10 @@ def _lab_summaries(labs: LabBins, examples: Examples, step: timedelta) -> Iterat
     }
     for name, summary in summaries.items():
         yield Columns(labels, found.matrix(summary + (summary >= 0), len(labels))).suffixed(name)
-    if len(labels := labs.worded.labels):
-        yield from _frequencies(labels, labs.worded.histories(examples), step)
-        yield Columns(labels, labs.worded.latest(examples)).suffixed("latest")
+
+
+def tree_groups(durations: Sequence[str] | None = None) -> tuple[ColumnGroup, ...]:
+    """The columns of `lightgbm`, with these look-backs or else the default ones."""
+    trajectories = Trajectories(durations)
+    whole = Summaries(adaptive=True, besides=trajectories)
+    return whole, Totals(), VisitCounts(), trajectories

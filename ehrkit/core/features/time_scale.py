@@ -1,6 +1,6 @@
 """A cohort's time scale, from which steps and look-backs take their defaults."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,10 @@ def sample_of(train: Examples) -> Examples:
 
 def days_of(duration: str) -> float:
     return parse_duration(duration).total_seconds() / 86_400
+
+
+def by_length(durations: Iterable[str]) -> list[str]:
+    return sorted({*durations}, key=lambda duration: (days_of(duration), duration))
 
 
 def usual_span(records: pl.DataFrame, train: Examples) -> float:

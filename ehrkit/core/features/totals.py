@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.dictionary import spellings
 from ehrkit.core.features.histories import TIME, Histories
 from ehrkit.core.features.matrix import ColumnGroup, Columns
 from ehrkit.core.features.modalities import Features
@@ -65,33 +66,35 @@ class Utilisation(ColumnGroup):
 
 
 def _counts(features: Features, examples: Examples) -> list[pl.Series]:
-    counts = {}
-    for table, rows in features.records(examples).items():
-        kinds = [kind for kind in features.kinds if (kind == "note") == (table == "notes")]
-        is_kind = {kind: pl.col("kind") == kind for kind in kinds}
-        found = rows.select("position", **is_kind).collect()
-        bounds = found["position"].to_numpy().searchsorted(examples.ranges(table))
-        for kind in kinds:
-            first, stop = offsets_of(found[kind].to_numpy())[bounds]
-            counts[kind] = pl.Series(f"number of {kind} records", stop - first)
-    return [counts[kind] for kind in features.kinds]
+    found = spellings(examples)
+    spelling, bounds = found.seen_by(examples)
+    counts = []
+    for kind in features.kinds:
+        if kind == "note":
+            first, stop = examples.ranges("notes")
+        else:
+            is_kind = (found.table["kind"] == kind).fill_null(False).to_numpy()
+            first, stop = offsets_of(is_kind[spelling])[bounds]
+        counts.append(pl.Series(f"number of {kind} records", stop - first))
+    return counts
 
 
 def _visits(examples: Examples) -> pl.DataFrame:
-    kind, start, people = pl.col("kind"), pl.col("start_time"), examples.table.lazy()
-    days = {
-        "days in the latest visit": pl.coalesce("end_time", "cutoff") - start,
-        "days between the latest two visits": start.diff(),
-    }
-    visits = (
-        examples.visits()
-        .join(people.select("row", "cutoff"), on="row")
-        .sort("row", "start_time", "end_time")
-        .group_by("row")
-        .agg(
-            *((kind == each).sum().alias(f"number of {each} visits") for each in _VISIT_KINDS),
-            **{name: span.last().dt.total_seconds() / 86_400 for name, span in days.items()},
+    row, start = pl.col("row"), pl.col("start_time")
+    visits = examples.visits().sort("row", "start_time", "end_time").collect()
+    counts = {
+        f"number of {kind} visits": np.bincount(
+            visits.filter(kind=kind)["row"].to_numpy(), minlength=len(examples)
         )
-    )
-    listed = people.select("row").join(visits, on="row", how="left", maintain_order="left")
-    return listed.drop("row").collect()
+        for kind in _VISIT_KINDS
+    }
+    cutoff = pl.lit(examples.table["cutoff"]).gather(row)
+    days = {
+        "days in the latest visit": pl.coalesce("end_time", cutoff) - start,
+        "days between the latest two visits": pl.when(row == row.shift()).then(start.diff()),
+    }
+    latest = visits.select(
+        row, **{name: span.dt.total_seconds() / 86_400 for name, span in days.items()}
+    ).filter(row.ne_missing(row.shift(-1)))
+    listed = examples.table.select(row, **counts)
+    return listed.join(latest, on="row", how="left", maintain_order="left").drop("row")

@@ -12,7 +12,7 @@ _DEFAULT_LEFT, _ZERO_IS_MISSING = 2, 4
 
 def redacted_text(text: str, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> str:
     """The pruned trees alone: the text also lists each column's least and greatest value."""
-    trees, values, gains, decisions = _read(text)
+    trees, values, gains, decisions = read_trees(text)
     trees, former = trees.redacted(kept, matrix, patients)
     header = {
         "version": ["v4"],
@@ -50,7 +50,7 @@ def _lines(fields: dict[str, Any]) -> str:
     return "\n".join(f"{name}={' '.join(map(str, values))}" for name, values in fields.items())
 
 
-def _read(text: str) -> tuple[Trees, np.ndarray, np.ndarray, np.ndarray]:
+def read_trees(text: str) -> tuple[Trees, np.ndarray, np.ndarray, np.ndarray]:
     """The trees, and each node's value, gain and decision type. Leaves come after the splits."""
     roots, tables = [0], []
     names = "left_child", "right_child", "split_feature", "threshold", "split_gain", "decision_type"

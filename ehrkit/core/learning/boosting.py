@@ -1,7 +1,7 @@
 """Gradient-boosted trees, by LightGBM."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from ehrkit.core.base.resources import current_resources
-from ehrkit.core.learning.booster_text import redacted_text
+from ehrkit.core.learning.boosted_scores import SplitBySplit
+from ehrkit.core.learning.booster_text import read_trees, redacted_text
+from ehrkit.core.learning.boosting_settings import FASTEST_RATE, usual_settings
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
@@ -24,75 +26,86 @@ _LEAVES = (4, 12, 36, 108)
 _STAGES, _UNTUNED_STAGE = np.geomspace(1, 100, 13), 7.5
 _OBJECTIVES = {"binary": "binary", "regression": "l2"}
 """LightGBM's own. For any other kind of problem it is handed the derivatives."""
+_MANY_ROWS = 2_000
+"""From here on, a dense matrix is scored sooner a split at a time."""
 
 
 class Boosting(Learner):
-    """The numbers of leaves and trees are those with the lowest held-out log loss."""
+    """The numbers of leaves and trees are those with the lowest held-out log loss.
+
+    The other settings follow the problem. `parameters`, under LightGBM's main names, override
+    any of them; `num_leaves` and `num_iterations` are then not tuned.
+    """
 
     booster: lightgbm.Booster
     shared_settings = (1, 2, 4, 8, 16)
+    _quick: tuple[lightgbm.Booster, SplitBySplit] | None = None
 
     def __init__(
-        self, options: TuningOptions | None = None, rate: float = 0.1, tune_leaves: bool = True
+        self,
+        options: TuningOptions | None = None,
+        rate: float | None = None,
+        tune_leaves: bool = True,
+        parameters: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(options)
-        self.rate, self.tune_leaves = rate, tune_leaves
+        self.parameters = {**({"learning_rate": rate} if rate else {}), **(parameters or {})}
+        self.tune_leaves = tune_leaves and "num_leaves" not in self.parameters
+
+    def settings(self, problem: Problem, stage: float = _UNTUNED_STAGE) -> dict[str, Any]:
+        """LightGBM's parameters before any search."""
+        usual = usual_settings(problem)
+        # Slower learning goes with fewer columns to a tree, and both call for more trees.
+        stage *= FASTEST_RATE / usual["learning_rate"]
+        settings = usual | self.parameters
+        return {"num_iterations": max(round(stage / settings["learning_rate"]), 1)} | settings
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        leaves, trees = _usual_leaves(problem), round(_UNTUNED_STAGE / self.rate)
+        settings = self.settings(problem)
         if cv.folds:
-            stages = np.unique(np.round(_STAGES / self.rate).astype(int)).tolist()
+            trees = self.parameters.get("num_iterations")
+            stages = np.unique(np.round(_STAGES / settings["learning_rate"]).astype(int)).tolist()
+            stages = [trees] if trees else stages
             searches = (
                 cv.search(
-                    [(size, n) for n in stages], partial(self._path, size, stages), patience=1
+                    [(size, n) for n in stages],
+                    partial(_path, settings | {"num_leaves": size}, stages),
+                    patience=1,
                 )
-                for size in (_LEAVES if self.tune_leaves else [leaves])
+                for size in (_LEAVES if self.tune_leaves else [settings["num_leaves"]])
             )
-            (leaves, trees), _, self.out_of_fold = best_of(searches, patience=1)
+            (leaves, best), _, self.out_of_fold = best_of(searches, patience=1)
             # More examples bear more trees, and the folds saw only a part of them.
             seen = len(cv.problem) * (1 - 1 / len(cv.folds))
-            trees = round(trees * np.sqrt(len(problem) / seen))
-        self._fit_trees(problem, leaves, trees)
+            trees = trees or round(best * np.sqrt(len(problem) / seen))
+            settings |= {"num_leaves": leaves, "num_iterations": trees}
+        self._fit_trees(problem, settings)
 
     def fit_with(self, problem: Problem, setting: float) -> Self:
-        self._fit_trees(problem, _usual_leaves(problem), round(setting / self.rate))
+        self._fit_trees(problem, self.settings(problem, setting))
         return self
 
-    def _fit_trees(self, problem: Problem, leaves: int, trees: int) -> None:
-        self.booster = _grown(self._untrained(problem, leaves), problem, trees).free_dataset()
-        self.chosen = {"Leaves": leaves, "Trees": trees}
-
-    def _path(self, leaves: int, stages: list[int], train: Problem, held: Any) -> Iterator[Any]:
-        booster = self._untrained(train, leaves)
-        for done, trees in pairwise([0, *stages]):
-            yield _scores(_grown(booster, train, trees - done), held)
-
-    def _untrained(self, problem: Problem, leaves: int) -> lightgbm.Booster:
-        parameters = {
-            "objective": _OBJECTIVES.get(problem.kind, "none"),
-            "learning_rate": self.rate,
-            "num_leaves": leaves,
-            # A fixed minimum would forbid nearly every split in a cohort of a hundred.
-            "min_data_in_leaf": int(np.clip(len(problem) // 50, 2, 40)),
-            "feature_fraction": 0.4,
-            "lambda_l2": 5.0,
-            "max_bin": 63,
-            "zero_as_missing": True,
-            "seed": problem.seed,
-            "deterministic": True,
-            "force_col_wise": True,
-            "num_threads": current_resources().thread_count,
-            "verbosity": -1,
+    def _fit_trees(self, problem: Problem, settings: dict[str, Any]) -> None:
+        trees = settings["num_iterations"]
+        self.booster = _grown(_untrained(problem, settings), problem, trees).free_dataset()
+        self.chosen = {
+            "Leaves": settings["num_leaves"],
+            "Trees": trees,
+            "Learning rate": settings["learning_rate"],
+            "Smallest leaf": settings["min_data_in_leaf"],
+            "Penalty": settings["lambda_l2"],
+            "Share of features": settings["feature_fraction"],
+            "Random thresholds": "yes" if settings["extra_trees"] else "no",
         }
-        matrix, outcome = sparse.csr_matrix(problem.matrix), problem.outcome.astype(np.float32)
-        data = lightgbm.Dataset(matrix, outcome, weight=problem.weights, params=parameters)
-        if not any(map(data.construct().feature_num_bin, range(matrix.shape[1]))):
-            # With no column to split on, LightGBM takes no derivatives. Any constant will do.
-            parameters["objective"] = _OBJECTIVES.get(problem.kind, "l2")
-        return lightgbm.Booster(parameters, data)
 
     def score(self, matrix: Any) -> np.ndarray:
-        return _scores(self.booster, matrix)
+        is_dense = isinstance(matrix, np.ndarray) and matrix.dtype == np.float32
+        if not (is_dense and matrix.strides[0] == matrix.itemsize and len(matrix) >= _MANY_ROWS):
+            return _scores(self.booster, matrix)
+        if not self._quick or self._quick[0] is not self.booster:
+            trees, values, *_ = read_trees(self.booster.model_to_string())
+            self._quick = self.booster, SplitBySplit(trees, values)
+        return self._quick[1](matrix)
 
     @property
     def importance(self) -> np.ndarray:
@@ -114,9 +127,40 @@ class Boosting(Learner):
         return self
 
 
-def _usual_leaves(problem: Problem) -> int:
-    """A rule of thumb: trees grow with about the cube root of the number of cases."""
-    return round(np.clip(problem.cases**0.35, 4, 32))
+def _path(settings: dict[str, Any], stages: list[int], train: Problem, held: Any) -> Iterator[Any]:
+    booster, scores = _untrained(train, settings), np.zeros(held.shape[0])
+    for done, trees in pairwise([0, *stages]):
+        # No tree is added once nothing is left to split.
+        before = booster.current_iteration()
+        if _grown(booster, train, trees - done).current_iteration() > before:
+            scores = scores + _scores(booster, held, start_iteration=before)
+        yield scores
+
+
+def _untrained(problem: Problem, settings: dict[str, Any]) -> lightgbm.Booster:
+    parameters = {
+        "objective": _OBJECTIVES.get(problem.kind, "none"),
+        "max_bin": 63,
+        "zero_as_missing": True,
+        "seed": problem.seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": current_resources().thread_count,
+        "verbosity": -1,
+    } | settings
+    matrix, outcome = _readable(problem.matrix), problem.outcome.astype(np.float32)
+    if isinstance(matrix, np.ndarray):
+        # Enough to place 63 bins, where no column is rare. Sorting more took longer than the trees.
+        parameters["bin_construct_sample_cnt"] = 20_000
+    data = lightgbm.Dataset(matrix, outcome, weight=problem.weights, params=parameters)
+    if not any(map(data.construct().feature_num_bin, range(matrix.shape[1]))):
+        # With no column to split on, LightGBM takes no derivatives. Any constant will do.
+        parameters["objective"] = _OBJECTIVES.get(problem.kind, "l2")
+    return lightgbm.Booster(parameters, data)
+
+
+def _readable(matrix: Any) -> Any:
+    return matrix if isinstance(matrix, np.ndarray) else sparse.csr_matrix(matrix)
 
 
 def _grown(booster: lightgbm.Booster, problem: Problem, more: int) -> lightgbm.Booster:
@@ -128,6 +172,6 @@ def _grown(booster: lightgbm.Booster, problem: Problem, more: int) -> lightgbm.B
     return booster
 
 
-def _scores(booster: lightgbm.Booster, matrix: Any) -> Any:
+def _scores(booster: lightgbm.Booster, matrix: Any, **trees: Any) -> Any:
     threads = current_resources().thread_count
-    return booster.predict(sparse.csr_matrix(matrix), raw_score=True, num_threads=threads)
+    return booster.predict(_readable(matrix), raw_score=True, num_threads=threads, **trees)

@@ -50,6 +50,10 @@ class ColumnwiseModel(Model):
     """They turn the learners' scores into the model's columns, in a label's unit or as hazards."""
     shares_setting = False
     """Whether there are many targets, which were all fitted with one setting."""
+    thins = False
+    """Whether to learn from a weighted sample where patients have many examples: see `thinned`."""
+    sampling = ""
+    """What the Methods paragraph says of that sample."""
     importance_name = ""
     """The heading over `Learner.importance` in the report; empty to show no features."""
 
@@ -64,6 +68,16 @@ class ColumnwiseModel(Model):
         return FlatFeatures.from_options(self.options)
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
+        from ehrkit.core.learning.thinning import thinned
+
+        whole = len(train)
+        if self.thins:
+            train = thinned(train, self.targets, context.seed)
+        if len(train) < whole:
+            self.sampling = (
+                f", fitted on a sample of {len(train):,} of the {whole:,} training examples, "
+                "each weighted by the inverse of its chance of being drawn"
+            )
         self.features = self.make_features()
         self.features.fit(train, context)
         self.fit_matrix(self.training_matrix(train), train, context.seed)
@@ -135,6 +149,8 @@ class ColumnwiseModel(Model):
     def predict(self, examples: Examples) -> np.ndarray:
         import numpy as np
 
+        if getattr(self.features, "is_dense", False):
+            return self.features.map(self.score, examples)
         if len(examples) <= _SCORED_AT_ONCE:
             return self.score(self.features.transform(examples).matrix)
         starts = range(0, len(examples), _SCORED_AT_ONCE)
@@ -161,7 +177,7 @@ class ColumnwiseModel(Model):
         if self.targets.kind == "survival" and len(self.constants) > 1:
             model += ", for the cause-specific hazards of the event and of death"
             cited = (*cited, references.CAUSE_SPECIFIC)
-        return Method(text=model + self._tuning(settings), references=list(cited))
+        return Method(text=model + self._tuning(settings) + self.sampling, references=list(cited))
 
     def _tuning(self, settings: str) -> str:
         if not settings:

@@ -44,6 +44,11 @@ class Bootstrap:
         """The weighted sums of `values`, whose last axis runs over rows of these patients."""
         totals = np.zeros((*values.shape[:-1], 1 + self.rounds))
         totals[..., 0] = values.sum(axis=-1)
+        [firsts] = np.nonzero(np.diff(patients, prepend=-1))
+        if len(firsts) < len(patients):
+            # A patient's rows are drawn together, so neighbours are added up beforehand.
+            values = np.add.reduceat(values, firsts, axis=-1, dtype=float)
+            patients = patients[firsts]
         step = WEIGHTS_AT_ONCE // max(self.rounds, 1)
         for first in range(0, len(patients), step):
             rows = slice(first, first + step)

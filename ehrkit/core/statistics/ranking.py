@@ -1,6 +1,7 @@
 """AUROC and AUPRC, in all rounds of the bootstrap at once, and DeLong's variance of AUROC."""
 
 import numpy as np
+from scipy import sparse
 
 from ehrkit.core.statistics.bootstrap import Bootstrap
 from ehrkit.core.statistics.estimates import SCORE, Estimate, Metrics
@@ -15,7 +16,9 @@ def ranking_metrics(
 ) -> Metrics:
     """`auroc` and `auprc` of one column of scores. `events` is boolean."""
     auroc, auprc = areas(score, events, patients, weights, bootstrap)
-    having, lacking = (len(np.unique(patients[side])) for side in (events, ~events))
+    having, lacking = (
+        int(np.count_nonzero(np.bincount(patients[side]))) for side in (events, ~events)
+    )
     rarer, terms = min(having, lacking), None
     if rarer > 1 and np.bincount(patients).max() == 1 and not np.ptp(weights):
         terms = np.zeros(bootstrap.patients)
@@ -54,14 +57,17 @@ def areas(
     above = positives + np.searchsorted(negative, levels, side="left")
     reached = positives + np.searchsorted(negative, levels, side="right")
     ends = np.unique(np.concatenate([found, above, reached, [len(score)]]))
-    starts = np.append(0, ends[:-1])
     found, above, reached = np.searchsorted(ends, [found, above, reached])
 
-    weights = weights[order, None]
-    weighted = np.ptp(weights) > 0  # Equal weights change no area, and would cost a pass.
+    # What each patient adds to the rows from one end to the next, however many rows they have.
+    distinct, owner = np.unique(patients[order], return_inverse=True)
+    # Equal weights change no area, and whole numbers add up exactly.
+    weights = weights[order].astype(float) if np.ptp(weights) else np.ones(len(score))
+    shares = sparse.csr_array((weights, owner, np.append(0, ends)), (len(ends), len(distinct)))
+    shares.sum_duplicates()
 
     def both(drawn: np.ndarray) -> np.ndarray:
-        totals = np.add.reduceat(drawn * weights if weighted else drawn, starts).cumsum(axis=0)
+        totals = (shares @ drawn).cumsum(axis=0)
         true = totals[found]
         all_true = true[-1]
         all_false = totals[-1] - all_true
@@ -74,4 +80,4 @@ def areas(
         auprc = np.einsum("ij,ij->j", gained, true / (true + false + 1e-300)) / all_true
         return np.where(np.isfinite(auroc), np.stack([auroc, auprc]).clip(0, 1), np.nan)
 
-    return bootstrap.evaluate(both, patients[order])
+    return bootstrap.evaluate(both, distinct)

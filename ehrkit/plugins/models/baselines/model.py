@@ -43,6 +43,7 @@ class Lasso(Baseline, learners.LinearModel):
     name = "lasso"
     handles = ALL_KINDS
     options: LassoOptions
+    thins = True
 
     def make_features(self) -> Featuriser:
         groups = (
@@ -177,20 +178,32 @@ class LightGbm(Baseline):
     handles = ALL_KINDS
     options: BoostingOptions
     importance_name = "Share of gain"
+    thins = True
+    search_space: ClassVar[SearchSpace] = {
+        "tune": [False],
+        "leaves": Range(4, 128, log=True),
+        "trees": Range(50, 1_000, log=True),
+        "min_leaf": Range(5, 500, log=True),
+        "penalty": Range(0.5, 500.0, log=True),
+        "feature_share": Range(0.05, 0.8, log=True),
+    }
 
     def make_features(self) -> Featuriser:
-        recent = features.LookBacks(self.options.durations, for_trees=True)
-        whole = features.Summaries(adaptive=True), features.Totals(), features.VisitCounts()
-        groups = *whole, recent
-        return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
+        groups = features.tree_groups(self.options.durations)
+        return ehrkit.FlatFeatures.from_options(self.options, groups=groups, may_be_dense=True)
 
     def make_learner(self) -> Learner:
-        return learners.Boosting(self.options, self.options.learning_rate)
+        return learners.Boosting(self.options, parameters=self.options.parameters)
 
     def method(self) -> Method:
         losses = {"regression": "squared error", "survival": "Cox partial likelihood"}
         loss = losses.get(self.targets.kind, "log loss")
-        settings = "the number of trees" + ("" if self.shares_setting else " and of their leaves")
+        free = {
+            "trees": self.options.trees is None,
+            "their leaves": self.options.leaves is None and not self.shares_setting,
+        }
+        names = " and of ".join(name for name, is_free in free.items() if is_free)
+        settings = names and f"the number of {names}"
         model = f"gradient-boosted trees (LightGBM) on the {loss}"
         return self.described(model, settings, references.LIGHTGBM)
 

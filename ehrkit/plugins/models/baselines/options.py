@@ -67,8 +67,32 @@ class VaeForestOptions(ForestOptions):
 class BoostingOptions(TuningOptions, LookBackOptions):
     folds: int = Field(3, ge=2, le=20)
     """The folds of the cross-validation that chooses the numbers of leaves and trees."""
-    learning_rate: float = Field(0.1, gt=0, le=1)
-    """The weight of each new tree."""
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    """The weight of each new tree. By default 0.1, and down to 0.05 with many measurements."""
+    leaves: int | None = Field(None, ge=2, le=4_096)
+    """The most leaves of a tree. It is otherwise tuned."""
+    trees: int | None = Field(None, ge=1, le=100_000)
+    """The number of trees. It is otherwise tuned."""
+    min_leaf: int | None = Field(None, ge=1, le=1_000_000_000)
+    """The fewest examples in a leaf. By default it follows the size of the cohort."""
+    penalty: float | None = Field(None, ge=0, le=1e9)
+    """The L2 penalty on a leaf's value. By default 5, and more if patients have many examples."""
+    feature_share: float | None = Field(None, gt=0, le=1)
+    """The share of features offered to each tree. By default 0.4, and down to 0.1 with many
+    measurements."""
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """Those that were given, under LightGBM's names."""
+        named = {
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.leaves,
+            "num_iterations": self.trees,
+            "min_data_in_leaf": self.min_leaf,
+            "lambda_l2": self.penalty,
+            "feature_fraction": self.feature_share,
+        }
+        return {name: value for name, value in named.items() if value is not None}
 
 
 class MlpOptions(TrainingOptions, FeatureOptions):

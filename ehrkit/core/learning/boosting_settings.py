@@ -1,0 +1,57 @@
+"""The booster's settings, as they follow from the shape of a problem."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ehrkit.core.learning.problem import Problem
+
+FASTEST_RATE, _LARGEST_SHARE, _SMALLEST_SHARE = 0.1, 0.4, 0.1
+_FILLED, _MANY_FILLED = 0.1, 100
+"""A column that this share of examples have is filled. So many of those repeat each other."""
+_FEW_CASES = 3_000
+_SAMPLE = 2_000
+
+
+def usual_settings(problem: Problem) -> dict[str, Any]:
+    """Under LightGBM's names.
+
+    Summaries of the same tests say much the same, so a tree is offered about 40 of the filled
+    columns, however many there are. With few cases among them, the best threshold of the
+    best column is mostly luck, and a random one does better (Geurts et al. 2006). Rare codes have
+    no such stand-ins, and do not count.
+    """
+    filled, repeats = _filled_columns(problem.matrix), _repeats(problem)
+    share = _LARGEST_SHARE * _MANY_FILLED / max(filled, _MANY_FILLED)
+    share = round(max(float(share), _SMALLEST_SHARE), 2)
+    slowing = np.sqrt(_LARGEST_SHARE / share)
+    return {
+        # A rule of thumb: trees grow with about the cube root of the number of cases.
+        "num_leaves": round(np.clip(problem.cases**0.35, 4, 32)),
+        "learning_rate": round(float(FASTEST_RATE / slowing), 3),
+        "feature_fraction": share,
+        "extra_trees": bool(filled >= 2 * _MANY_FILLED and problem.cases < _FEW_CASES),
+        # A fixed minimum would forbid nearly every split in a cohort of a hundred.
+        "min_data_in_leaf": int(np.clip(len(problem) // 50, 2, 40 * max(repeats / 2, 1))),
+        # One patient's many examples are hardly more evidence than one.
+        "lambda_l2": round(float(5 * slowing * repeats), 1),
+    }
+
+
+def _filled_columns(matrix: Any) -> int:
+    sample = matrix[:: max(matrix.shape[0] // _SAMPLE, 1)]
+    if sparse.issparse(sample):
+        counts = np.bincount(sample.nonzero()[1])
+    else:
+        counts = np.count_nonzero(sample, axis=0)
+    return int((counts >= _FILLED * sample.shape[0]).sum())
+
+
+def _repeats(problem: Problem) -> float:
+    """The examples of the rarer outcome, or of any number, for each patient who has some."""
+    patients = problem.patients
+    if problem.kind != "regression":
+        is_case = problem.outcome.astype(bool)
+        patients = patients[is_case if 2 * is_case.sum() <= len(is_case) else ~is_case]
+    return max(len(patients), 1) / max(len(np.unique(patients)), 1)
