@@ -14,6 +14,17 @@ def held_out(predictions: pl.DataFrame) -> str:
     return "test" if (predictions["split"] == "test").any() else "validation"
 
 
+def deciding(predictions: pl.DataFrame) -> pl.DataFrame:
+    """The `numbered` rows that choose thresholds: validation rows, or all that are out of fold."""
+    if "out_of_fold" in predictions.columns:
+        predictions = predictions.with_columns(
+            split=pl.when(pl.col("out_of_fold").is_not_null()).then(pl.lit("validation")),
+            probability="out_of_fold",
+            weight="out_of_fold_weight",
+        )
+    return numbered(predictions, "validation")
+
+
 def numbered(predictions: pl.DataFrame, split: str) -> pl.DataFrame:
     """The labelled rows of one split, sorted, with `patient` and `fit` numbered from 0."""
     return (

@@ -10,7 +10,7 @@ import polars as pl
 
 from ehrkit.core.base.progress import progress
 from ehrkit.core.evaluation.flags import flags
-from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered, read_outcomes
+from ehrkit.core.evaluation.outcomes import Scored, deciding, held_out, numbered, read_outcomes
 from ehrkit.core.evaluation.resampling import Resampling, SplitSizes
 from ehrkit.core.evaluation.strata import RARE, UNKNOWN, Stratum, strata
 from ehrkit.core.evaluation.task_scores import TaskScores
@@ -98,7 +98,7 @@ def with_thresholds(
 ) -> Scored:
     """Those `given`, else the ones that each split's validation rows choose."""
     fits, scored = range(predictions.n_unique(["repeat", "fold"])), []
-    validated = read_outcomes(numbered(predictions, "validation"), targets)
+    validated = read_outcomes(deciding(predictions), targets)
     for (target, test), (_, validation) in zip(tested, validated, strict=True):
         if given is None:
             splits = (validation.take(validation.split == fit) for fit in fits)

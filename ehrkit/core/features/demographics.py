@@ -50,7 +50,7 @@ class Demographics(BaseModel):
             self.mean_age, self.age_spread = 50.0, 20.0
 
     def save(self, folder: Path) -> None:
-        (folder / "demographics.json").write_text(self.model_dump_json())
+        (folder / "demographics.json").write_text(self.model_dump_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Demographics":

@@ -7,10 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
-import lightgbm
 import numpy as np
 from scipy import sparse
 
+from ehrkit.core.base.openmp import importing_lightgbm
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.learning.boosted_scores import SplitBySplit
 from ehrkit.core.learning.booster_text import read_trees, redacted_text
@@ -20,6 +20,9 @@ from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation, best_of
 from ehrkit.core.models.redaction import require_some
+
+with importing_lightgbm():
+    import lightgbm
 
 _LEAVES = (4, 12, 36, 108)
 # Numbers of trees times the learning rate: at 0.1, from 10 to 1,000 trees.

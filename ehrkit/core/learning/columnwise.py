@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ehrkit.core.base.openmp import limited_threads
 from ehrkit.core.base.progress import progress
-from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sections import Section
 from ehrkit.core.features.options import FeatureOptions
 from ehrkit.core.learning.sections import settings_section, top_features
@@ -83,15 +83,13 @@ class ColumnwiseModel(Model):
         self.fit_matrix(self.training_matrix(train), train, context.seed)
 
     def fit_matrix(self, matrix: Any, train: Examples, seed: int) -> None:
-        from threadpoolctl import threadpool_limits
-
         from ehrkit.core.learning.outcomes import Outcomes
 
         # Set first, since `make_learner` may go by it.
         self.shares_setting = len(self.targets) > MANY_TARGETS
         self.shares_setting &= bool(self.make_learner().shared_settings)
         outcomes = Outcomes(self._readable(matrix), train, self.targets, seed)
-        with threadpool_limits(current_resources().thread_count):
+        with limited_threads():
             self._fit_learners(outcomes)
             self.scales = outcomes.scales
             self.offsets = outcomes.offsets(lambda: self._learned_scores(matrix))
