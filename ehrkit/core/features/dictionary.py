@@ -11,7 +11,7 @@ from ehrkit.core.examples.snapshot import Snapshot
 
 CODE = ["system", "code"]
 WRITTEN_TEST = [*CODE, "unit", "has_number"]
-_ROWS_AT_ONCE = 1_000_000
+_ROWS_AT_ONCE = 2_000_000
 _HAS_NUMBER = pl.col("value").is_finite().fill_null(False)
 
 
@@ -35,22 +35,29 @@ _USED: WeakKeyDictionary[Snapshot, dict[str, pl.DataFrame]] = WeakKeyDictionary(
 
 def spellings(examples: Examples) -> Spellings:
     if examples.snapshot not in _SPELLINGS:
-        _SPELLINGS[examples.snapshot] = _number_spellings(examples.snapshot.scan("events"))
+        _SPELLINGS[examples.snapshot] = _number_spellings(examples.snapshot)
     return _SPELLINGS[examples.snapshot]
 
 
-def _number_spellings(events: pl.LazyFrame) -> Spellings:
-    written = events.select("kind", *CODE, pl.col("unit").fill_null(""), has_number=_HAS_NUMBER)
-    # Comparing 64-bit hashes is several times quicker than comparing four strings.
-    written = written.with_columns(key=pl.struct(pl.all()).hash())
-    table, parts = written.head(0).collect(), [np.zeros(0, np.uint8)]
+def _number_spellings(snapshot: Snapshot) -> Spellings:
+    """The snapshot's own also tell results apart, but not whether there is a number."""
+    events = snapshot.spelled_events()
+    own = events.select(2 * pl.col("spelling") + _HAS_NUMBER)
+    parts, dtype = [np.zeros(0, np.uint8)], np.min_scalar_type(2 * len(snapshot.spellings))
+    is_used = np.zeros(2 * len(snapshot.spellings), bool)
     for first in range(0, events.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
-        rows = written.slice(first, _ROWS_AT_ONCE).collect()
-        new = rows.filter(pl.col("key").is_first_distinct())
-        table = pl.concat([table, new]).unique("key", keep="first", maintain_order=True)
-        numbers = rows["key"].replace_strict(table["key"], np.arange(len(table)))
-        parts.append(numbers.to_numpy().astype(np.min_scalar_type(len(table))))
-    return Spellings(table.drop("key").with_row_index("spelling"), np.concatenate(parts))
+        numbers = own.slice(first, _ROWS_AT_ONCE).collect().to_series().to_numpy()
+        is_used[numbers] = True
+        parts.append(numbers.astype(dtype))
+    [used] = np.nonzero(is_used)
+    written = snapshot.spellings[used // 2].select(
+        "kind", *CODE, pl.col("unit").fill_null(""), has_number=used % 2 == 1
+    )
+    table = written.unique(maintain_order=True).with_row_index("spelling")
+    merged = written.join(table, written.columns, nulls_equal=True, maintain_order="left")
+    renumbered = np.zeros(len(is_used), np.min_scalar_type(len(table)))
+    renumbered[used] = merged["spelling"].to_numpy()
+    return Spellings(table, np.concatenate([renumbered[part] for part in parts]))
 
 
 def written_measurements(examples: Examples, tests: pl.DataFrame) -> pl.LazyFrame:

@@ -81,6 +81,8 @@ class LabResults(Channel):
 
     def _worded(self, examples: Examples) -> pl.LazyFrame:
         rows = self.standards.measurements(examples).filter(_HAS_WORDS)
+        if examples.snapshot.spellings.filter(_HAS_WORDS).is_empty():
+            rows = rows.clear()
         return _results(rows).drop_nulls("result")
 
     def _numbered(self, rows: pl.LazyFrame) -> pl.LazyFrame:
