@@ -8,31 +8,31 @@ CREATE OR REPLACE TEMP TABLE cut_examples AS
 SELECT
     example_id,
     patient_id,
-    dense_rank() OVER (ORDER BY cohort.source_id) - 1 AS patient,
+    patient,
     start,
     cutoff,
     birth_as_shown(patient_id, birth_date::TIMESTAMP, cutoff) AS birth_date,
     cohort.sex,
     {whole_record} AS whole_record
-FROM cohort JOIN patients USING (patient_id);
+FROM cohort JOIN (
+    SELECT patient_id, birth_date, dense_rank() OVER (ORDER BY source_id) - 1 AS patient
+    FROM patients SEMI JOIN cohort USING (patient_id)
+) USING (patient_id);
 
 -- A patient's overlapping windows are merged, so that a row is in one at most.
 CREATE OR REPLACE TEMP TABLE windows AS
-WITH gaps AS (
-    SELECT
-        patient_id, patient, cutoff, example_id,
-        coalesce(start, '-infinity'::TIMESTAMP) AS since,
-        NOT whole_record AND since > max(cutoff) OVER (
-            PARTITION BY patient ORDER BY since, example_id
-            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-        ) AS after_gap
-    FROM cut_examples
+WITH longest AS (
+    SELECT patient_id, patient, coalesce(start, '-infinity'::TIMESTAMP) AS since, max(cutoff) AS cutoff
+    FROM cut_examples GROUP BY ALL
+), gaps AS (
+    SELECT *, NOT {whole_record} AND since > max(cutoff) OVER (
+        PARTITION BY patient ORDER BY since ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    ) AS after_gap
+    FROM longest
 )
 SELECT patient_id, patient, min(since) AS start, max(cutoff) AS cutoff
 FROM (
-    SELECT *, sum(coalesce(after_gap, false)::INTEGER) OVER (
-        PARTITION BY patient ORDER BY since, example_id
-    ) AS part
+    SELECT *, sum(coalesce(after_gap, false)::INTEGER) OVER (PARTITION BY patient ORDER BY since) AS part
     FROM gaps
 )
 GROUP BY patient_id, patient, part;

@@ -92,10 +92,10 @@ class Snapshot:
             self.scan("examples").select("patient", SINCE, UNTIL.fill_null(datetime.min)).collect()
         )
         since, until = (examples[name].dt.epoch("us").to_numpy() for name in ("since", "until"))
-        bounds = np.array([since, until + 1])
+        bounds = _Bounds(examples["patient"].to_numpy(), np.array([since, until + 1]))
         ranges = {}
         for table in TIMELINES:
-            first, stop = _rows_before(examples["patient"].to_numpy(), bounds, self.scan(table))
+            first, stop = bounds.rows_before(self.scan(table))
             ranges[f"{table}_first"], ranges[f"{table}_stop"] = np.where(
                 first < stop, [first, stop], 0
             )
@@ -152,20 +152,30 @@ class MemorySnapshot(Snapshot):
         )
 
 
-def _rows_before(patients: np.ndarray, times: np.ndarray, timeline: pl.LazyFrame) -> np.ndarray:
-    """How many rows sort before each patient and time, by binary search in a slice at a time."""
-    distinct_patients, distinct_times = np.unique(patients), np.unique(times)
+class _Bounds:
+    """Times of patients, to be found in timelines by binary search."""
 
-    def key(patients: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def __init__(self, patients: np.ndarray, times: np.ndarray) -> None:
+        self._patients, self._times = np.unique(patients), np.unique(times)
+        self._keys = self._key(patients, times)
+
+    def _key(self, patients: np.ndarray, times: np.ndarray) -> np.ndarray:
         """One number that sorts as the pair does. A patient without an example falls between."""
-        rank = distinct_patients.searchsorted(patients) + distinct_patients.searchsorted(
+        rank = self._patients.searchsorted(patients) + self._patients.searchsorted(
             patients, "right"
         )
-        return rank * (len(distinct_times) + 1) + distinct_times.searchsorted(times, "right")
+        return rank * (len(self._times) + 1) + self._times.searchsorted(times, "right")
 
-    # An undated row comes last, where only a whole record reaches.
-    rows = timeline.select("patient", pl.col("known_at").fill_null(datetime.max).dt.epoch("us"))
-    wanted, found = key(patients, times), np.zeros(times.shape, np.int64)
-    for first in range(0, timeline.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
-        found += key(*rows.slice(first, _ROWS_AT_ONCE).collect().to_numpy().T).searchsorted(wanted)
-    return found
+    def rows_before(self, timeline: pl.LazyFrame) -> np.ndarray:
+        """How many of its rows sort before each bound. It is read a slice at a time."""
+        # An undated row comes last, where only a whole record reaches.
+        rows = timeline.select("patient", pl.col("known_at").fill_null(datetime.max).dt.epoch("us"))
+        found = np.zeros(self._keys.shape, np.int64)
+        for first in range(0, rows.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
+            patients, times = (c.to_numpy() for c in rows.slice(first, _ROWS_AT_ONCE).collect())
+            # Rows come in runs of one patient and time.
+            is_new = (patients[1:] != patients[:-1]) | (times[1:] != times[:-1])
+            starts = np.flatnonzero(np.r_[True, is_new, True])
+            keys = self._key(patients[starts[:-1]], times[starts[:-1]])
+            found += starts[keys.searchsorted(self._keys)]
+        return found
