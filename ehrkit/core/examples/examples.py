@@ -100,6 +100,15 @@ class Examples:
         weights = None if self.known_weights is None else self.known_weights[kept]
         return Examples(self.snapshot, self.ids[kept], labels, weights)
 
+    def union(self, others: "Examples") -> "Examples":
+        """With other labelled examples of the same snapshot. One that is in both is taken once."""
+        ids, kept = np.unique(np.append(self.ids, others.ids), return_index=True)
+        labels, weights = (
+            np.concatenate(each)[kept]
+            for each in ((self.labels, others.labels), (self.weights, others.weights))
+        )
+        return Examples(self.snapshot, ids, labels, weights)
+
     def unlabelled(self) -> "Examples":
         return Examples(self.snapshot, self.ids)
 
