@@ -5,7 +5,8 @@ PyHealth needs its own Python 3.12 environment:
     python3.12 -m venv peer && peer/bin/pip install pyhealth==2.1.0
     python -m benchmarks.peer peer/bin/python
 
-Each side reads the same files with its own mortality task, and starts with no cache.
+Each side is one script, which reads the same files with its own mortality task. Neither has seen
+the data before.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks.measuring import EHRKIT, measure, python
+from benchmarks.measuring import measure, python
 from benchmarks.mimic_copies import mimic_copies
 
 PYHEALTH = """
@@ -47,6 +48,7 @@ with using(store.resources):
         features.fit(prepared.examples, ehrkit.FitContext(0, folder, folder))
         print(len(features.transform(prepared.examples)))
 """
+INGEST = "import sys, ehrkit; ehrkit.open().ingest('mimic', sys.argv.pop())"
 
 
 def pyhealth(interpreter, files, tables, workers):
@@ -55,12 +57,9 @@ def pyhealth(interpreter, files, tables, workers):
         return measure(interpreter, "peer.py", files, workers, *tables, folder=folder)
 
 
-def ehrkit(files, to_examples):
+def ehrkit(files):
     with tempfile.TemporaryDirectory() as folder:
-        ingest = measure(*EHRKIT, "ingest", "mimic", files, folder=folder)
-        if to_examples:
-            return ingest.then(python(EXAMPLES, "", "mortality", folder=folder))
-        return ingest.then(measure(*EHRKIT, "cohort", "mortality", folder=folder))
+        return python(INGEST + EXAMPLES, "", "mortality", files, folder=folder)
 
 
 def show(work, theirs, ours):
@@ -78,9 +77,9 @@ def main():
     demo = Path(os.environ["EHRKIT_TEST_DATA"], "mimic3-demo").absolute()
     # Small data is quicker without a second worker, so PyHealth gets the better of the two.
     theirs = min(pyhealth(interpreter, demo, TABLES, workers) for workers in (1, 2, 1))
-    show("The demo", theirs, min(ehrkit(demo, to_examples=False) for _ in range(3)))
+    show("The demo", theirs, min(ehrkit(demo) for _ in range(3)))
     theirs = pyhealth(interpreter, copies, [*TABLES, "noteevents"], workers=2)
-    show("100 copies", theirs, ehrkit(copies, to_examples=True))
+    show("100 copies", theirs, ehrkit(copies))
 
 
 if __name__ == "__main__":
