@@ -10,27 +10,32 @@ WITH chosen AS MATERIALIZED (
         first_day IS NULL OR patients.birth_date IS NULL AS by_visits
     FROM patients SEMI JOIN candidates USING (patient_id) LEFT JOIN unordered_patients USING (patient_id)
 ), first_event_days AS MATERIALIZED (
-    SELECT patient_id, kind, min(time)::DATE AS day FROM events GROUP BY ALL
+    SELECT *, row_number() OVER ()::INTEGER AS part
+    FROM (SELECT patient_id, kind, min(time)::DATE AS day FROM events GROUP BY ALL)
+    SEMI JOIN chosen USING (patient_id)
 ), first_items AS MATERIALIZED (
-    SELECT DISTINCT events.patient_id, events.kind, day, code, value
-    FROM events JOIN (FROM first_event_days SEMI JOIN chosen USING (patient_id)) AS first
+    SELECT DISTINCT part, code, value
+    FROM events JOIN first_event_days AS first
         ON first.patient_id = events.patient_id AND first.kind = events.kind
         AND time::DATE IS NOT DISTINCT FROM day
 ), digests AS MATERIALIZED (
-    SELECT code, value, md5_number_lower(concat_ws('=', code, value)) AS digest
-    FROM (SELECT DISTINCT code, value FROM first_items)
-), first_events AS MATERIALIZED (
     SELECT
-        patient_id,
-        kind,
-        day,
-        count(*) AS items,
-        -- A sum ignores the order, without a sort.
-        sum(digest)::VARCHAR AS digest,
-        list_sort(list_distinct(list(item.value))) AS results
+        code, value, md5_number_lower(concat_ws('=', code, value)) AS digest,
+        md5_number_lower(value::VARCHAR) AS result
+    FROM (SELECT DISTINCT code, value FROM first_items)
+), first_results AS (
+    SELECT part, result, item.value <> trunc(item.value) AS is_fraction, count(*) AS items, sum(digest) AS digest
     FROM first_items AS item
     JOIN digests ON digests.code = item.code AND digests.value IS NOT DISTINCT FROM item.value
     GROUP BY ALL
+), first_events AS MATERIALIZED (
+    FROM first_event_days JOIN (
+        -- A sum ignores the order, without a sort.
+        SELECT
+            part, sum(items) AS items, sum(digest)::VARCHAR AS digest, sum(result)::VARCHAR AS results,
+            count_if(is_fraction) AS fractions
+        FROM first_results GROUP BY part
+    ) USING (part)
 ), first_visits AS MATERIALIZED (
     SELECT patient_id, min(day, 4) AS days
     FROM (SELECT DISTINCT patient_id, start_time::DATE AS day FROM visits WHERE day IS NOT NULL)
@@ -77,8 +82,7 @@ WITH chosen AS MATERIALIZED (
     SELECT patient_id, 'first events', items >= 8, day, digest FROM first_events
     UNION ALL
     -- Results alone outlast both another format's codes and a shift of the dates.
-    SELECT patient_id, 'first results', true, NULL, results::VARCHAR
-    FROM first_events WHERE len([x FOR x IN results IF x <> trunc(x)]) >= 6
+    SELECT patient_id, 'first results', true, NULL, results FROM first_events WHERE fractions >= 6
     UNION ALL
     SELECT patient_id, 'first note', note[2] >= 80, NULL, note[1] FROM first_notes
 )

@@ -2,15 +2,22 @@
 
 import bz2
 import csv
+import json
 import pickle
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import NamedTuple
 
+from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.files import digest, write_text
 from ehrkit.core.vocabulary.drug_words import (
     ABSENT,
     ALLERGY_REMEDIES,
@@ -24,6 +31,7 @@ from ehrkit.core.vocabulary.drug_words import (
     VEHICLES,
 )
 
+_PACKAGE = "drug_named_entity_recognition"
 _LONGEST_NAME = 5
 """In words."""
 _SHORTEST_SYNONYM = 5
@@ -217,12 +225,23 @@ class _DataOnly(pickle.Unpickler):
 
 @cache
 def _dictionary() -> dict[str, str]:
-    """Each name with its heading, from `drug-named-entity-recognition`.
+    """Each name with its heading. Unpacking takes a second, so it is kept beside the bytecode."""
+    key = digest(distribution(_PACKAGE).version, sorted(_own_names()), Path(__file__).read_bytes())
+    kept = Path(cache_from_source(__file__)).with_name(f"drugs-{key}.json")
+    with suppress(OSError, ValueError):
+        return dict(json.loads(kept.read_bytes()))
+    names = _unpack_dictionary()
+    if not sys.dont_write_bytecode:
+        with suppress(OSError, EhrkitError):
+            write_text(kept, json.dumps(names))
+    return names
 
-    Only its data is read. Importing it takes seconds, and unpickles a file in the home folder.
+
+def _unpack_dictionary() -> dict[str, str]:
+    """Only the package's data is read. Importing it takes seconds, and unpickles a file in the
+    home folder.
     """
-    package = "drug_named_entity_recognition"
-    file = distribution(package).locate_file(f"{package}/drug_ner_dictionary.pkl.bz2")
+    file = distribution(_PACKAGE).locate_file(f"{_PACKAGE}/drug_ner_dictionary.pkl.bz2")
     with bz2.open(str(file)) as stream:
         data = _DataOnly(stream).load()
     medicines = {
