@@ -1,6 +1,8 @@
 """Both tutorials run from an empty folder, and find what their text says that they find."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -44,3 +46,18 @@ def test_the_notebook():
         assert "<table>" in names[shown]._repr_html_()
     assert "Creatinine" in names["strongest"]["description"]
     assert names["differences"].filter(metric="c_index")["difference"].item() > 0
+
+
+def test_a_store_opens_in_jupyter_without_its_widgets():
+    """DuckDB then refuses any setting of its progress bar. It knows Jupyter by these signs."""
+    program = """
+import sys, types
+kernel = types.SimpleNamespace(config={"IPKernelApp": {}})
+sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: kernel)
+sys.modules["ipywidgets"] = None
+import ehrkit
+ehrkit.synth("table", "practice", patients=5)
+print(ehrkit.open().draft("table", "practice/north.csv"))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "patient_id: MRN" in done.stdout, done.stderr
