@@ -81,6 +81,10 @@ WITH chosen AS MATERIALIZED (
     UNION ALL
     SELECT patient_id, 'first events', items >= 8, day, digest FROM first_events
     UNION ALL
+    -- Each kind of event may be commonplace, and yet all of them together one patient's.
+    SELECT patient_id, 'all first events', true, min(day), sum(digest::HUGEINT)::VARCHAR
+    FROM first_events GROUP BY patient_id HAVING count(*) > 1 AND sum(items) >= 16
+    UNION ALL
     -- Results alone outlast both another format's codes and a shift of the dates.
     SELECT patient_id, 'first results', true, NULL, results FROM first_events WHERE fractions >= 6
     UNION ALL

@@ -19,7 +19,7 @@ WITH matches AS MATERIALIZED (
     FROM matches WHERE telling OR kind <> 'id'
     GROUP BY kind, telling
 ), recognised AS MATERIALIZED (
-    SELECT patient_id, kind FROM matches JOIN judged USING (kind, telling)
+    SELECT patient_id, kind, telling FROM matches JOIN judged USING (kind, telling)
     WHERE could_be AND counts AND NOT is_decoy
     QUALIFY telling OR count(*) OVER (PARTITION BY key) = 1
 ), shared_ids AS (
@@ -30,6 +30,7 @@ WITH matches AS MATERIALIZED (
     )::INTEGER) >= 0.25 AS shared
     FROM matches WHERE kind = 'id'
 )
-SELECT patient_id FROM recognised
+-- Where both sides number their patients alike, a weak mark under another id is a coincidence.
+SELECT patient_id FROM recognised, shared_ids WHERE telling OR kind LIKE 'id and %' OR shared IS NOT true
 UNION
 SELECT patient_id FROM matches, shared_ids WHERE kind = 'id' AND could_be AND shared
