@@ -5,6 +5,9 @@ import polars as pl
 import pytest
 
 import ehrkit
+from ehrkit.core.cohorts.sources import open_source
+from ehrkit.core.runs.identity import Identities, SeenPatients
+from ehrkit.core.store.connection import reading
 from tests.clinic import store_from, write_tables
 
 PATIENTS = 400
@@ -150,3 +153,21 @@ def test_the_same_demo_in_another_format_is_not_external(shared_data, tmp_path):
     scored = run.predict(store, source="fhir")
     assert run.evaluate(store, source="fhir").record.cohort["patients"] <= parts["test"] + 2
     assert scored["trained_on"].mean() > 0.7
+
+
+def test_commonplace_first_results_on_an_invented_date_make_nobody_a_training_patient(tmp_path):
+    rng, day = np.random.default_rng(0), pl.datetime(2100, 1, 1, 12)
+    patients = pl.DataFrame({"patient_id": range(400), "sex": "F", "birth_date": "2040-01-01"})
+    weights = pl.Series(rng.integers(50, 500, 400), dtype=float)
+    events = patients.select("patient_id", time=day, code=pl.lit("weight"), value=weights)
+    events = events.with_columns(kind=pl.lit("measurement"), system=pl.lit("local"))
+    store = store_from(tmp_path, {"patients": patients, "events": events})
+    with reading(store.path) as db:
+        open_source(db, "clinic")
+        db.execute("CREATE TEMP TABLE candidates AS SELECT patient_id FROM patients")
+        everyone = Identities.of_candidates(db)
+    ids = everyone.marks["patient_id"].unique().sort()
+    seen = SeenPatients.of(everyone, ids[:200])
+    for first in (150, 200):
+        marks = everyone.marks.filter(pl.col("patient_id") >= ids[first])
+        assert {*seen.among(Identities(marks, everyone.format1))} == {*ids[first:200]}

@@ -28,6 +28,7 @@ _FILE = "patients.npz"
 _UNLISTED_FILE = "unlisted.json"
 _MOST_SHARERS = 2
 """A mark that more patients share, such as a standard first note, tells nobody apart."""
+_MOST_COINCIDENCES = 0.01
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,26 @@ class SeenPatients:
         return pl.concat(found).unique()
 
 
+def distinctive(marks: pl.DataFrame) -> pl.DataFrame:
+    """Those that tell patients apart.
+
+    Where dates are invented, everybody has the same, and no decoy can show how often a kind of mark
+    matches by chance. How often these patients share it with each other shows that instead.
+    """
+    kind, sharers = ["kind", "telling"], pl.col("sharers")
+    counted = marks.with_columns(
+        sharers=pl.len().over("content", "day"), that_day=pl.col("day").count().over(*kind, "day")
+    )
+    is_one_day = 2 * pl.col("that_day").max() > pl.len()
+    coincides = ((sharers > 1).mean() > _MOST_COINCIDENCES) & is_one_day
+    return counted.filter(sharers <= _MOST_SHARERS, ~coincides.over(kind)).select(marks.columns)
+
+
 @contextmanager
 def _keyed(marks: pl.DataFrame, salt: str) -> Iterator[DuckDBPyConnection]:
     """A connection with the view `keyed`: each mark and its decoy, hashed with the salt."""
-    rare = marks.filter(pl.len().over("content", "day") <= _MOST_SHARERS)
     with duckdb.connect(config={"threads": current_resources().thread_count}) as db:
-        db.register("marks", rare.to_arrow())
+        db.register("marks", distinctive(marks).to_arrow())
         db.execute(f"""
             CREATE VIEW keyed AS
             SELECT *, (hashed >> 64)::UBIGINT AS key, (hashed & 65535)::BIGINT AS pad
