@@ -40,7 +40,10 @@ def in_memory(spill: Path) -> Iterator[DuckDBPyConnection]:
         # DuckDB's limit covers only its buffers; the rest of the process needs room as well.
         settings["memory_limit"] = f"{resources.memory * 6 // 10}B"
     with duckdb.connect(config=settings) as db:
-        db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        # In Jupyter without ipywidgets the bar is off, and DuckDB refuses even to turn it off.
+        if db.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
+            db.execute("SET enable_progress_bar = false")
+        db.execute("SET TimeZone = 'UTC'")
         try:
             yield db
         except RuntimeError as error:
