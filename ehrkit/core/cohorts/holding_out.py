@@ -1,5 +1,7 @@
 """`--test-on` and `--split-by`: holding out whole hospitals, or the values of any attribute."""
 
+import re
+
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.errors import EhrkitError, NoData
@@ -12,15 +14,19 @@ _MOST_NAMED = 20
 
 
 def attribute_key(db: DuckDBPyConnection, name: str, flag: str, remedy: str = "") -> str:
-    """An attribute as the source spells it, whatever the letter case of `name`."""
+    """An attribute as the source spells it, whatever the letter case and spacing of `name`."""
     found = db.execute("SELECT DISTINCT unnest(map_keys(attributes)) FROM patients").fetchall()
-    keys = {key.lower(): key for (key,) in found}
-    if name.lower() not in keys:
+    keys = {_plain(key): key for (key,) in found}
+    if _plain(name) not in keys:
         raise NoData(
             f"{flag}: patients have no attribute {name!r}. They have: "
             f"{', '.join(sorted(keys)) or 'none'}. {remedy}".strip()
         )
-    return keys[name.lower()]
+    return keys[_plain(name)]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\W+", "_", name.lower()).strip("_")
 
 
 def split_on_values(db: DuckDBPyConnection, choice: str) -> Exclusion:

@@ -25,10 +25,12 @@ _COMMON_FLAGS = {"db", "source", "json", "help", "plugin", "threads", "memory"}
 _FITTING_FLAGS = {"option", "options", "seed", "device", "jobs", "scheduler", "population"}
 _FITTING_FLAGS |= {"hindsight", "allow_gaps", "allow_unmatched"}
 CORE_FLAGS = {
-    "adapter": _COMMON_FLAGS | {"replace", "max_rejects", "data_until", "timezone", "periods"},
+    "adapter": _COMMON_FLAGS
+    | {"replace", "max_rejects", "data_until", "timezone", "periods", "append", "allow_loss"},
     "task": _COMMON_FLAGS
     | _FITTING_FLAGS
-    | {"test_after", "test_on", "split_by", "subgroups", "save", "repeats", "folds", "name"},
+    | {"test_after", "test_on", "split_by", "subgroups", "save", "repeats", "folds", "name"}
+    | {"tune"},
     "study": _COMMON_FLAGS | _FITTING_FLAGS | {"out"},
     "model": set(),
 }

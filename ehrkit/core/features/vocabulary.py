@@ -16,6 +16,7 @@ from ehrkit.core.features.icd import ICD9, ICD10, WHO
 from ehrkit.core.features.levels import CATEGORY, FULL_NAME, backed_off, feature_names
 from ehrkit.core.features.options import CodeLevel
 from ehrkit.core.models.model import Coverage, FitContext
+from ehrkit.core.vocabulary.icd import titles
 
 _SMALLEST_REVISION = 0.1
 """The share of diagnoses from which a revision of ICD is worth translating the other into."""
@@ -50,7 +51,7 @@ class Vocabulary(Channel):
             patients = train.table["patient"].n_unique()
             names = backed_off(names.join(counted, on="name"), patients).drop("holders")
         described = codes.select(*CODE, "description", "patients")
-        self.codes = described.join(names, on=CODE).sort(*CODE, "name")
+        self.codes = _with_icd_titles(described.join(names, on=CODE)).sort(*CODE, "name")
         self.save(folder)
 
     @cached_property
@@ -143,6 +144,14 @@ class Vocabulary(Channel):
         found = named.join(features.with_row_index("feature"), on="name").drop("name")
         self._found = used, self.codes, found
         return found
+
+
+def _with_icd_titles(codes: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet often has codes and no descriptions."""
+    undescribed = pl.col("description").is_null().all().over("name")
+    named = pl.when(undescribed).then("name").str.split_exact(" ", 1).struct.rename_fields(CODE)
+    found = titles(codes.select(named.struct.unnest()))
+    return codes.with_columns(pl.col("title").fill_null(found))
 
 
 def _revisions(codes: pl.DataFrame) -> list[str]:
