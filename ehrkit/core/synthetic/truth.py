@@ -25,7 +25,9 @@ def best_aurocs(file: Path) -> dict[str, dict[str, float | None]]:
     auroc = (wins / (cases * controls)).fill_nan(None).round(4)
 
     def best(task: str, window: str) -> float | None:
-        cohort = pl.scan_parquet(file).filter("in_default_cohort", task=task, window=window)
+        cohort = pl.scan_parquet(file, glob=False).filter(
+            "in_default_cohort", task=task, window=window
+        )
         return cohort.select(auroc).collect().item()
 
     windows = {
