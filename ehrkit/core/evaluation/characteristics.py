@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.base.sections import MIN_PATIENTS
+from ehrkit.core.evaluation.outcomes import patient_numbers
 from ehrkit.core.evaluation.strata import Stratum, strata
 from ehrkit.core.targets import AnyTarget, Targets
 
@@ -15,20 +16,30 @@ def characteristics(
     cohort: pl.DataFrame, targets: Targets, subgroups: Sequence[str] = ()
 ) -> dict[str, Any]:
     """Counts and quartiles of the whole cohort and, for one event, of each outcome."""
-    labels, columns = targets.labels_of(cohort), {"all": cohort}
+    labels = targets.labels_of(cohort)
+    columns = {"all": np.ones(len(cohort), bool)}
     if targets.kind in ("binary", "survival"):
-        positive, negative = (targets.outcomes(labels)[:, 0] == value for value in (1, 0))
-        columns |= {"positive": cohort.filter(positive), "negative": cohort.filter(negative)}
+        outcome = targets.outcomes(labels)[:, 0]
+        columns |= {"positive": outcome == 1, "negative": outcome == 0}
+    example, patient = cohort["example_id"].to_numpy(), patient_numbers(cohort["source_id"])
 
-    def sizes(rows: pl.DataFrame) -> dict[str, int]:
-        return {"examples": rows.height, "patients": rows["source_id"].n_unique()}
+    def sizes(rows: np.ndarray) -> dict[str, int]:
+        patients = np.count_nonzero(np.bincount(patient[rows]))
+        return {"examples": int(rows.sum()), "patients": int(patients)}
 
     def members(stratum: Stratum) -> dict[str, dict[str, int]]:
-        inside = pl.col("example_id").is_in(pl.Series(stratum.examples).implode())
-        return {name: sizes(rows.filter(inside)) for name, rows in columns.items()}
+        inside = np.isin(example, stratum.examples)
+        return {name: sizes(rows & inside) for name, rows in columns.items()}
+
+    def age(rows: np.ndarray) -> list[float] | None:
+        """The quartiles, unless so few patients have an age that these would be their own."""
+        known = rows & cohort["age"].is_not_null().to_numpy()
+        if sizes(known)["patients"] < MIN_PATIENTS:
+            return None
+        return np.quantile(cohort["age"].to_numpy()[known], [0.25, 0.5, 0.75]).round(1).tolist()
 
     return {
-        "columns": {name: sizes(rows) | {"age": _age(rows)} for name, rows in columns.items()},
+        "columns": {name: sizes(rows) | {"age": age(rows)} for name, rows in columns.items()},
         "strata": [
             {"by": stratum.by, "name": stratum.name, "columns": members(stratum)}
             for stratum in strata(cohort, subgroups)
@@ -44,11 +55,3 @@ def characteristics(
 def _count_strata(target: AnyTarget, labels: np.ndarray) -> dict[str, int]:
     counts = np.bincount(target.strata(labels), minlength=len(target.stratum_names))
     return dict(zip(target.stratum_names, counts.tolist(), strict=True))
-
-
-def _age(rows: pl.DataFrame) -> list[float] | None:
-    """The quartiles, unless so few patients have an age that these would be their own."""
-    known = rows.drop_nulls("age")
-    if known["source_id"].n_unique() < MIN_PATIENTS:
-        return None
-    return np.quantile(known["age"].to_numpy(), [0.25, 0.5, 0.75]).round(1).tolist()

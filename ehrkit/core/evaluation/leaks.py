@@ -7,6 +7,7 @@ from scipy import sparse
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.targets import Targets
+from ehrkit.core.text.ragged import offsets_of
 
 DECIDING_AUROC = 0.9
 DECIDING_PRECISION, DECIDING_SENSITIVITY = 0.95, 0.3
@@ -20,7 +21,8 @@ _MOST_NAMED = 3
 
 def find_leaks(examples: Examples, targets: Targets, reads: str, seed: int) -> list[str]:
     """A sentence on each such input, among those of a model that `reads` codes, notes or either."""
-    labelled = examples.take(np.flatnonzero(targets.known(examples.labels).any(axis=1)))
+    is_labelled = targets.known(examples.labels).any(axis=1)
+    labelled = examples if is_labelled.all() else examples.take(is_labelled)
     if len(labelled) < 2 * MIN_PATIENTS:
         return []
     sample = _one_per_patient(labelled, targets, seed)
@@ -51,6 +53,10 @@ def find_leaks(examples: Examples, targets: Targets, reads: str, seed: int) -> l
 def _one_per_patient(examples: Examples, targets: Targets, seed: int) -> Examples:
     """A positive example where the patient has one, so that a rare outcome is well sampled."""
     rows = examples.table.select("row", "patient", positive=targets.positive(examples.labels))
+    # First one of each run of like examples, so that a million need not be shuffled.
+    runs = rows.select(pl.struct("patient", "positive").rle_id()).to_series().to_numpy()
+    edges = offsets_of(np.bincount(runs))
+    rows = rows[np.random.default_rng(seed).integers(edges[:-1], edges[1:])]
     shuffled = rows.sample(fraction=1, shuffle=True, seed=seed)
     one_each = shuffled.sort("positive", descending=True, maintain_order=True).unique(
         "patient", keep="first", maintain_order=True
@@ -89,8 +95,9 @@ def _events(sample: Examples) -> list[pl.LazyFrame]:
     code = pl.format("{} {}", "system", "code") + pl.format(" ({})", "description").fill_null("")
     events = (
         sample.timeline("events")
+        .with_columns(valued=pl.when(value.is_not_null()).then(known))
         .group_by("patient", "system", "code", "result")
-        .agg(known.min(), value.drop_nulls().last(), latest=known.filter(value.is_not_null()).max())
+        .agg(known.min(), value.last(ignore_nulls=True), latest=pl.max("valued"))
         .join(sample.table.lazy().select("row", "patient"), on="patient")
         .join(described, on=["system", "code"], how="left")
         .with_columns(name=code)

@@ -25,12 +25,20 @@ def deciding(predictions: pl.DataFrame) -> pl.DataFrame:
     return numbered(predictions, "validation")
 
 
+def patient_numbers(source_id: pl.Series) -> np.ndarray:
+    """From 0, in the order of the ids. A patient's rows mostly stand together, as one run."""
+    runs = source_id.rle().struct.unnest()
+    return (runs["value"].rank("dense").cast(pl.Int64) - 1).to_numpy().repeat(runs["len"])
+
+
 def numbered(predictions: pl.DataFrame, split: str) -> pl.DataFrame:
     """The labelled rows of one split, sorted, with `patient` and `fit` numbered from 0."""
+    key = pl.col("repeat").cast(pl.Int64) * 2**32 + pl.col("fold")
+    fits = predictions.select(key.unique().sort()).to_series()
     return (
         predictions.lazy()
-        .with_columns(fit=pl.struct("repeat", "fold").rank("dense").cast(pl.Int64) - 1)
         .filter(pl.col("split") == split, pl.col("label").is_not_null())
+        .with_columns(fit=key.replace_strict(fits, np.arange(len(fits)), return_dtype=pl.Int64))
         .with_columns(patient=pl.col("source_id").rank("dense").cast(pl.Int64) - 1)
         .with_columns(weight=pl.coalesce(pl.col("^weight$"), 1.0))  # Format 1 has none.
         .sort("fit", "patient", "cutoff", "example_id", "target", "class")

@@ -25,7 +25,8 @@ def strata(cohort: pl.DataFrame, subgroups: Sequence[str]) -> list[Stratum]:
     band = pl.coalesce(
         pl.when(pl.col("age") < limit).then(pl.lit(name)) for name, limit in AGE_BANDS.items()
     )
-    groups = cohort.filter(pl.col("groups").list.len() > 0).explode("groups")
+    groups = cohort.select("example_id", "source_id", "groups")
+    groups = groups.filter(pl.col("groups").list.len() > 0).explode("groups").unique()
     found = [
         *_divide("group", groups, pl.col("groups")),
         *_divide("sex", cohort, pl.col("sex"), ["F", "M"]),
@@ -52,9 +53,9 @@ def _divide(
         names = sorted(largest["value"])
     named = pl.col("value").fill_null(UNKNOWN)
     named = pl.when(named.is_in([*names, UNKNOWN])).then(named).otherwise(pl.lit(RARE))
-    parts = rows.with_columns(value=named).partition_by("value", as_dict=True)
+    parts = rows.select("example_id", value=named).partition_by("value", as_dict=True)
     return [
-        Stratum(by, name, parts[name,]["example_id"].unique().to_numpy())
+        Stratum(by, name, parts[name,]["example_id"].to_numpy())
         for name in dict.fromkeys([*names, RARE, UNKNOWN])
         if (name,) in parts
     ]

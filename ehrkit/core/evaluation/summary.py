@@ -156,11 +156,15 @@ def _effective_size(rows: pl.DataFrame) -> float:
     return effective_size(examples["weight"].to_numpy())
 
 
+def _distinct(*numbers: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(np.concatenate(numbers))))
+
+
 def _counts(scored: Scored) -> dict[str, Any]:
     """An example counts once, however many splits hold it."""
     counts: dict[str, Any] = {
-        "examples": len(np.unique(np.concatenate([one.example for _, one in scored]))),
-        "patients": len(np.unique(np.concatenate([one.patient for _, one in scored]))),
+        "examples": _distinct(*(one.example for _, one in scored)),
+        "patients": _distinct(*(one.patient for _, one in scored)),
     }
     (target, only), *others = scored
     if target.kind == "binary" and not others:

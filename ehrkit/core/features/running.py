@@ -204,8 +204,7 @@ def fold_ranges(
     table[0] = values
     for number in range(1, len(table)):
         half, size = 1 << number - 1, len(values) + 1 - (1 << number)
-        choose(
-            table[number - 1, :size], table[number - 1, half : half + size], table[number, :size]
-        )
+        shorter = table[number - 1]
+        choose(shorter[:size], shorter[half : half + size], out=table[number, :size])
     first, cells = level * len(values) + start, table.ravel()
     return choose(cells[first], cells[first + length - (1 << level)])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -177,9 +178,14 @@ def _table(found: Windows, summaries: _Summaries) -> np.ndarray:
 
 
 def _named(test: dict[str, Any], summaries: list[str], table: np.ndarray) -> Columns:
-    names = pl.Series("name", [f"{test['name']}, {summary}" for summary in summaries], pl.String)
-    descriptions = pl.Series("description", [test["description"]] * len(names), pl.String)
-    return Columns(pl.DataFrame([names, descriptions]), table.T)
+    return Columns(_labels(test["name"], test["description"], *summaries), table.T)
+
+
+@lru_cache(maxsize=16 * MOST_TESTS)
+def _labels(name: str, description: str | None, *summaries: str) -> pl.DataFrame:
+    """They are kept, since making them anew for each block took a tenth of the time."""
+    rows = [(f"{name}, {summary}", description) for summary in summaries]
+    return pl.DataFrame(rows, dict.fromkeys(("name", "description"), pl.String), orient="row")
 
 
 class _Panel:
