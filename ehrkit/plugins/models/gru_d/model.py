@@ -21,7 +21,7 @@ _PAPER = (
     "time series with missing values. Sci Rep. 2018;8:6085."
 )
 _STEPS_IN_MEMORY = 30_000
-_SHORTEST_WAIT = 20
+_SHORTEST_WAIT = 30
 
 
 class GRUDOptions(TrainingOptions):
@@ -44,8 +44,8 @@ class GRUDOptions(TrainingOptions):
     averaging: float = 0.98
     check_every: int | None = None
     """Steps between validation checks, an epoch at most. By default, half an epoch."""
-    patience: int = 3
-    """Stop after this many checks without a lower validation loss, and at least 20 steps each."""
+    patience: int = 2
+    """Stop after this many checks without a lower validation loss, and at least 30 steps each."""
 
 
 class GRUD(NetworkModel):

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ehrkit import GRU, Network, Targets
 from ehrkit.features import Series, Steps
@@ -10,6 +11,8 @@ from ehrkit.nn import FastLinear, as_tensors
 
 _LONGEST = 10.0
 """In units of a usual history. A gap of years between two stays must not swamp the gradient."""
+_USUAL_STEPS = 48
+"""The default time step cuts a typical history into about this many."""
 
 
 class GRUDNetwork(Network):
@@ -27,6 +30,10 @@ class GRUDNetwork(Network):
         nn.init.uniform_(self.state_rate.weight, 0, 0.2 / tests)
         nn.init.zeros_(self.state_rate.bias)
         self.gru = GRU(2 * tests + 2, hidden_size)
+        # Chrono initialisation (Tallec and Ollivier 2018): from the start, the units' memories
+        # range from one step to a whole history. Otherwise the first epochs go to learning that.
+        _, update_bias, _ = self.gru.stock.bias_ih_l0.detach().chunk(3)
+        update_bias += torch.empty(hidden_size).uniform_(1, _USUAL_STEPS - 1).log()
         self.dropout = nn.Dropout(dropout)
 
     def embed(self, steps: Steps) -> Tensor:
@@ -35,7 +42,8 @@ class GRUDNetwork(Network):
         gamma_x = _decay(torch.addcmul(self.input_offset, delta, self.input_rate))
         gamma_h = _decay(self.state_rate(delta))
         # A missing value decays from the last one to the training mean, which is 0.
-        x = batch.values * torch.maximum(batch.mask, gamma_x)  # (11)
+        measured = batch.values * batch.mask
+        x = torch.addcmul(measured, batch.values - measured, gamma_x)  # (11)
         inputs = torch.cat([x, batch.mask, batch.demographics], dim=1)
         sizes = [len(inputs) - len(steps.parents), len(steps.parents)]
         (inputs, last_inputs), (gamma_h, last_gamma_h) = inputs.split(sizes), gamma_h.split(sizes)
@@ -53,4 +61,5 @@ class GRUDNetwork(Network):
 
 
 def _decay(rate: Tensor) -> Tensor:
-    return torch.exp(-rate.clamp(0, 30))  # (10), short of subnormal numbers
+    """(10), short of subnormal numbers. `hardtanh` is `clamp`, with a quicker gradient."""
+    return F.hardtanh(rate, 0, 30).neg_().exp_()
