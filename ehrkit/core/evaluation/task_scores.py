@@ -9,7 +9,7 @@ import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.evaluation.alarms import alarm_metrics
-from ehrkit.core.evaluation.outcomes import Scored, held_out, numbered
+from ehrkit.core.evaluation.outcomes import Scored, deciding, held_out, numbered
 from ehrkit.core.statistics.bootstrap import Bootstrap
 from ehrkit.core.statistics.estimates import Metrics
 from ehrkit.core.statistics.outcomes import Outcomes
@@ -48,7 +48,8 @@ class TaskScores:
             return
         self._fits = range(predictions.n_unique(["repeat", "fold"]))
         self._tested, validated = (
-            _examples(predictions, cohort, part) for part in (held_out(predictions), "validation")
+            _with_details(each, cohort)
+            for each in (numbered(predictions, held_out(predictions)), deciding(predictions))
         )
         self._decided = np.full(len(self._fits), np.nan)
         self._decided[rows.split] = rows.threshold
@@ -116,8 +117,7 @@ class TaskScores:
         return counts.sort("label").select(shown).to_numpy().ravel().tolist()
 
 
-def _examples(predictions: pl.DataFrame, cohort: pl.DataFrame, part: str) -> pl.DataFrame:
+def _with_details(rows: pl.DataFrame, cohort: pl.DataFrame) -> pl.DataFrame:
     """In the order of `read_outcomes`."""
-    rows = numbered(predictions, part)
     details = cohort.select("example_id", pl.exclude(*rows.columns))
     return rows.join(details, on="example_id", how="left", maintain_order="left")
