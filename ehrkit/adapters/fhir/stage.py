@@ -155,6 +155,8 @@ def _add_rows(staging: Staging, files: list[str]) -> None:
         start_time="time",
         died=died_by_destination("destination"),
     )
+    coded = f"SELECT system FROM settled WHERE type IN {tuple(_EVENT_KINDS)}"
+    staging.expect_systems(coded)
     for name, kind in _EVENT_KINDS.items():
         same = ["time", "known_at", "system", "code", "alt_system", "alt_code"]
         columns = {"visit_id": "visit", "kind": literal(kind), "billed": "billed"}

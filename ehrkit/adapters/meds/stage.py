@@ -43,6 +43,7 @@ def stage_dataset(paths: Sequence[Path], staging: Staging, options: VisitKindOpt
             advance()
         add_patients(staging, dataset, own)
         add_visits(staging, own, options)
+        staging.expect_systems("SELECT system FROM meanings WHERE role = 'event'")
         for shard in dataset.shards:
             _add_records(staging, shard)
             advance()

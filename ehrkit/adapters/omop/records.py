@@ -19,6 +19,7 @@ _COMPARATORS = "MAP {4171756: '<', 4171754: '<', 4172704: '>', 4171755: '>'}"
 
 
 def add_events(staging: Staging, tables: Tables) -> None:
+    staging.expect_systems("SELECT system FROM codings UNION ALL SELECT alt_system FROM codings")
     for name, layout in EVENT_TABLES.items():
         for table in tables[name]:
             _add_events(staging, table, layout)

@@ -43,7 +43,7 @@ from ehrkit.core.cohorts.survival import (
     settle_target,
 )
 from ehrkit.core.cohorts.task import Design, Exclusion, Source, Task, frozen_rules
-from ehrkit.core.store.queries import blaming
+from ehrkit.core.store.queries import blaming, query_progress
 from ehrkit.core.targets import SurvivalTarget, Targets
 
 _EVERYONE = Exclusion("patients in the source")
@@ -71,17 +71,18 @@ def build_cohort(
     db: DuckDBPyConnection, request: CohortRequest, scratch: Path
 ) -> tuple[Cohort, Design]:
     """Build the cohort on the one source that has examples for it."""
-    names = source_names(db, request.selection.source)
-    if len(names) > 1:
-        names = [_only_source_with_examples(db, request, names)]
-    source, design, attrition = _apply_design(db, request, names[0])
-    if request.labelled:
-        caveats = check_outcome(source, design, request.selection)
-        caveats += format1.check_source(source, request.selection.allow_gaps)
-        design = replace(design, caveats=(*design.caveats, *caveats))
-    _make_cohort_table(db, design, request.selection.subgroups)
-    db.execute("DELETE FROM candidates WHERE censored")
-    return _summarise(db, request, design, attrition, source.name, scratch), design
+    with query_progress(db, f"Building the {request.task.name} cohort"):
+        names = source_names(db, request.selection.source)
+        if len(names) > 1:
+            names = [_only_source_with_examples(db, request, names)]
+        source, design, attrition = _apply_design(db, request, names[0])
+        if request.labelled:
+            caveats = check_outcome(source, design, request.selection)
+            caveats += format1.check_source(source, request.selection.allow_gaps)
+            design = replace(design, caveats=(*design.caveats, *caveats))
+        _make_cohort_table(db, design, request.selection.subgroups)
+        db.execute("DELETE FROM candidates WHERE censored")
+        return _summarise(db, request, design, attrition, source.name, scratch), design
 
 
 def _only_source_with_examples(

@@ -45,6 +45,7 @@ _STEPS_BEFORE = {
     **dict.fromkeys(("visits", "periods", "identifiers", "cohort_entries"), 1),
 }
 _MOST_FILES_NAMED = 40
+_MOST_SYSTEMS = 16
 
 
 class Staging:
@@ -78,6 +79,7 @@ class Staging:
         self._loader = Loader(db, ledger)
         self._files: list[InputFile] = []
         self._steps_done = 0
+        self._systems: dict[str, str] = {}
         self._midnights = Midnights(db)
         self._midnight_in_doubt: dict[str, bool] = {}
         self._arrow_numbers, self._work_numbers = count(), count()
@@ -162,6 +164,16 @@ class Staging:
             self._loader.enter_unreadable(table)
         return InputTable(first.name, first.columns, target, first.spelling, first.headings)
 
+    def expect_systems(self, names: str) -> None:
+        """Read once the names of code systems that this query gives, and not for each row added."""
+        found = self.db.execute(
+            f"""FROM (
+                    SELECT name, read_system(name) AS system, uses
+                    FROM (SELECT name, count(*) AS uses FROM ({names}) AS names(name) GROUP BY name)
+                ) WHERE system IS NOT NULL ORDER BY uses DESC, name LIMIT {_MOST_SYSTEMS}"""
+        )
+        self._systems = {name: to for name, to, _ in found.fetchall() if name.isprintable()}
+
     def add(
         self,
         into: str,
@@ -199,7 +211,16 @@ class Staging:
         self._midnight_in_doubt[into] = self._midnight_in_doubt.get(into, True) and not dates_only
         shards = [tables] if isinstance(tables, InputTable) else tables
         for table in shards:
-            rows = TypedRows(table, destination, mapping, skip or {}, join, dates_only, self._zones)
+            rows = TypedRows(
+                table,
+                destination,
+                mapping,
+                skip or {},
+                join,
+                dates_only,
+                self._zones,
+                self._systems,
+            )
             self._loader.run(into, Transfer(rows), input_bytes=sum(f.size for f in self._files))
 
     def _destination(self, into: str, mapping: Mapping[str, str]) -> Destination:

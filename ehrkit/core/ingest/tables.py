@@ -63,7 +63,9 @@ class InputTable:
         """The same for any SQL over this table's columns."""
         if expression == ABSENT:
             return "NULL::TIMESTAMP"
-        return f"period_start(({expression})::VARCHAR, {self.date_arguments})"
+        # The macro would plan a copy of the expression for each of its many uses.
+        read = f"lambda written: period_start(written, {self.date_arguments})"
+        return f"list_transform([({expression})::VARCHAR], {read})[1]"
 
     def type_of(self, expression: str) -> str | None:
         """The type of `expression`, if it is just one of the columns."""

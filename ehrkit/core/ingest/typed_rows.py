@@ -48,6 +48,8 @@ class TypedRows:
     join: str
     dates_only: Collection[str]
     zones: Zones
+    systems: Mapping[str, str]
+    """Names of code systems that are likely to occur, each with what it is read as."""
     iso_only: bool = False
     """Whether a time in any other spelling than ISO's is read as null."""
 
@@ -140,6 +142,11 @@ class TypedRows:
             read = f"written_time({text}, {self.table.date_arguments})"
         elif kind == NUMBER:
             read = f"read_number({text}, {self._mark(column)}, {literal(self.table.name)})"
+        elif kind == "read_system" and self.systems:
+            known = (
+                f"WHEN {literal(name)} THEN {literal(to)}" for name, to in self.systems.items()
+            )
+            read = f"CASE {text} {' '.join(known)} ELSE {kind}({text}) END"
         else:
             read = f"{kind}({text})"
         return f"coalesce(typed_{column}, {read})" if self._shortcut(column) else read

@@ -1,14 +1,50 @@
-"""Running SQL that a user wrote."""
+"""Running SQL that a user wrote, or that a user waits for."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.errors import EhrkitError
+from ehrkit.core.base.progress import progress, stderr_console
 
 _USER_MISTAKES = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError)
+_QUIET_SECONDS, _SECONDS_BETWEEN_LOOKS = 1.0, 0.2
+
+
+@contextmanager
+def query_progress(db: DuckDBPyConnection, description: str) -> Iterator[None]:
+    """If the block takes long, show for how long, and how far its present query has come."""
+    if not (stderr_console().is_terminal or stderr_console().is_jupyter):
+        yield
+        return
+    # In Jupyter without ipywidgets, DuckDB refuses to keep count. The time is still shown.
+    with suppress(duckdb.Error):
+        db.execute(
+            "SET enable_progress_bar_print = false; SET enable_progress_bar = true; "
+            "SET progress_bar_time = 0"
+        )
+    started, done = time.monotonic(), Event()
+
+    def watch() -> None:
+        if done.wait(_QUIET_SECONDS):
+            return
+        with progress(description) as advance:
+            while not done.wait(_SECONDS_BETWEEN_LOOKS):
+                percent = db.query_progress()
+                share = f", {percent:.0f}% of this query" if percent > 0 else ""
+                advance(0, f"{time.monotonic() - started:.0f} s{share}")
+
+    watcher = Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
 
 
 @contextmanager

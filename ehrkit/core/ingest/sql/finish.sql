@@ -37,12 +37,15 @@ INSERT INTO staged_codes
 SELECT system, code || '/2', description || ', second number', common_description || ', second number'
 FROM staged_codes WHERE (system, code || '/2') IN (SELECT (system, code) FROM second_numbers);
 
--- The commonest description, since a rare one may be one patient's own words.
+-- The commonest description, since a rare one may be one patient's own words. Most codes have one.
 INSERT INTO codes
+WITH repeated AS (SELECT system, code FROM staged_codes GROUP BY ALL HAVING count(*) > 1)
+SELECT {source}, * FROM staged_codes ANTI JOIN repeated USING (system, code)
+UNION ALL
 SELECT
     {source}, system, code,
     arg_min(description, (-uses, description)), arg_min(common_description, (-uses, description))
-FROM (SELECT system, code, description, common_description, count(*) AS uses FROM staged_codes GROUP BY ALL)
+FROM (SELECT *, count(*) AS uses FROM staged_codes SEMI JOIN repeated USING (system, code) GROUP BY ALL)
 GROUP BY system, code;
 
 INSERT INTO rejects

@@ -9,7 +9,7 @@ CREATE TEMP MACRO plain_text(text) AS
 CREATE TEMP MACRO tidy(text) AS CASE
     WHEN text >= '!' AND strlen(text) = length(text) AND NOT (ends_with(text, ' ') OR ends_with(text, e'\t'))
         THEN text
-    ELSE nullif(trim(plain_text(text), e' \t\n'), '')
+    WHEN text IS NOT NULL THEN nullif(trim(plain_text(text), e' \t\n'), '')
 END;
 
 -- A column of whole numbers with gaps is saved as 10006.0 by pandas and spreadsheets.
@@ -49,6 +49,9 @@ CREATE TEMP MACRO read_number(text, mark, file) AS CASE
 END;
 
 CREATE TEMP MACRO read_flag(text) AS CASE
+    WHEN text IS NULL THEN NULL
+    WHEN text IN ('false', '0') THEN false
+    WHEN text IN ('true', '1') THEN true
     WHEN regexp_full_match(text, '(?i)[\s\x{a0}]*(1([.,]00?)?|t(rue)?|y(es)?)[\s\x{a0}]*') THEN true
     WHEN regexp_full_match(text, '(?i)[\s\x{a0}]*(0([.,]00?)?|f(alse)?|no?)[\s\x{a0}]*') THEN false
 END;
