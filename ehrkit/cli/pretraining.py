@@ -39,7 +39,12 @@ def pretrain(
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
-    """Teach transformer from timelines without labels, for -o encoder=RUN."""
+    """Pre-train the transformer, on records without outcomes.
+
+    \b
+      ehrkit pretrain --for mortality
+      ehrkit run transformer mortality -o encoder=latest
+    """
     run = store_of(ctx).pretrain(
         task,
         options=flags.key_values(option),
