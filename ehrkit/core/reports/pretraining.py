@@ -1,8 +1,14 @@
 """What `ehrkit pretrain` prints."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ehrkit.core.reports.displays import Display
 from ehrkit.core.reports.wording import SYNTHETIC, inputs_read
-from ehrkit.core.runs.saved import SavedRun
+
+if TYPE_CHECKING:
+    from ehrkit.core.runs.saved import SavedRun
 
 
 def pretraining_display(run: SavedRun) -> Display:
