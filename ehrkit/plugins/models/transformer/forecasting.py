@@ -40,6 +40,7 @@ class Forecaster(TransformerNetwork):
         self.codes = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CODES])
         self.widths = [len(_AHEAD) * features.tests, len(self.codes), features.note_size]
         self.decoder = nn.Linear(encoder.size, sum(self.widths))
+        self.bytes_per_cost += 32 * sum(self.widths)
         with torch.no_grad():
             # Most codes are rare, and no steps should go on learning that.
             shares = (counts[self.codes] * _SOON / inputs.lengths.sum()).clip(1e-4, 0.5)

@@ -40,7 +40,7 @@ _FORECASTING = (
     "multivariate clinical time-series. ACM Trans Knowl Discov Data. 2022;16(6):105."
 )
 _SETTINGS = "transformer.json"
-_NUMBERS_IN_MEMORY = 30_000_000
+_BYTES_PER_STEP = 150_000_000
 _SHORTEST_WAIT, _LONGEST_WAIT = 20, 200
 _LEARNING_RATE, _FINE_TUNING_RATE = 1e-3, 2e-4
 _FEWEST_PRETRAINING_STEPS = 1_000
@@ -143,9 +143,7 @@ class Transformer(NetworkModel):
     @property
     def budget(self) -> float:
         """In tokens."""
-        options, read = self.options, self.features
-        states = options.layers * (16 * options.hidden_size + 8 * options.max_steps)
-        return _NUMBERS_IN_MEMORY // (states + 30 * read.tests)
+        return _BYTES_PER_STEP // self.network.bytes_per_cost
 
     def schedule(self, examples: int) -> Schedule:
         # An epoch of a small cohort is a step or two: too few to judge by.

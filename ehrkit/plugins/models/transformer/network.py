@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ehrkit import MultiHot, Network, Targets
 from ehrkit.features import TimelineFeatures, Timelines, Tokens
 from ehrkit.plugins.models.transformer import summaries
-from ehrkit.plugins.models.transformer.attention import Block, Layout
+from ehrkit.plugins.models.transformer.attention import HEADS, Block, Layout
 
 
 class Encoder(nn.Module):
@@ -20,6 +20,8 @@ class Encoder(nn.Module):
         self.numbers = nn.Linear(numbers, size)
         self.codes = nn.Embedding(max(features.codes, 1), size, sparse=True)
         nn.init.normal_(self.codes.weight, std=0.1)
+        states = layers * (16 * size + 2 * HEADS * features.most_steps)
+        self.bytes_per_token = 4 * (states + 5 * numbers)
         self.blocks = nn.ModuleList(Block(size) for _ in range(layers))
         self.norm = nn.LayerNorm(size)
 
@@ -59,6 +61,7 @@ class TransformerNetwork(Network):
     def __init__(self, encoder: Encoder, targets: Targets, dropout: float) -> None:
         super().__init__(encoder.size, targets)
         self.encoder, self.dropout = encoder, nn.Dropout(dropout)
+        self.bytes_per_cost = encoder.bytes_per_token
         nn.init.zeros_(self.head.weight)
 
     def embed(self, tokens: Tokens) -> Tensor:
