@@ -16,7 +16,7 @@ from ehrkit.core.cohorts.task import Exclusion
 from ehrkit.core.experiments.preparation import prepare
 from ehrkit.core.experiments.splits import TEST, TRAIN, make_splits
 from ehrkit.core.features.timeline import suited_step
-from ehrkit.core.runs.identity import _MOST_SHARERS, Identities, SeenPatients
+from ehrkit.core.runs.identity import Identities, SeenPatients, distinctive
 
 
 @dataclass(frozen=True)
@@ -83,5 +83,4 @@ class HeldOut:
         theirs = self.identities.marks.filter(
             own.is_in(recognised.implode()), own.is_in(self.patients.implode())
         )
-        rare = marks.filter(pl.len().over(mark) <= _MOST_SHARERS)
-        return rare.join(theirs, on=mark, how="semi", nulls_equal=True)["patient_id"]
+        return distinctive(marks).join(theirs, on=mark, how="semi", nulls_equal=True)["patient_id"]
