@@ -122,7 +122,9 @@ class Vocabulary(Channel):
             self.level = former_level(self.kind, self.level)
 
     def _events(self, examples: Examples) -> pl.LazyFrame:
-        return examples.timeline("events").filter(kind=self.kind)
+        rows = examples.timeline("events").filter(kind=self.kind)
+        # Saves a pass over a timeline of millions of measurements.
+        return rows if self.kind in examples.snapshot.spellings["kind"] else rows.clear()
 
     def _look_up(self, examples: Examples) -> pl.DataFrame:
         """`system`, `code` and `feature`, for each known feature of each code in the snapshot."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ehrkit.core.evaluation.outcomes import patient_numbers
 from ehrkit.core.evaluation.strata import Stratum, strata
 from ehrkit.core.reports.material import Material, patients_by
 
@@ -73,21 +74,18 @@ def _rows(material: Material, cohort: pl.DataFrame) -> pl.DataFrame:
     unscored = None if material.is_resampled else pl.col("outcome")
     place = pl.when(is_scored).then(2 + pl.col("outcome")).otherwise(unscored)
     return (
-        cohort.select("example_id", patient=pl.col("source_id").rank("dense"), outcome=outcome)
+        cohort.select("example_id", patient=patient_numbers(cohort["source_id"]), outcome=outcome)
         .cast(pl.Int64)
         .join(decisions.cast(pl.Int64), on="example_id", how="left")
         .with_columns(size=0, scored=place, is_scored=is_scored)
+        .with_columns(is_first=pl.col("example_id").is_first_distinct())
         .with_columns(decided=pl.col("scored") + 2 * pl.col("decided").fill_null(0))
     )
 
 
 def _groups(material: Material, rows: pl.DataFrame, members: list[Stratum]) -> list[Group]:
-    inside = [
-        rows.filter(
-            pl.col("example_id").is_in(pl.Series(member.examples, dtype=pl.Int64).implode())
-        )
-        for member in members
-    ]
+    example = rows["example_id"].to_numpy()
+    inside = [rows.filter(np.isin(example, member.examples)) for member in members]
     overlapping = sum(part["patient"].n_unique() for part in inside) > rows["patient"].n_unique()
     levels, hidden = [], None
     for level in ("size", "outcome", "scored", "decided"):
@@ -98,7 +96,7 @@ def _groups(material: Material, rows: pl.DataFrame, members: list[Stratum]) -> l
         Group(
             member.by,
             member.name,
-            np.bincount(part.unique("example_id")["outcome"].to_numpy(), minlength=2),
+            np.bincount(part.filter("is_first")["outcome"].to_numpy(), minlength=2),
             list(hide),
             not material.screen.small(_patients(part.filter("is_scored"), "outcome")),
         )

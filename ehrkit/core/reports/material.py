@@ -164,7 +164,8 @@ _TABLES = ("cohort", "predictions")
 
 def patients_by(cell: np.ndarray, patient: np.ndarray, cells: int) -> np.ndarray:
     """The number of distinct patients in each cell, numbered from 0."""
-    pairs = np.unique(patient.astype(np.int64) * cells + cell)
+    pairs = patient.astype(np.int64) * cells + cell
+    pairs = np.unique(pairs[np.diff(pairs, prepend=-1) != 0])  # Hourly examples repeat in runs.
     return np.bincount(pairs % cells, minlength=cells)
 
 
