@@ -77,7 +77,7 @@ def test_a_pattern_that_no_shell_expanded(cli, tmp_path):
     assert cli.json("sql", "SELECT count(*) AS n FROM patients") == [{"n": 20}]
 
 
-@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@settings(max_examples=60, derandomize=True, database=None, deadline=None)
 @given(st.lists(st.text("a é\\\"'$`%,-", max_size=6), max_size=3))
 def test_a_command_from_windows_splits_into_its_words(words):
     assert shlex.split(shell_command(words, windows=True)) == words

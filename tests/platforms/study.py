@@ -14,8 +14,8 @@ from ehrkit.core.ingest import pipes
 from tests.clinic import QUERY, clinic_tables, write_tables
 from tests.platforms.windows import windows_rules
 
-# Of Windows's 259 characters, this leaves 80 to the folder in which the user works.
-LONGEST_PATH = 179
+# Of Windows's 259 characters, this leaves 90 to the folder in which the user works.
+LONGEST_PATH = 169
 POSIX_ONLY = {
     os: "chown fork getuid geteuid killpg mkfifo nice sched_getaffinity setsid statvfs sysconf",
     signal: "SIGALRM SIGHUP SIGKILL SIGPIPE SIGUSR1 alarm setitimer",
