@@ -98,7 +98,11 @@ class Examples:
             kept = np.unique(kept)
         labels = None if self.known_labels is None else self.known_labels[kept]
         weights = None if self.known_weights is None else self.known_weights[kept]
-        return Examples(self.snapshot, self.ids[kept], labels, weights)
+        taken = Examples(self.snapshot, self.ids[kept], labels, weights)
+        if "_own" in vars(self) and len(kept) and kept[-1] - kept[0] == len(kept) - 1:
+            # A block shares the rows that have been read.
+            vars(taken)["_own"] = self._own.slice(kept[0], len(kept)).with_columns(row=_POSITION)
+        return taken
 
     def union(self, others: "Examples") -> "Examples":
         """With other labelled examples of the same snapshot. One that is in both is taken once."""
@@ -207,23 +211,25 @@ class Examples:
 
     def _seen(self, table: str) -> pl.LazyFrame:
         """The rows in the union of the examples' ranges."""
-        first, stop = pl.col("first"), pl.col("stop")
-        after_gap = first > stop.cum_max().shift(fill_value=-1)
-        merged = (
-            self._ranges(table)
-            .sort(first)
-            .group_by("patient", part=after_gap.cum_sum())
-            .agg(first.min(), stop.max())
-        )
-        low, high = merged.select(first.min(), stop.max()).fill_null(0).row(0)
+        first, stop = self.ranges(table)
+        order = np.flatnonzero(stop > 0)
+        order = order[np.argsort(first[order], kind="stable")]
+        first, stop = first[order], np.maximum.accumulate(stop[order])
+        low, high = (int(first[0]), int(stop[-1])) if len(order) else (0, 0)
         # The slice lets Parquet skip the row groups of other patients.
         rows = self.snapshot.scan(table).slice(low, high - low).with_row_index("position", low)
         rows = rows.cast({"position": pl.Int64})
-        if merged.select((stop - first).sum()).item() == high - low:
+        [gaps] = np.nonzero(first[1:] > stop[:-1])
+        if not len(gaps):
             return rows
-        joined = rows.join(merged.lazy(), on="patient", maintain_order="left")
-        seen = joined.filter(pl.col("position").is_between(first, stop, closed="left"))
-        return seen.drop("part", "first", "stop")
+        edges = np.column_stack([stop[gaps], first[gaps + 1]]).ravel()
+        lengths = np.diff(edges, prepend=low, append=high)
+        is_seen = (np.arange(len(lengths)) % 2 == 0).repeat(lengths)
+
+        def seen(positions: pl.Series) -> pl.Series:
+            return pl.Series(is_seen[positions.to_numpy() - low])
+
+        return rows.filter(pl.col("position").map_batches(seen, pl.Boolean, is_elementwise=True))
 
     def _expanded(self, table: str) -> pl.LazyFrame:
         listed = self._ranges(table).lazy().select("row", position=pl.int_ranges("first", "stop"))

@@ -84,9 +84,9 @@ def require_target_kind(model: Model, cohort: Cohort) -> None:
 
 
 def require_inputs(model: Model, prepared: Prepared) -> None:
-    extent, cohort = prepared.examples.extent(), prepared.cohort
+    cohort = prepared.cohort
     tables = {"codes": "events", "notes": "notes"}
-    if model.reads == "either" or extent[tables[model.reads]].sum():
+    if model.reads == "either" or np.any(prepared.examples.ranges(tables[model.reads])):
         return
     raise EhrkitError(
         f"The model {model.name} reads {model.reads}, but source {cohort.source} has none that "
