@@ -162,7 +162,7 @@ def write_files(data, size, folder):
         file = literal(data_folder("diabetes130") / "diabetic_data.csv.gz")
         db.execute(DIABETES.format(file=file, size=size))
     folder.mkdir()
-    filled = [table for table in TABLES if db.sql(f"FROM {table}").fetchone()]
+    filled = [table for table in TABLES if db.sql(f"FROM {table} LIMIT 1").fetchall()]
     for table in filled:
         db.execute(f"COPY {table} TO {literal(folder / f'{table}.csv.gz')}")
     db.execute(f"COPY ({LABELS}) TO {literal(folder.parent / 'labels.csv')}")
