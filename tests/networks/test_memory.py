@@ -6,8 +6,9 @@ import torch
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.resources import resources_from, using
-from ehrkit.core.networks import batches
+from ehrkit.core.networks import batches, recurrence
 from tests.networks.toys import Interrupted, Toy, fit_toy, points, weights
+from tests.networks.twins import assert_same_with_gradients, one_by_one
 
 
 def within(memory):
@@ -38,3 +39,13 @@ def test_a_fit_that_cannot_keep_to_the_limit_says_first_what_it_needs(tmp_path, 
     assert network.steps == 0
     with within(re.search(r"Give --memory (\S+)", str(refusal.value))[1]):
         assert fit_toy(tmp_path, network, steps=1)[1].steps == [1]
+
+
+@pytest.mark.parametrize("layer", [recurrence.GRU, recurrence.BiLSTM])
+def test_a_tight_limit_changes_no_number(layer):
+    torch.manual_seed(0)
+    layer, lengths = layer(60, 96), np.arange(48)
+    inputs = torch.randn(lengths.sum(), 60, requires_grad=True)
+    expected = torch.cat(one_by_one(layer.stock, inputs, lengths.tolist()))
+    with within("1GB"):
+        assert_same_with_gradients(layer(inputs, lengths), expected, [inputs, *layer.parameters()])

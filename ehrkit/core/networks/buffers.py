@@ -12,15 +12,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ehrkit.core.base.resources import current_resources
+
 _SMALLEST_KEPT = 2**19
 _LARGEST_KEPT_BY_GLIBC = 31 * 2**20
+_AMPLE_MEMORY = 4_000_000_000
 _pool: defaultdict[int, list[np.ndarray]] = defaultdict(list)
+
+
+def memory_is_tight() -> bool:
+    """Whether `--memory` leaves no room for what is kept only to save time."""
+    return (current_resources().memory or _AMPLE_MEMORY) < _AMPLE_MEMORY
 
 
 def buffer(like: Tensor, *shape: int) -> Tensor:
     """An uninitialised tensor of the type of `like`."""
     size = math.prod(shape) * like.itemsize
-    if size < _SMALLEST_KEPT:
+    if size < _SMALLEST_KEPT or memory_is_tight():
         return like.new_empty(shape)
     capacity = 1 << (size - 1).bit_length()  # Pages that are never touched cost nothing.
     free = _pool[capacity]
@@ -37,7 +45,8 @@ def buffer(like: Tensor, *shape: int) -> Tensor:
 
 def keep_freed_memory() -> None:
     """The same for autograd's tensors: glibc keeps blocks as large as the largest that it freed."""
-    np.empty(_LARGEST_KEPT_BY_GLIBC, np.uint8)
+    if not memory_is_tight():
+        np.empty(_LARGEST_KEPT_BY_GLIBC, np.uint8)
 
 
 def release_buffers() -> None:

@@ -58,7 +58,8 @@ def _size(inputs: object) -> int:
     """The bytes in its arrays, and in any sparse matrix."""
     parts = getattr(inputs, "__dict__", {}).values()
     arrays = sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
-    return arrays + sum(_size(part) for part in parts if hasattr(part, "toarray"))
+    nested = (part for part in parts if hasattr(part, "toarray") or hasattr(part, "take"))
+    return arrays + sum(map(_size, nested))
 
 
 def _spelled(size: float) -> str:

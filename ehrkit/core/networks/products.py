@@ -16,13 +16,13 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from ehrkit.core.networks.buffers import buffer
+from ehrkit.core.networks.buffers import buffer, memory_is_tight
 
 BLOCK_ROWS = 1024
 """So many rows are worked on at a time, and stay in the processor's cache meanwhile."""
 
 # Below these sizes, calling oneDNN or converting to bfloat16 takes longer than it saves.
-_FEWEST_MULTIPLICATIONS = 600_000
+_FEWEST_MULTIPLICATIONS, _FEWEST_WEIGHTS = 600_000, 16_000
 _FEWEST_ROWS_TO_CONVERT, _FEWEST_COLUMNS_TO_CONVERT = 32, 96
 _FEWEST_USES_TO_PACK = 8
 
@@ -74,7 +74,7 @@ def bfloat16_products(allowed: bool) -> Iterator[None]:
 
 
 def _suits_onednn(matrix: Tensor, rows: int) -> bool:
-    large = matrix.numel() * rows >= _FEWEST_MULTIPLICATIONS
+    large = matrix.numel() >= _FEWEST_WEIGHTS and matrix.numel() * rows >= _FEWEST_MULTIPLICATIONS
     return large and matrix.is_cpu and matrix.dtype == torch.float32 and _has_onednn()
 
 
@@ -86,8 +86,10 @@ def _operand_type(matrix: Tensor, rows: int) -> torch.dtype:
 
 def _operand(rows: Tensor, dtype: torch.dtype, multiple: int) -> Tensor:
     """oneDNN compiles a kernel of 0.3 MB for each shape, so row counts are rounded up to a few."""
-    rows = rows.to(dtype)
-    extra = -rows.shape[0] % multiple
+    rows, count = rows.to(dtype), rows.shape[0]
+    if memory_is_tight():
+        multiple = max(2 ** (count.bit_length() - 2), 16)
+    extra = -count % multiple
     return torch.cat([rows, rows.new_zeros(extra, rows.shape[1])]) if extra else rows
 
 

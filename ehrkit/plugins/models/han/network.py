@@ -1,12 +1,12 @@
 """One hierarchy, from words to sentences to groups of notes to the patient, for either encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from ehrkit import Network, Notes, Targets
 from ehrkit.nn import AttentionEncoder, ConvolutionEncoder, affordable, as_tensors
@@ -58,6 +58,24 @@ def distinct_lists(lists: Ragged) -> tuple[Ragged, np.ndarray]:
     keys = padded.view(f"V{padded.shape[1] * padded.itemsize}")[:, 0]
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
     return lists.take(firsts), which
+
+
+class _Recomputed(torch.autograd.Function):
+    """Gradient checkpointing. Torch's own imports its compiler, which takes 70 MB and a second."""
+
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cuda")
+    def forward(ctx: Any, function: Callable[[], Tensor], *parameters: Tensor) -> Tensor:
+        ctx.function, ctx.parameters = function, parameters
+        return function()
+
+    @staticmethod
+    @torch.amp.custom_bwd(device_type="cuda")
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        with torch.enable_grad():
+            # Through a sum, since torch imports sympy to check the shape of a given gradient.
+            total = (ctx.function() * gradient).sum()
+        return None, *torch.autograd.grad(total, ctx.parameters, allow_unused=True)
 
 
 class HierarchicalNetwork(Network):
@@ -145,8 +163,11 @@ class HierarchicalNetwork(Network):
     def _sentence_vectors(self, sentences: Ragged) -> Tensor:
         if len(parts := self._parts(sentences)) == 1:
             return self._encode_words(sentences)
-        # Gradient checkpointing: one example exceeds the budget, so its parts are computed twice.
-        return torch.cat([self._encode_checkpointed(part) for part in parts])
+        # One example exceeds the budget, so its parts are computed twice.
+        used = [*self.embedding.parameters(), *self.encoders[0].parameters()]
+        trained = [parameter for parameter in used if parameter.requires_grad]
+        encodings = (partial(self._encode_words, part) for part in parts)
+        return torch.cat([_Recomputed.apply(encode, *trained) for encode in encodings])
 
     def _parts(self, sentences: Ragged) -> list[Ragged]:
         runs = slices_within(sentences.lengths, int(affordable(self, self.token_budget)))
@@ -154,11 +175,6 @@ class HierarchicalNetwork(Network):
 
     def _encode_words(self, sentences: Ragged) -> Tensor:
         return self.encoders[0](*self._look_up(sentences))
-
-    def _encode_checkpointed(self, sentences: Ragged) -> Tensor:
-        if not torch.is_grad_enabled():
-            return self._encode_words(sentences)
-        return checkpoint(self._encode_words, sentences, use_reentrant=False)
 
     def _look_up(self, sentences: Ragged) -> tuple[Tensor, np.ndarray, Tensor]:
         words, index = np.unique(sentences.values, return_inverse=True)
