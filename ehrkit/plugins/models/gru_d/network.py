@@ -32,7 +32,7 @@ class GRUDNetwork(Network):
         self.gru = GRU(2 * tests + 2, hidden_size)
         # Chrono initialisation (Tallec and Ollivier 2018): from the start, the units' memories
         # range from one step to a whole history. Otherwise the first epochs go to learning that.
-        _, update_bias, _ = self.gru.stock.bias_ih_l0.detach().chunk(3)
+        _, update_bias, _ = self.gru.stock.get_parameter("bias_ih_l0").detach().chunk(3)
         update_bias += torch.empty(hidden_size).uniform_(1, _USUAL_STEPS - 1).log()
         self.dropout = nn.Dropout(dropout)
 
