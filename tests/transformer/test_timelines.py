@@ -100,6 +100,16 @@ def test_reading_a_stay_once_changes_no_vector(features, network, sharers, monke
     assert np.abs(after - together)[~early].max() > 0.1
 
 
+def test_an_hourly_stay_is_one_unit_of_a_batch(features):
+    examples = pl.DataFrame(
+        {"patient": np.repeat([0, 1], 12), "cutoff": minutes([*range(20, 260, 20)] * 2)}
+    )
+    events = draw(0)[1].filter(pl.col("patient") < 2)
+    inputs = features.transform(examples_of(examples, events))
+    assert inputs.shared().bounds.tolist() == [0, 12, 24]
+    assert inputs.bounds.tolist() == [*range(25)]
+
+
 def test_pretraining_reads_every_step_and_forecasts_only_later_ones(features):
     examples, events, notes = record(3)
     last = examples.unique("patient", keep="last", maintain_order=True).drop("start")

@@ -103,7 +103,8 @@ class TimelineFeatures(Features):
         series = Series.joined(
             [cut_into_steps(part, self._records(part), *settings) for part in _blocks(examples)]
         )
-        return Timelines(series, self.tests, vectors, days_of(self.step), self.most_steps)
+        patients = examples.table["patient"].to_numpy()
+        return Timelines(series, patients, self.tests, vectors, days_of(self.step), self.most_steps)
 
     def _records(self, examples: Examples) -> dict[str, pl.LazyFrame]:
         """Features are numbered with the tests first, then the codes, and then each note."""

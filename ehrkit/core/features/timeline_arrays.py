@@ -62,6 +62,7 @@ class Timelines:
     """
 
     series: Series
+    patients: np.ndarray
     tests: int
     note_vectors: np.ndarray
     step_days: float
@@ -85,7 +86,8 @@ class Timelines:
         count = np.minimum(ends, series.count[own])
         tail = np.where(count == series.count[own], series.tail[own], -1)
         cut = {"head": series.head[own], "first": series.first[own], "count": count, "tail": tail}
-        return replace(self, series=replace(series, **cut, is_shared=False))
+        series = replace(series, **cut, is_shared=False)
+        return replace(self, series=series, patients=self.patients[own])
 
     def code_counts(self) -> np.ndarray:
         """For each code, the steps that have it."""
@@ -106,18 +108,23 @@ class Timelines:
     def _sequences(self) -> np.ndarray:
         is_new = np.diff(self._pooled, prepend=-1) != 0
         is_new[self.series.bounds[:-1]] = True
-        rows = np.arange(len(self))
-        since_new = rows - np.maximum.accumulate(rows * is_new)
-        return np.cumsum(since_new % _MOST_SHARERS == 0)
+        return _capped(is_new).cumsum()
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        return np.append(np.flatnonzero(np.diff(self._sequences, prepend=0)), len(self))
+        """A cutoff within a history's first step is a sequence of one token. Those go into batches
+        with the rest of their stay, or most of a batch would be such scraps.
+        """
+        is_new = np.diff(self._sequences, prepend=0) != 0
+        if self.series.is_shared:
+            is_new[1:] &= (self.series.count[:-1] > 0) | (np.diff(self.patients) != 0)
+        return np.append(np.flatnonzero(_capped(is_new)), len(self))
 
     @property
     def lengths(self) -> np.ndarray:
         """The tokens that each example adds to a batch, with an allowance for pooled steps."""
-        count, starts = self.series.count - self._pooled, self.bounds[:-1]
+        count = self.series.count - self._pooled
+        starts = np.diff(self._sequences, prepend=0) != 0
         added = np.diff(count, prepend=0).clip(min=0)
         added[starts] = 1 + count[starts] + self._pooled[starts] // _POOLED_PER_TOKEN
         return added + (self.series.tail >= 0)
@@ -159,3 +166,9 @@ class Timelines:
         codes.data, notes.data = (np.ones(each.nnz, np.float32) for each in (codes, notes))
         means = notes @ self.note_vectors / np.diff(notes.indptr).clip(min=1)[:, None]
         return values.real, values.imag, codes, means.astype(np.float32)
+
+
+def _capped(is_new: np.ndarray) -> np.ndarray:
+    """With further starts, so that no run is longer than `_MOST_SHARERS`."""
+    rows = np.arange(len(is_new))
+    return (rows - np.maximum.accumulate(rows * is_new)) % _MOST_SHARERS == 0
