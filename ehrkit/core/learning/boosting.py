@@ -14,7 +14,7 @@ from ehrkit.core.base.openmp import importing_lightgbm
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.learning.boosted_scores import SplitBySplit
 from ehrkit.core.learning.booster_text import read_trees, redacted_text
-from ehrkit.core.learning.boosting_settings import FASTEST_RATE, usual_settings
+from ehrkit.core.learning.boosting_settings import usual_settings
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
@@ -29,6 +29,8 @@ _LEAVES = (4, 12, 36, 108)
 _STAGES, _UNTUNED_STAGE = np.geomspace(1, 100, 13), 7.5
 _OBJECTIVES = {"binary": "binary", "regression": "l2"}
 """LightGBM's own. For any other kind of problem it is handed the derivatives."""
+_DENSE = {"is_enable_sparse": False, "enable_bundle": False, "bin_construct_sample_cnt": 20_000}
+"""Where few columns are rare, these take a quarter less time. The sample is enough for 63 bins."""
 _MANY_ROWS = 2_000
 """From here on, a dense matrix is scored sooner a split at a time."""
 
@@ -57,11 +59,11 @@ class Boosting(Learner):
 
     def settings(self, problem: Problem, stage: float = _UNTUNED_STAGE) -> dict[str, Any]:
         """LightGBM's parameters before any search."""
-        usual = usual_settings(problem)
-        # Slower learning goes with fewer columns to a tree, and both call for more trees.
-        stage *= FASTEST_RATE / usual["learning_rate"]
-        settings = usual | self.parameters
-        return {"num_iterations": max(round(stage / settings["learning_rate"]), 1)} | settings
+        usual = usual_settings(problem, stage)
+        # A smaller learning rate than the usual one calls for more trees.
+        slowing = usual["learning_rate"] / (usual | self.parameters)["learning_rate"]
+        trees = max(round(usual["num_iterations"] * slowing), 1)
+        return usual | {"num_iterations": trees} | self.parameters
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         settings = self.settings(problem)
@@ -153,8 +155,7 @@ def _untrained(problem: Problem, settings: dict[str, Any]) -> lightgbm.Booster:
     } | settings
     matrix, outcome = _readable(problem.matrix), problem.outcome.astype(np.float32)
     if isinstance(matrix, np.ndarray):
-        # Enough to place 63 bins, where no column is rare. Sorting more took longer than the trees.
-        parameters["bin_construct_sample_cnt"] = 20_000
+        parameters = _DENSE | parameters
     data = lightgbm.Dataset(matrix, outcome, weight=problem.weights, params=parameters)
     if not any(map(data.construct().feature_num_bin, range(matrix.shape[1]))):
         # With no column to split on, LightGBM takes no derivatives. Any constant will do.

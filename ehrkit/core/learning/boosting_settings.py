@@ -7,31 +7,34 @@ from scipy import sparse
 
 from ehrkit.core.learning.problem import Problem
 
-FASTEST_RATE, _LARGEST_SHARE, _SMALLEST_SHARE = 0.1, 0.4, 0.1
+_FASTEST_RATE, _LARGEST_SHARE, _SMALLEST_SHARE = 0.1, 0.4, 0.1
 _FILLED, _MANY_FILLED = 0.1, 100
 """A column that this share of examples have is filled. So many of those repeat each other."""
 _FEW_CASES = 3_000
 _SAMPLE = 2_000
 
 
-def usual_settings(problem: Problem) -> dict[str, Any]:
-    """Under LightGBM's names.
+def usual_settings(problem: Problem, stage: float) -> dict[str, Any]:
+    """Under LightGBM's names. `stage` is the trees times the learning rate for a narrow matrix.
 
     Summaries of the same tests say much the same, so a tree is offered about 40 of the filled
-    columns, however many there are. With few cases among them, the best threshold of the
-    best column is mostly luck, and a random one does better (Geurts et al. 2006). Rare codes have
-    no such stand-ins, and do not count.
+    columns, however many there are. Such trees learn less each, and more of them are grown. With
+    few cases, the best threshold of the best column is mostly luck, and a random one does better
+    (Geurts et al. 2006). Rare codes have no such stand-ins, and do not count.
     """
     filled, repeats = _filled_columns(problem.matrix), _repeats(problem)
     share = _LARGEST_SHARE * _MANY_FILLED / max(filled, _MANY_FILLED)
     share = round(max(float(share), _SMALLEST_SHARE), 2)
     slowing = np.sqrt(_LARGEST_SHARE / share)
+    is_random = filled >= 2 * _MANY_FILLED and problem.cases < _FEW_CASES
+    rate = round(float(_FASTEST_RATE / slowing), 3)
     return {
+        "num_iterations": round(stage * (slowing if is_random else (1 + slowing) / 2) / rate),
         # A rule of thumb: trees grow with about the cube root of the number of cases.
         "num_leaves": round(np.clip(problem.cases**0.35, 4, 32)),
-        "learning_rate": round(float(FASTEST_RATE / slowing), 3),
+        "learning_rate": rate,
         "feature_fraction": share,
-        "extra_trees": bool(filled >= 2 * _MANY_FILLED and problem.cases < _FEW_CASES),
+        "extra_trees": is_random,
         # A fixed minimum would forbid nearly every split in a cohort of a hundred.
         "min_data_in_leaf": int(np.clip(len(problem) // 50, 2, 40 * max(repeats / 2, 1))),
         # One patient's many examples are hardly more evidence than one.
