@@ -9,7 +9,7 @@ from ehrkit.core.learning.problem import Problem
 
 _FASTEST_RATE, _LARGEST_SHARE, _SMALLEST_SHARE = 0.1, 0.4, 0.1
 _FILLED, _MANY_FILLED = 0.1, 100
-"""A column that this share of examples have is filled. So many of those repeat each other."""
+"""A column is filled if this share of examples have it, and it varies. So many are redundant."""
 _FEW_CASES = 3_000
 _SAMPLE = 2_000
 
@@ -44,11 +44,11 @@ def usual_settings(problem: Problem, stage: float) -> dict[str, Any]:
 
 def _filled_columns(matrix: Any) -> int:
     sample = matrix[:: max(matrix.shape[0] // _SAMPLE, 1)]
-    if sparse.issparse(sample):
-        counts = np.bincount(sample.nonzero()[1])
-    else:
-        counts = np.count_nonzero(sample, axis=0)
-    return int((counts >= _FILLED * sample.shape[0]).sum())
+    [filled] = np.nonzero(np.ravel((sample != 0).sum(axis=0)) >= _FILLED * sample.shape[0])
+    values = sample[:, filled].toarray() if sparse.issparse(sample) else sample[:, filled]
+    # Zero is missing, so a flag or a constant has a single value.
+    highest = np.where(values == 0, -np.inf, values).max(axis=0, initial=-np.inf)
+    return int(((values != 0) & (values < highest)).any(axis=0).sum())
 
 
 def _repeats(problem: Problem) -> float:
