@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ehrkit import Examples, FlatFeatures
+from ehrkit import EhrkitError, Examples, FlatFeatures
 from ehrkit.core.base.resources import Resources, using
 from ehrkit.core.features import matrix as matrices
 from ehrkit.features import Trajectories, tree_groups
@@ -87,12 +87,14 @@ def test_no_other_row_block_or_thread_changes_a_bit(tmp_path, monkeypatch):
     assert np.array_equal(sparse.transform(examples).matrix.toarray(), values)
 
 
-def test_a_memory_limit_makes_the_blocks_smaller(tmp_path):
+def test_a_memory_limit_makes_blocks_smaller_and_refuses_a_large_matrix(tmp_path):
     people, events = draw(0)
     features = fitted(examples_of(people, events), tmp_path)
-    many = Examples.from_frames(pl.DataFrame({"patient": np.arange(60_000), "cutoff": START}))
+    many = Examples.from_frames(pl.DataFrame({"patient": np.arange(100_000), "cutoff": START}))
     with using(Resources(threads=1, memory=250_000_000)):
         sizes = features.map(lambda block: np.array([block.nbytes]), many)
+        with pytest.raises(EhrkitError, match=r"Give --memory 0\.6GB"):
+            features.transform(many)
     assert sizes.sum() == 4 * len(many) * len(features.columns) > sizes.max() > 0
     assert sizes.max() < 250_000_000 / 15
 

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
@@ -24,6 +25,8 @@ _FEWEST_PATIENTS = 2
 """A column that only one training patient has could do nothing but memorise that patient."""
 _REPEAT = 0.3
 _MOST_THREADS = 4
+_LIBRARIES = 500_000_000
+"""Python with polars and DuckDB, once they have cut the examples."""
 _BLOCK_CELLS, _BYTES_PER_CELL, _BLOCK_SHARE = 25_000_000, 12, 0.15
 """A dense block's size; what a cell takes while it is made; and the blocks' share of a limit."""
 
@@ -152,6 +155,7 @@ class FeatureMatrix:
     def transform(self, examples: Examples) -> Any:
         if not self.is_dense:
             return sparse.vstack([*self.blocks(examples)], format="csr")
+        _require_memory(len(examples), len(self.columns))
         matrix = self._empty(examples)
 
         def fill(block: Examples) -> None:
@@ -166,7 +170,10 @@ class FeatureMatrix:
         return map(self._block, self.divide(examples))
 
     def map(self, function: Callable[[Any], np.ndarray], examples: Examples) -> np.ndarray:
-        """Its results for each block, joined. It must keep no block: the memory is used again."""
+        """Its results for each block, joined.
+
+        It may be called from several threads, and must keep no block: the memory is used again.
+        """
         if not self.is_dense:
             return np.concatenate([*map(function, self.blocks(examples))])
         own = threading.local()
@@ -240,6 +247,18 @@ class FeatureMatrix:
     def _columns(self, examples: Examples) -> Iterator[Columns]:
         for group in self.groups:
             yield from group.columns(self.features, examples)
+
+
+def _require_memory(rows: int, width: int) -> None:
+    """A learner adds its own, smaller copy of the matrix: half as much again."""
+    limit, size = current_resources().memory, 6 * rows * width
+    if limit and size > _BLOCK_SHARE * limit and (needed := _LIBRARIES + size) > limit:
+        raise EhrkitError(
+            f"Learning from {rows:,} examples with {width:,} features needs about "
+            f"{needed / 1e6:,.0f}MB, and --memory leaves it {limit / 1e6:,.0f}MB. Give --memory "
+            f"{np.ceil(needed / 1e8) / 10:g}GB (that much for each of any --jobs), or take fewer "
+            "features with -o look_backs=none."
+        )
 
 
 def _threads() -> int:

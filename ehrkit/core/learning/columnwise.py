@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ehrkit.core.base.openmp import limited_threads
 from ehrkit.core.base.progress import progress
+from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sections import Section
 from ehrkit.core.features.options import FeatureOptions
 from ehrkit.core.learning.sections import settings_section, top_features
@@ -30,8 +31,8 @@ MANY_TARGETS = 20
 """Past this many, a search for each would take too long, and have too few cases to go by."""
 _TUNED_ON, _SCREENED = 24, 100
 """Of many targets: how many choose the setting, and the fewest columns that each one reads."""
-_SCORED_AT_ONCE = 100_000
-"""The matrix of a million hourly cutoffs would take gigabytes."""
+_SCORED_AT_ONCE, _MEMORY_PER_ROW = 100_000, 50_000
+"""The matrix of a million hourly cutoffs would take gigabytes. A limit allows fewer rows."""
 
 
 class ColumnwiseModel(Model):
@@ -149,10 +150,11 @@ class ColumnwiseModel(Model):
 
         if getattr(self.features, "is_dense", False):
             return self.features.map(self.score, examples)
-        if len(examples) <= _SCORED_AT_ONCE:
+        size = int(min(_SCORED_AT_ONCE, (current_resources().memory or np.inf) / _MEMORY_PER_ROW))
+        if len(examples) <= size:
             return self.score(self.features.transform(examples).matrix)
-        starts = range(0, len(examples), _SCORED_AT_ONCE)
-        parts = (examples.take(slice(start, start + _SCORED_AT_ONCE)) for start in starts)
+        starts = range(0, len(examples), size)
+        parts = (examples.take(slice(start, start + size)) for start in starts)
         return np.concatenate([self.score(self.features.transform(x).matrix) for x in parts])
 
     def score(self, matrix: Any) -> np.ndarray:
