@@ -205,7 +205,7 @@ def test_examples_that_have_been_read_can_go_to_a_worker(clinic, monkeypatch):
 def test_notes_sorted_in_many_blocks_equal_those_sorted_in_one(clinic, monkeypatch):
     whole = inputs(clinic)["texts"]
     monkeypatch.setattr(texts, "_BLOCK_BYTES", 2000)
-    monkeypatch.setattr(cutoff, "_NOTES_PER_PART", 30)
+    monkeypatch.setattr(cutoff, "_NOTES_PER_PART", (30, 30))
     assert whole["text"].str.len_bytes().sum() > 10 * 2000
     assert whole["note"].to_list() == list(range(len(whole)))
     assert_frame_equal(inputs(clinic)["texts"], whole)

@@ -12,7 +12,8 @@ from ehrkit.core.examples.snapshot import SCHEMAS, SPELLING, Snapshot
 from ehrkit.core.examples.texts import write_texts
 from ehrkit.core.vocabulary.meanings import code_meanings
 
-_NOTES_PER_PART = 2**15
+# Small parts reuse memory, but DuckDB is slow to write many at once.
+_NOTES_PER_PART, _PARTS = (2**12, 2**15), 64
 
 
 def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapshot:
@@ -22,7 +23,7 @@ def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapsh
     text = "text"
     if withheld.words:
         text = f"regexp_replace(text, {literal(withheld.words)}, '', 'gi')"
-    meanings = code_meanings(db)
+    meanings, (fewest, most) = code_meanings(db), _NOTES_PER_PART
     # Each join has its large table on the left. Left to itself, DuckDB may hold the text in memory.
     db.execute("SET disabled_optimizers = 'join_order, build_side_probe_side'")
     with progress("Cutting examples", total=len(SCHEMAS)) as advance:
@@ -33,7 +34,7 @@ def cut_examples(db: DuckDBPyConnection, design: Design, folder: Path) -> Snapsh
                 withheld_visits=f"({withheld.visits})",
                 withheld_notes=f"({withheld.notes})",
                 meanings=meanings,
-                notes_per_part=_NOTES_PER_PART,
+                notes_per_part=f"least(greatest(count(*) OVER () // {_PARTS}, {fewest}), {most})",
             )
         )
         write_texts(db, text, snapshot.path("texts"))

@@ -72,7 +72,9 @@ def _gather(files: list[Path], stored_rows: list[int]) -> pa.ChunkedArray:
     wanted, kept = np.array(stored_rows), []
     for file in files:
         with pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False) as unsorted:
-            for batch in unsorted.iter_batches(512, columns=["stored_row", "text"]):
+            for batch in unsorted.iter_batches(
+                512, columns=["stored_row", "text"], use_threads=False
+            ):
                 is_wanted = np.isin(batch["stored_row"].to_numpy(), wanted)
                 kept.append(batch if is_wanted.all() else batch.filter(is_wanted))
     found = pa.Table.from_batches(kept)
