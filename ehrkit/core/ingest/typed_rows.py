@@ -29,7 +29,7 @@ _TAKEN_AS_TYPED = {
         "round({0} * 100::DOUBLE) / 100",
     ),
 }
-_STAND_INS = {TIME: "'2000-01-01 00:00:00'", NUMBER: "''"}
+_STAND_INS = {TIME: "':'", NUMBER: "''"}
 """The text of such a value. All that is still asked of a time's is whether it has a clock."""
 
 
