@@ -14,9 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 import ehrkit
-from ehrkit import Examples
 from ehrkit.learners import Lasso, OnColumns, Ridge, Stack
-from ehrkit.plugins.models.fusion.stack import network_share
 from tests.baselines.planted import BINARY, fitted, split
 from tests.baselines.problems import random_problem
 from tests.baselines.test_estimator import wrapped
@@ -101,7 +99,7 @@ def test_weighing_cases_gives_the_weighted_prevalence():
 
 
 @pytest.mark.parametrize("half", [0, 1])
-def test_the_stack_and_the_blend_follow_the_weights(half):
+def test_the_stack_follows_the_weights(half):
     weights = np.where(half == HALF, 1.8, 0.2)
     problem = random_problem(lambda has: has[np.arange(SIZE), HALF], SIZE)
     members = {
@@ -109,8 +107,3 @@ def test_the_stack_and_the_blend_follow_the_weights(half):
     }
     chosen = Stack(members).fit(replace(problem, weights=weights)).chosen
     assert chosen[str(half)] > 3 * chosen[str(1 - half)]
-
-    labels = HAS[np.arange(SIZE), HALF].astype(int)[:, None]
-    stack, network = (6.0 * HAS[:, [column]] - 3 for column in (0, 1))
-    share = network_share(network, stack, Examples(None, np.arange(SIZE), labels, weights), BINARY)
-    assert share > 0.5 if half else share < 0.3

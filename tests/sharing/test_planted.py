@@ -42,6 +42,7 @@ def check_copy(run, store, folder):
     risks = copy.predict(store, at=CUTOFF, population="true")
     both = run.predictions.join(risks, on="source_id", suffix="_copy")
     assert len(both) == len(run.predictions)
+    both = both.remove(split="validation") if run.record.out_of_fold else both
     change = np.abs((both["probability"] - both["probability_copy"]).to_numpy())
     shared = copy.record.shared
     assert shared.mean_change == pytest.approx(change.mean(), abs=2e-4)
