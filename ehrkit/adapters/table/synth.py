@@ -53,11 +53,11 @@ def _admissions(
     diagnoses = pl.select(pl.concat_str(listed, separator="; ", ignore_nulls=True)).to_series()
 
     admitted = random.integers(0, _DAYS - 60, size)
-    returning = np.ones(size, bool)
-    death = np.full(size, np.datetime64("NaT"), "datetime64[D]")
+    returning: np.ndarray = np.ones(size, bool)
+    death: np.ndarray = np.full(size, np.datetime64("NaT"), "datetime64[D]")
     rounds: list[pl.DataFrame] = []
     while not rounds or returning.any():
-        creatinine = random.lognormal(0.5 * has["N18.30"], 0.3).round(2)
+        creatinine = random.lognormal(0.5 * has["N18.30"], 0.3, size).round(2)
         sodium = random.normal(138, 4, size).round()
         haemoglobin = random.normal(12.5, 1.7, size).round(1)
         pressure = random.normal(125, 18, size).round()
