@@ -31,7 +31,7 @@ _FAR_COARSER = 4
 
 def timeline_encoder(run: Path, train: Examples, remark: Callable[[str], object]) -> Any:
     """The model of a `pretrain` or `transformer` run, if it can read these examples."""
-    model = open_run(run).load_model()
+    model: Any = open_run(run).load_model()
     if not isinstance(getattr(model, "features", None), TimelineFeatures):
         raise EhrkitError(
             f"{run} is a {model.name} run, which holds no encoder of timelines. Give -o encoder "

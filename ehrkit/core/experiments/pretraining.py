@@ -140,7 +140,7 @@ class _Work:
 
     def _command(self) -> str:
         asked, task = self.asked, self.asked.task
-        flags = {"for": task.command() or task.name} if self.held else {}
+        flags: dict[str, Any] = {"for": task.command() or task.name} if self.held else {}
         flags |= {} if task.command() else provenance.flat_options(task.options, changed_only=True)
         selection = replace(asked.selection, source=self.cohort.source)
         flags |= asdict(selection) | {"seed": asked.seed, "name": asked.name}

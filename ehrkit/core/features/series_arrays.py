@@ -68,11 +68,12 @@ class Series:
             (part.head + n, part.first + n, part.count, np.where(part.tail < 0, -1, part.tail + n))
             for part, n in zip(parts, starts, strict=False)
         ]
+        head, first, count, tail = map(np.concatenate, zip(*moved, strict=True))
         return cls(
             sparse.vstack([part.sums for part in parts], format="csr"),
             np.concatenate([part.days for part in parts]),
             np.concatenate([part.demographics for part in parts]),
-            *map(np.concatenate, zip(*moved, strict=True)),
+            *(head, first, count, tail),
         )
 
     def shared(self) -> Self:

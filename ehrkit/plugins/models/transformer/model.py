@@ -28,6 +28,7 @@ from ehrkit.plugins.models.transformer.options import (
 
 if TYPE_CHECKING:
     from ehrkit import Examples, FitContext, Trial
+    from ehrkit.features import TimelineFeatures
     from ehrkit.nn import Schedule
     from ehrkit.plugins.models.transformer.network import TransformerNetwork
 
@@ -51,7 +52,7 @@ class Transformer(NetworkModel):
 
     name = "transformer"
     options: TransformerOptions
-    features: features.TimelineFeatures
+    features: TimelineFeatures
     search_space: ClassVar[SearchSpace] = {
         "learning_rate": Range(1e-4, 3e-3, log=True),
         "weight_decay": Range(1e-5, 3e-2, log=True),
@@ -60,7 +61,7 @@ class Transformer(NetworkModel):
     }
     is_pretrained = False
 
-    def make_features(self) -> features.TimelineFeatures:
+    def make_features(self) -> TimelineFeatures:
         options = self.options
         return features.TimelineFeatures(
             options.modalities,
