@@ -6,9 +6,11 @@ from ehrkit.core.base.exports import lazy_exports
 
 if TYPE_CHECKING:
     from ehrkit.core.learning.boosting import Boosting as Boosting
+    from ehrkit.core.learning.columnwise import MANY_TARGETS as MANY_TARGETS
     from ehrkit.core.learning.columnwise import ColumnwiseModel as ColumnwiseModel
     from ehrkit.core.learning.learner import Learner as Learner
     from ehrkit.core.learning.linear import Cox as Cox
+    from ehrkit.core.learning.linear import DenseRidge as DenseRidge
     from ehrkit.core.learning.linear import Lasso as Lasso
     from ehrkit.core.learning.linear import LinearSvm as LinearSvm
     from ehrkit.core.learning.linear import Ridge as Ridge
@@ -19,10 +21,14 @@ if TYPE_CHECKING:
     from ehrkit.core.learning.problem import NumberProblem as NumberProblem
     from ehrkit.core.learning.problem import Problem as Problem
     from ehrkit.core.learning.pruning import Trees as Trees
+    from ehrkit.core.learning.ranks import OnRanks as OnRanks
     from ehrkit.core.learning.sections import listed as listed
     from ehrkit.core.learning.sections import settings_section as settings_section
+    from ehrkit.core.learning.sections import top_features as top_features
+    from ehrkit.core.learning.selection import NaiveBayesWeighted as NaiveBayesWeighted
     from ehrkit.core.learning.selection import OnColumns as OnColumns
     from ehrkit.core.learning.selection import Screened as Screened
+    from ehrkit.core.learning.selection import column_moments as column_moments
     from ehrkit.core.learning.stacking import Stack as Stack
     from ehrkit.core.learning.tfidf import inverse_document_frequency as inverse_document_frequency
     from ehrkit.core.learning.tfidf import tf_idf as tf_idf

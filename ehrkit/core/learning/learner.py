@@ -34,7 +34,12 @@ class Learner(ABC):
     def can_learn(self, problem: Problem) -> bool:
         return problem.cases > 0
 
+    def weighted(self, problem: Problem) -> Problem:
+        """With the class weights that the options ask for."""
+        return problem.balanced() if self.options.class_weight == "balanced" else problem
+
     def fit(self, problem: Problem) -> Self:
+        problem = self.weighted(problem)
         sample = problem.sample(self.options.tuning_examples)
         folds = sample.folds(self.options.folds) if self.options.tune else []
         self.learn(problem, CrossValidation(sample, folds))
@@ -43,7 +48,7 @@ class Learner(ABC):
 
     def shared_setting(self, problems: Sequence[Problem]) -> Any:
         """The one of `shared_settings` with the lowest held-out loss over these problems."""
-        samples = (problem.sample(self.options.tuning_examples) for problem in problems)
+        samples = (each.sample(self.options.tuning_examples) for each in problems)
         # One fold of each is enough, since the losses of many are added.
         splits = [
             (sample.take(~held), sample.take(held))
@@ -77,6 +82,10 @@ class Learner(ABC):
     def importance(self) -> Any:
         """How much each column of the matrix matters, or None if that cannot be said."""
         return None
+
+    def contributions(self, matrix: Any) -> Any:
+        """A sparse array like the matrix, whose rows add up to the scores, less a constant."""
+        raise NotImplementedError
 
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         """As `Model.redact`. From now on the matrix has only the former columns `kept`.

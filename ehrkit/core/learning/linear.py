@@ -1,24 +1,25 @@
-"""Penalised linear models, fitted along a path of penalties."""
+"""Penalised linear models, fitted along a path of penalties. Only fitting loads scikit-learn."""
 
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn import linear_model, svm
-from sklearn.exceptions import ConvergenceWarning
+from scipy import sparse
 
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
-from ehrkit.core.learning.solvers import Line, l1_fit, l2_cox_fit
-from ehrkit.core.learning.validation import CrossValidation, log_loss, rank_loss
+from ehrkit.core.learning.solvers import Line, l1_fit, l2_cox_fit, l2_dense_fit
+from ehrkit.core.learning.validation import Candidate, CrossValidation, best_of, log_loss, rank_loss
 
 _LASSO_PATH = 1.6 ** np.arange(22)
 _RIDGE_C = 0.3
 """Rows of unit length need no other: tuning it added under 0.001 of AUROC in five cohorts."""
 _SVM_PATH = 10.0 ** np.arange(-2, 3.1, 0.5)
 _COX_PATH, _UNTUNED_COX_C = 10.0 ** np.arange(-4, 2.1, 0.5), 0.1
+_DENSE_PATH = 10.0 ** np.arange(-4, 0.1, 0.5)
 
 
 class Linear(Learner):
@@ -27,6 +28,11 @@ class Linear(Learner):
     saved = ("weights", "bias")
     weights: np.ndarray
     bias: np.ndarray
+
+    def __init__(self, options: TuningOptions | None = None, penalty: float | None = None) -> None:
+        """A given `penalty` is 1 / C, and is not tuned."""
+        super().__init__(options)
+        self.fixed_c = None if penalty is None else 1 / penalty if penalty else np.inf
 
     def estimator(self, c: float, seed: int) -> Any:
         """Unfitted."""
@@ -45,10 +51,15 @@ class Linear(Learner):
     def score(self, matrix: Any) -> np.ndarray:
         return matrix @ self.weights + self.bias
 
+    def contributions(self, matrix: Any) -> sparse.csr_array:
+        return sparse.csr_array(sparse.csr_array(matrix).multiply(self.weights))
+
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         self.weights = self.weights[kept]
 
     def _lines(self, problem: Problem, cs: Any) -> Iterator[Line]:
+        from sklearn.exceptions import ConvergenceWarning
+
         line = None
         for c in cs:
             # It happens at the flexible end of the path, where the held-out loss is the judge.
@@ -74,11 +85,18 @@ class Lasso(Linear):
     shared_settings = (0.8, 1.25, 2, 3.2, 5)
     """C times the length of the residuals, to which the noise in a column's slope is in ratio."""
 
-    def __init__(self, options: TuningOptions | None = None, tolerance: float = 1e-4) -> None:
-        super().__init__(options)
+    def __init__(
+        self,
+        options: TuningOptions | None = None,
+        penalty: float | None = None,
+        tolerance: float = 1e-4,
+    ) -> None:
+        super().__init__(options, penalty)
         self.tolerance = tolerance
 
     def estimator(self, c: float, seed: int) -> Any:
+        from sklearn import linear_model
+
         # liblinear penalises the intercept too; a large scale makes that negligible.
         solver = {"solver": "liblinear", "intercept_scaling": 100, "tol": self.tolerance}
         return linear_model.LogisticRegression(C=c, l1_ratio=1, random_state=seed, **solver)
@@ -87,11 +105,11 @@ class Lasso(Linear):
         return (super().solve if problem.kind == "binary" else l1_fit)(problem, c, start)
 
     def fit_with(self, problem: Problem, setting: float) -> Self:
-        self._fit_line(problem, setting / _length(problem))
+        self._fit_line(problem, self.fixed_c or setting / _length(problem))
         return self
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        if not cv.folds:
+        if self.fixed_c or not cv.folds:
             self.fit_with(problem, 2)
             return
         # The path starts where the first column enters, or else at a penalty that still keeps
@@ -108,17 +126,11 @@ class Lasso(Linear):
 class Cox(Linear):
     """Cox regression with an L2 penalty: the given one, or that with the lowest held-out loss."""
 
-    def __init__(self, options: TuningOptions | None = None, penalty: float | None = None) -> None:
-        super().__init__(options)
-        self.penalty = penalty
-
     def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
         return l2_cox_fit(problem, c, start)
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        if self.penalty is not None:
-            c = 1 / self.penalty if self.penalty else np.inf
-        else:
+        if not (c := self.fixed_c):
             c = self._best_c(cv, _COX_PATH, log_loss, patience=2) if cv.folds else _UNTUNED_COX_C
         self._fit_line(problem, c)
         self.chosen = {"Penalty": float(1 / c)}
@@ -131,6 +143,8 @@ class LinearSvm(Linear):
     """
 
     def estimator(self, c: float, seed: int) -> Any:
+        from sklearn import svm
+
         return svm.LinearSVC(C=c, dual=False, intercept_scaling=3, tol=1e-3, random_state=seed)
 
     def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
@@ -141,19 +155,52 @@ class LinearSvm(Linear):
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         # AUROC ignores scale, so classes whose scores must be comparable go by their loss.
         loss = _squared_hinge if problem.one_vs_rest else rank_loss
-        self._fit_line(problem, self._best_c(cv, _SVM_PATH, loss, patience=3) if cv.folds else 1.0)
+        if not (c := self.fixed_c):
+            c = self._best_c(cv, _SVM_PATH, loss, patience=3) if cv.folds else 1.0
+        self._fit_line(problem, c)
 
 
 class Ridge(Linear):
     """Least squares with an L2 penalty, for rows of about unit length. Scores are no log-odds."""
 
     def estimator(self, c: float, seed: int) -> Any:
+        from sklearn import linear_model
+
         return linear_model.Ridge(alpha=1 / c, solver="sparse_cg", tol=1e-2)
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         if cv.folds:  # Only for the out-of-fold scores.
             self._best_c(cv, [_RIDGE_C], rank_loss, patience=1)
         self._fit_line(problem, _RIDGE_C)
+
+
+class DenseRidge(Linear):
+    """L2 logistic, linear or Cox regression on standardised columns: the mean of its folds' fits.
+
+    A fold's patients are held out by a weight of 0, so that no copy is made of the array.
+    """
+
+    def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
+        return l2_dense_fit(problem, c, start)
+
+    def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        sample, weights = cv.problem, cv.problem.weights / cv.problem.weights.mean()
+        seen = (replace(sample, weights=weights * ~held) for held in cv.folds)
+        unseen = [replace(sample, matrix=held).take(held) for held in cv.folds]
+
+        def judged(c: float, *lines: Line) -> Candidate:
+            scores, loss = np.zeros(len(sample)), 0.0
+            for line, held, own in zip(lines, cv.folds, unseen, strict=True):
+                every = line.score(sample.matrix)
+                # Cox's likelihood leaves the level free, and folds must agree on it.
+                scores[held] = every[held] - every.mean() * (sample.kind == "survival")
+                loss += own.log_loss(scores[held])
+            return Candidate((c, lines), loss, scores)
+
+        paths = (self._lines(each, _DENSE_PATH) for each in seen)
+        (c, lines), _, self.out_of_fold = best_of(map(judged, _DENSE_PATH, *paths), patience=1)
+        self.weights, self.bias = (np.mean(each, axis=0) for each in zip(*lines, strict=True))
+        self.chosen["C"] = float(c)
 
 
 def _length(problem: Problem) -> float:

@@ -42,8 +42,14 @@ class Outcomes:
         values = self._values[:, number]
         if self.targets.kind == "regression":
             standard = (values - self._means[number]) / self.scales[number]
-            return NumberProblem(self.matrix, standard, *rest).take(~np.isnan(values))
-        return Problem(self.matrix, values == 1, *rest).take(~np.isnan(values))
+            return NumberProblem(self.matrix, standard, *rest).take(self.known(number))
+        return Problem(self.matrix, values == 1, *rest).take(self.known(number))
+
+    def known(self, number: int) -> np.ndarray:
+        """A mask of the examples of that problem."""
+        if self.targets.kind == "survival":
+            return np.ones(len(self.train), bool)
+        return ~np.isnan(self._values[:, number])
 
     def evenly_spread(self, count: int) -> np.ndarray:
         """The numbers of so many outcomes, from the commonest to the rarest."""

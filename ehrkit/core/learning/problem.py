@@ -36,9 +36,19 @@ class Problem:
 
     def take(self, rows: np.ndarray) -> Self:
         """The examples under a mask."""
-        if rows.all():
-            return self
+        return self if rows.all() else self.at(rows)
+
+    def at(self, rows: np.ndarray) -> Self:
+        """The examples at these positions."""
         return replace(self, **{name: getattr(self, name)[rows] for name in self.per_example})
+
+    def balanced(self) -> Self:
+        """With the same total weight on yes as on no. Numbers and times have no classes."""
+        if self.kind != "binary" or not self.cases:
+            return self
+        totals = np.bincount(self.outcome, self.weights)
+        factors = (totals.mean() / totals)[self.outcome.astype(int)]
+        return replace(self, weights=self.weights * factors)
 
     @property
     def cases(self) -> int:

@@ -6,8 +6,7 @@ Each minimises the summed loss plus a penalty over `c`, from the weights of an e
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
-from sklearn import linear_model
+from scipy import sparse
 
 from ehrkit.core.learning.problem import Problem
 
@@ -26,6 +25,8 @@ class Line(NamedTuple):
 
 def l1_fit(problem: Problem, c: float, start: Line | None) -> Line:
     """As in glmnet: Newton steps, each a weighted least-squares lasso by coordinate descent."""
+    from sklearn import linear_model
+
     matrix = sparse.csc_array(problem.matrix, dtype=float)
     line = start or Line(np.zeros(matrix.shape[1]), 0.0)
 
@@ -56,6 +57,8 @@ def l1_fit(problem: Problem, c: float, start: Line | None) -> Line:
 
 def l2_cox_fit(problem: Problem, c: float, start: Line | None) -> Line:
     """By L-BFGS, on weights scaled by their curvature, so that rare columns settle as soon."""
+    from scipy import optimize
+
     matrix = sparse.csr_array(problem.matrix, dtype=float)
     first = np.zeros(matrix.shape[1]) if start is None else start.weights
     _, curvature = problem.derivatives(matrix @ first)
@@ -75,6 +78,23 @@ def l2_cox_fit(problem: Problem, c: float, start: Line | None) -> Line:
     limits = {"gtol": 1e-3, "ftol": 1e-11, "maxiter": 300}
     best = optimize.minimize(objective, point, jac=True, method="L-BFGS-B", options=limits).x
     return _centred(Line(scale * best, 0.0), problem)
+
+
+def l2_dense_fit(problem: Problem, c: float, start: Line | None, steps: int = 30) -> Line:
+    """By some steps of L-BFGS, for a float32 array of centred columns with spreads up to 1."""
+    from scipy import optimize
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = point[1:]
+        scores = problem.matrix @ weights.astype(np.float32) + point[0]
+        errors, _ = problem.derivatives(scores)
+        slope = np.append(errors.sum(), errors.astype(np.float32) @ problem.matrix + weights / c)
+        return problem.log_loss(scores) + weights @ weights / (2 * c), slope
+
+    start = start or Line(np.zeros(problem.matrix.shape[1]), problem.constant)
+    point, limits = np.append(start.bias, start.weights), {"maxiter": steps, "ftol": 1e-6}
+    best = optimize.minimize(objective, point, jac=True, method="L-BFGS-B", options=limits).x
+    return Line(best[1:].astype(np.float32), best[0])
 
 
 def _centred(line: Line, problem: Problem) -> Line:

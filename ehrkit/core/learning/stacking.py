@@ -1,12 +1,13 @@
 """Stacked generalisation: members are weighed by their out-of-fold scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy import optimize
+from scipy import sparse
 
 from ehrkit.core.learning.learner import Learner
+from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation
 from ehrkit.core.models.redaction import redact
@@ -19,14 +20,31 @@ _LEAST_SPREAD = 0.02
 
 
 class Stack(Learner):
-    """A regression on its members' scores, by the problem's loss and with no negative weight."""
+    """A regression on its members' scores, by the problem's loss and with no negative weight.
+
+    A member that has `members` of its own gives a column of scores for each, and each is weighed.
+    """
 
     saved = ("weights", "bias")
 
-    def __init__(self, members: Mapping[str, Learner]) -> None:
-        super().__init__()
+    def __init__(
+        self, members: Mapping[str, Learner], options: TuningOptions | None = None
+    ) -> None:
+        super().__init__(options)
         self.members, self.parts = members, list(members.values())
         self.shared_settings = [*zip(*(part.shared_settings for part in self.parts), strict=False)]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the `weights`."""
+        each = self.members.items()
+        return [own for name, member in each for own in getattr(member, "members", [name])]
+
+    def weighed(self) -> Iterator[tuple[Any, np.ndarray]]:
+        """Each member that counts, with its weights."""
+        sizes = [len(getattr(member, "members", [0])) for member in self.parts]
+        each = zip(self.parts, np.split(self.weights, np.cumsum(sizes)), strict=False)
+        return ((member, weights) for member, weights in each if weights.any())
 
     def can_learn(self, problem: Problem) -> bool:
         return bool(self.members and len(problem) and problem.folds(2))
@@ -48,6 +66,8 @@ class Stack(Learner):
         return self
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
+        from scipy import optimize
+
         for member in self.parts:
             member.learn(problem, cv)
         sample = cv.problem
@@ -61,16 +81,26 @@ class Stack(Learner):
             gradient = np.append(errors.sum(), errors @ standard + _PRIOR_PRECISION * excess)
             return sample.log_loss(stacked) + _PRIOR_PRECISION * (excess @ excess) / 2, gradient
 
-        bounds = [(None, None), *[(0, None)] * len(self.members)]
+        bounds = [(None, None), *[(0, None)] * len(spreads)]
         best = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
         self.weights = best[1:] / spreads
         self.bias = best[0] - scores.mean(axis=0) @ self.weights
         self.out_of_fold = self.bias + scores @ self.weights
-        self.chosen = dict(zip(self.members, (self.weights * scores.std(0)).tolist(), strict=True))
+        self.chosen = dict(zip(self.names, (self.weights * scores.std(0)).tolist(), strict=True))
 
     def score(self, matrix: Any) -> np.ndarray:
-        scores = np.column_stack([member.score(matrix) for member in self.parts])
-        return self.bias + scores @ self.weights
+        scores = np.full(matrix.shape[0], self.bias)
+        for member, weights in self.weighed():
+            scores += np.column_stack([member.score(matrix)]) @ weights
+        return scores
+
+    def contributions(self, matrix: Any) -> sparse.csr_array:
+        total = sparse.csr_array(matrix.shape)
+        for member, weights in self.weighed():
+            own = member.contributions(matrix)
+            for part, weight in zip(own if isinstance(own, list) else [own], weights, strict=True):
+                total += weight * part
+        return total
 
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         for member in self.parts:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.utils.extmath import row_norms
 
 
 def inverse_document_frequency(frequency: pl.Expr, documents: int) -> pl.Expr:
@@ -17,5 +16,6 @@ def tf_idf(counts: Any, idf: np.ndarray, pivot: float = 0.0) -> sparse.csr_array
     """Rows are divided by their length plus `pivot`, which keeps a nearly empty one small."""
     rows = sparse.csr_array(counts, copy=True)
     rows.data *= idf[rows.indices]
-    rows.data /= np.repeat(row_norms(rows) + pivot, np.diff(rows.indptr))
+    lengths = np.sqrt(rows.power(2) @ np.ones(rows.shape[1], rows.dtype))
+    rows.data /= np.repeat(lengths + pivot, np.diff(rows.indptr))
     return rows

@@ -1,4 +1,4 @@
-"""Reading a run of format 1. It counted pairs of words too, and saved its members weighed."""
+"""A run of format 1: linear models and trees on other columns, blended with a network on visits."""
 
 import json
 from pathlib import Path
@@ -8,13 +8,17 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit import EhrkitError, Examples
-from ehrkit.learners import Boosting, Lasso, OnColumns
-from ehrkit.plugins.models.fusion.members import RecordStack, ridges
-from ehrkit.plugins.models.fusion.stack import TabularStack
+from ehrkit import Examples, NetworkModel, VisitFeatures
+from ehrkit.features import Channel, LabTrends, RecentCodes, Utilisation
+from ehrkit.learners import Lasso, OnColumns, Ridge
+from ehrkit.plugins.models.fusion.columns import FusionMatrix, NoteColumns, Vocabularies
+from ehrkit.plugins.models.fusion.format1_network import TimelineNetwork
+from ehrkit.plugins.models.fusion.members import RecordStack, Trees, parts
+from ehrkit.plugins.models.fusion.options import FusionOptions
 from ehrkit.plugins.models.fusion.terms import Terms
-from ehrkit.text import UNKNOWN, Corpus, Ragged
+from ehrkit.text import UNKNOWN, Corpus, Ragged, distinct_notes
 
+_PIVOT, _VISITS_IN_MEMORY = 3.0, 30_000
 _TRIGGER = """(?x)^(?:no|not|never|without|deny|denie[sd]|denying|(?:declin|refus)(?:e[sd]|ing)
     |neither|nor|avoid|negative|fhx?|mother|father|mom|mum|dad|parent|sister|brother|sibling|son
     |daughter|aunt|uncle|cousin|niece|nephew|grand(?:mother|father|parent|ma|pa|son|daughter)
@@ -23,6 +27,27 @@ _TRIGGER = """(?x)^(?:no|not|never|without|deny|denie[sd]|denying|(?:declin|refu
 
 class TermsAndPairs(Terms):
     """Its table has a `key`: a term's number, or a pair's two as digits in the base of all."""
+
+    saved: pl.DataFrame
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.saved
+
+    @property
+    def labels(self) -> pl.DataFrame:
+        """The cues: the terms that the network reads."""
+        return self.saved.filter("is_cue").select("name", description=pl.lit(None, pl.String))
+
+    def featured(self, examples: Examples) -> pl.LazyFrame:
+        notes = distinct_notes(examples)
+        found = self.counts(examples, notes, self.saved["is_cue"].to_numpy()).tocoo()
+        held = pl.LazyFrame({"note": notes[found.row], "feature": found.col})
+        return examples.timeline("notes").join(held, on="note")
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.saved = pl.read_parquet(folder / "terms.parquet", glob=False)
 
     def _negated(self, examples: Examples, notes: np.ndarray, sentences: Ragged) -> np.ndarray:
         """The six words of a sentence that follow a denial or a relative."""
@@ -48,29 +73,54 @@ class TermsAndPairs(Terms):
             blocks.append(sparse.csr_array((ones, cells), (len(block), len(keys))))
         return sparse.vstack(blocks, format="csr")
 
-    def redact(self, train: Examples) -> np.ndarray:
-        raise EhrkitError(
-            "This run cannot be shared: an earlier ehrkit made it, whose fusion kept pairs of "
-            "words from the notes. Train it again, and share that run."
-        )
+
+class _Timeline(Vocabularies, VisitFeatures):
+    def _new_channel(self, modality: str) -> Channel:
+        return TermsAndPairs() if modality == "notes" else super()._new_channel(modality)
 
 
-def load_stack(stack: TabularStack, folder: Path) -> float:
-    """Fill in the stack, and return the network's share."""
-    timeline = stack.features.timeline
-    if timeline.terms:
-        timeline.channels["notes"] = terms = TermsAndPairs(stack.targets)
-        terms.load(folder / "features" / "notes")
-    table = stack.features.load(folder).columns
+class _Matrix(FusionMatrix):
+    def _compose(self, half_life: float) -> None:
+        self.half_life = half_life
+        visits = Utilisation(visits=self.features.wants_visits)
+        self.groups = [visits, RecentCodes(half_life), LabTrends(half_life), NoteColumns(self)]
+
+
+class VisitNetwork(NetworkModel):
+    options: FusionOptions
+    share: float
+    """Of the score, from 0 to 1. The stack has the rest."""
+
+    def make_features(self) -> _Timeline:
+        return _Timeline(self.options)
+
+    def make_network(self) -> TimelineNetwork:
+        features = len(self.features.feature_modality)
+        return TimelineNetwork(features, self.targets, self.options.hidden_size)
+
+    @property
+    def budget(self) -> float:
+        return _VISITS_IN_MEMORY
+
+
+def load(model: Any, folder: Path) -> VisitNetwork:
+    """Fill in the model's stack, and return the network."""
+    network = VisitNetwork(**model.options.model_dump() | {"code_level": "category"})
+    network.targets = model.targets
+    network.load(folder)
+    network.share = json.loads((folder / "trust.json").read_bytes())
+    model.features = _Matrix(network.options)
+    model.features.features, model.features.may_be_dense = network.features, False
+    table = model.features.load(folder).columns
     every, ones = np.arange(len(table)), np.ones(len(table), np.float32)
     with np.load(folder / "linear.npz", allow_pickle=False) as arrays:
         lasso, ridge, biases = arrays["lasso"], arrays["ridge"], arrays["bias"]
     saved = json.loads((folder / "committee.json").read_bytes())
     trees = {column: rest for column, *rest in saved["trees"]}
 
-    stack.constants, stack.learners = [None] * len(biases), {}
+    model.constants, model.learners = [None] * len(biases), {}
     for column, bias in enumerate(biases):
-        members = ridges(table) | {"lasso": OnColumns(Lasso(), every, ones)}
+        members = _ridges(table) | {"lasso": OnColumns(Lasso(), every, ones)}
         for name, member in members.items():
             linear = lasso if name == "lasso" else ridge
             vars(member.learner).update(weights=linear[member.columns, column], bias=0.0)
@@ -79,10 +129,20 @@ def load_stack(stack: TabularStack, folder: Path) -> float:
             text, columns, weight = trees[column]
             import lightgbm  # Not at the top: on macOS, `Boosting` must be the one to load it.
 
-            boosting = Boosting()
+            boosting = Trees()
             boosting.booster = lightgbm.Booster(model_str=text)
             members["trees"] = OnColumns(boosting, np.array(columns), ones)
             weights.append(weight)
-        stack.learners[column] = learner = RecordStack(members, table)
-        learner.weights, learner.bias = np.array(weights), bias
-    return json.loads((folder / "trust.json").read_bytes())
+        model.learners[column] = learner = RecordStack(members)
+        learner.weights, learner.bias = np.array(weights), np.float64(bias)
+    return network
+
+
+def _ridges(columns: pl.DataFrame) -> dict[str, OnColumns]:
+    scale = columns["scale"].to_numpy()
+    return {
+        name: OnColumns(
+            Ridge(), part["index"].to_numpy(), scale, _PIVOT if part["counted"][0] else None
+        )
+        for name, part in parts(columns).items()
+    }

@@ -1,17 +1,27 @@
 """The members of the stack, and the columns that each of them reads."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.utils.sparsefuncs import mean_variance_axis
+from scipy import sparse
 
 from ehrkit import learners
 from ehrkit.features import ORDER
-from ehrkit.learners import OnColumns, Screened
+from ehrkit.learners import Learner, OnColumns, OnRanks, Screened
+from ehrkit.plugins.models.fusion.columns import NOTES, TEXT_VECTORS, TIMELINE_VECTORS, TOTALS
+from ehrkit.plugins.models.fusion.fragments import FRAGMENTS
+from ehrkit.plugins.models.fusion.options import FusionOptions
+from ehrkit.plugins.models.fusion.perceptrons import Perceptrons
 
 _PART = "group", "counted", "recent"
 """Columns that agree in these are scaled together, and have a ridge regression to themselves."""
+_GROUP = pl.col("group")
+_IS_COUNT = pl.col("counted") | (_GROUP == FRAGMENTS)
+_IS_VECTOR = _GROUP.is_in([TEXT_VECTORS, TIMELINE_VECTORS])
+_IS_SUMMARY = ~(_IS_COUNT | (_GROUP == TEXT_VECTORS))
+"""The columns of `lightgbm`, each in its own unit and with 0 for missing; and timeline vectors."""
 _PIVOT = 3.0
 """About the IDF of one term. See `tf_idf`."""
 _LEAST_SPREAD = 0.1
@@ -19,8 +29,7 @@ _LEAST_SPREAD = 0.1
 _USUAL_PENALTY = 3.0
 """That of a common code in a group of 200, which thus gets a penalty factor of 1."""
 _SCREENED_FOR_LASSO, _SCREENED_FOR_TREES = 500, 100
-_MOST_VARIED = 60
-"""Trees also get so many of each group: a partner in an interaction may show no effect alone."""
+_SLOW_RATE, _FEW_EXAMPLES = 0.03, 2_000
 
 
 def with_scales(columns: pl.DataFrame, matrix: Any, patients: int) -> pl.DataFrame:
@@ -29,12 +38,12 @@ def with_scales(columns: pl.DataFrame, matrix: Any, patients: int) -> pl.DataFra
     `scale` gives a part's rows about unit length. For counts it is the IDF, and `typical_scale`
     includes the division by a row's length. `lasso_scale` is the inverse of a penalty factor.
     """
-    means, variances = mean_variance_axis(matrix, axis=0)
+    means, variances = learners.column_moments(matrix)
     idf = learners.inverse_document_frequency(pl.col("patients"), patients)
-    weight = pl.when("counted").then(idf).otherwise(1)
+    weight = pl.when(_IS_COUNT).then(idf).otherwise(1)
     length = (pl.col("square") * weight**2).sum().over(_PART).sqrt().clip(lower_bound=1e-6)
-    typical = weight / (length + _PIVOT * pl.col("counted"))
-    scale = pl.when("counted").then(weight).otherwise(typical).cast(pl.Float32)
+    typical = weight / (length + _PIVOT * _IS_COUNT)
+    scale = pl.when(_IS_COUNT).then(weight).otherwise(typical).cast(pl.Float32)
     # The penalty grows with the root of a column's spread (Pareto scaling), and with
     # sqrt(log p) of its group, as the best of p noise columns does.
     spread = (pl.col("spread") ** 2 + _LEAST_SPREAD**2).sqrt()
@@ -53,61 +62,119 @@ def with_limits(columns: pl.DataFrame, matrix: Any) -> pl.DataFrame:
     If all training records lay a month before their cutoffs, one of today would otherwise count
     dozens of times more than any that the linear models have seen.
     """
-    columns = columns.with_columns(limit=abs(matrix).max(axis=0).toarray().ravel())
+    limits, [recent] = np.zeros(len(columns)), np.nonzero(columns["recent"].to_numpy())
+    if len(recent):
+        limits[recent] = abs(sparse.csc_array(matrix[:, recent])).max(axis=0).toarray().ravel()
+    columns = columns.with_columns(limit=limits)
     largest = pl.col("limit").max().over(_PART)
     # Rounded up to an eighth of a doubling, so that it is no patient's own value.
     rounded = 2 ** ((8 * largest.log(2)).ceil() / 8)
     return columns.with_columns(limit=pl.when("recent").then(rounded).otherwise(np.inf))
 
 
-def ridges(columns: pl.DataFrame) -> dict[str, OnColumns]:
-    """For many weak signs: one for each part. Pairs of codes only repeat the codes."""
-    parts = columns.with_row_index().remove(group=ORDER).partition_by(_PART, as_dict=True)
-    members: dict[str, OnColumns] = {}
-    for (group, counted, recent), part in parts.items():
-        name = f"ridge on {'counts of ' if counted else ''}{'recent ' if recent else ''}{group}"
-        scale, pivot = columns["scale"].to_numpy(), _PIVOT if counted else None
-        members[name] = OnColumns(learners.Ridge(), part["index"].to_numpy(), scale, pivot)
-    return members
+def within_limits(columns: pl.DataFrame, matrix: Any) -> Any:
+    """The dense or CSR matrix, clipped in place."""
+    if "limit" not in columns:  # A run of format 1 has none.
+        return matrix
+    limits = columns["limit"].to_numpy().astype(np.float32)
+    if sparse.issparse(matrix):
+        matrix.data = matrix.data.clip(-limits[matrix.indices], limits[matrix.indices])
+    else:
+        [own] = np.nonzero(np.isfinite(limits))
+        matrix[:, own] = matrix[:, own].clip(-limits[own], limits[own])
+    return matrix
 
 
-def lasso_and_trees(columns: pl.DataFrame) -> dict[str, OnColumns]:
-    """For a few strong signs, and for thresholds and interactions."""
-    scale = columns["lasso_scale"].to_numpy()
-    untimed = columns.with_row_index().remove(pl.col("recent") | (pl.col("group") == ORDER))
-    rank = pl.col("spread").rank("ordinal", descending=True).over("group")
-    varied = untimed.filter(rank <= _MOST_VARIED)["index"].to_numpy()
-    trees = learners.Boosting(tune_leaves=False)
+def by_column(matrix: Any) -> Any:
+    """In the form from which members take their columns soonest."""
+    return matrix.tocsc() if sparse.issparse(matrix) else matrix
+
+
+def members(
+    columns: pl.DataFrame, options: FusionOptions, many: bool, scratch: Path | None
+) -> dict[str, Learner]:
+    """On a table from `with_scales`. Of `many` targets, each gets only a lasso and trees."""
+
+    def where(condition: pl.Expr, value: Any = 1) -> np.ndarray:
+        each = columns.with_columns(value=pl.when(condition).then(value).otherwise(0))
+        return each["value"].to_numpy().astype(np.float32)
+
+    def wanted(**named: Any) -> dict[str, Any]:
+        return {name: each for name, each in named.items() if name not in options.without}
+
+    summaries = np.flatnonzero(where(_IS_SUMMARY))
+    for_trees = where(_IS_SUMMARY | (_GROUP.is_in([NOTES, TEXT_VECTORS]) & ~pl.col("recent")))
+    for_lasso = where(pl.col("counted") | _IS_VECTOR | (_GROUP == TOTALS), "lasso_scale")
+    trees = Trees(options.leaves)
+    found = wanted(
+        trees=Screened(trees, for_trees, _SCREENED_FOR_TREES, always=() if many else summaries),
+        lasso=Screened(learners.Lasso(tolerance=1e-3), for_lasso, _SCREENED_FOR_LASSO),
+    )
+    found = {name: member for name, member in found.items() if member.scale.any()}
+    if many:
+        return found
+    smooth = wanted(additive=learners.DenseRidge(), networks=Perceptrons(options, scratch))
+    found |= {"smooth": OnRanks(smooth, summaries)} if smooth and len(summaries) else {}
+    return found | ({} if "ridges" in options.without else _ridges(columns))
+
+
+def parts(columns: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """By the name of its ridge regression, each part's rows with their `index`."""
+    # Pairs of codes only repeat the codes.
+    each = columns.with_row_index().remove(group=ORDER).partition_by(_PART, as_dict=True)
     return {
-        "lasso": Screened(learners.Lasso(tolerance=1e-3), scale, _SCREENED_FOR_LASSO),
-        "trees": Screened(trees, scale, _SCREENED_FOR_TREES, always=varied),
+        f"ridge on {'counts of ' if counted else ''}{'recent ' if recent else ''}{group}": part
+        for (group, counted, recent), part in each.items()
     }
 
 
+def _ridges(columns: pl.DataFrame) -> dict[str, Learner]:
+    """For many weak signs: one for each kind of count, and for each encoder."""
+    found: dict[str, Learner] = {}
+    for name, part in parts(columns).items():
+        reads = learners.Ridge(), part["index"].to_numpy(), columns["scale"].to_numpy()
+        if part.select(_IS_COUNT.all()).item():
+            found[name] = learners.NaiveBayesWeighted(*reads, _PIVOT)
+        elif part.select(_IS_VECTOR.all()).item():
+            found[name] = OnColumns(*reads)
+    return found
+
+
+class Trees(learners.Boosting):
+    """As `lightgbm`, in shorter steps where there are examples enough to gain by them."""
+
+    def __init__(self, leaves: int | None = None) -> None:
+        super().__init__(tune_leaves=False, parameters={"num_leaves": leaves} if leaves else {})
+
+    def learn(self, problem: learners.Problem, cv: learners.CrossValidation) -> None:
+        if len(problem) >= _FEW_EXAMPLES:
+            self.parameters["learning_rate"] = _SLOW_RATE
+        super().learn(problem, cv)
+
+    def contributions(self, matrix: Any) -> sparse.csr_array:
+        """TreeSHAP (Lundberg et al. 2020). LightGBM adds a column for the mean score."""
+        found = self.booster.predict(sparse.csr_matrix(matrix), pred_contrib=True, num_threads=1)
+        return sparse.csr_array(found)[:, :-1]
+
+
 class RecordStack(learners.Stack):
-    """A stack of such members, on the columns of a table from `with_scales`."""
-
-    members: dict[str, Any]
-
-    def __init__(self, members: dict[str, OnColumns], table: pl.DataFrame) -> None:
-        super().__init__(members)
-        self.table = table
-
     def keep_members(self, names: list[str]) -> None:
-        """The others are ridge regressions without a column, and so are constants."""
-        weights = dict(zip(self.members, self.weights, strict=True))
-        for name in weights.keys() - {*names}:
-            self.bias = self.bias + weights[name] * self.members[name].learner.bias
+        """The others have lost all their columns, and so are constants."""
+        weights = dict(zip(self.names, self.weights, strict=True))
+        for name in self.members.keys() - {*names}:
+            member: Any = self.members[name]
+            own = [weights[each] for each in getattr(member, "members", [name])]
+            self.bias = self.bias + (member.score(sparse.csc_array((1, 0))) * own).sum()
         self.members = {name: self.members[name] for name in names}
         self.parts = list(self.members.values())
-        self.weights = np.array([weights[name] for name in names])
+        self.weights = np.array([weights[name] for name in self.names])
 
-    @property
-    def importance(self) -> np.ndarray:
-        """What one standard deviation of each column adds to the score, the trees aside."""
-        effects, typical = np.zeros(len(self.table)), self.table["typical_scale"].to_numpy()
-        for member, weight in zip(self.members.values(), self.weights, strict=True):
-            if not isinstance(member.learner, learners.Boosting):
+    def slopes(self, columns: pl.DataFrame) -> np.ndarray:
+        """About what a rise of 1 in each column adds to the score, by the linear members."""
+        slopes, typical = np.zeros(len(columns)), columns["typical_scale"].to_numpy()
+        for member, weights in self.weighed():
+            if isinstance(member, OnColumns) and not isinstance(member.learner, Trees):
                 scale = (typical if member.pivot else member.scale)[member.columns]
-                effects[member.columns] += weight * scale * member.learner.weights
-        return effects * self.table["spread"].to_numpy()
+                scale = scale * getattr(member, "factors", 1)
+                slopes[member.columns] += weights[0] * scale * member.learner.importance
+        return slopes

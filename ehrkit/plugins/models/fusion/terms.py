@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit import Coverage, Examples, FitContext, Targets, text
+from ehrkit import Coverage, Examples, FitContext, text
 from ehrkit.features import Channel
 from ehrkit.text import UNKNOWN, Corpus, Status, WordVocabulary
 
-_CUES = 128
-_SAMPLED_TOKENS, _BLOCK_TOKENS = 6_000_000, 1_000_000
+_BLOCK_TOKENS = 1_000_000
 
 
 class Tokens(NamedTuple):
@@ -27,53 +26,25 @@ class Tokens(NamedTuple):
 
 
 class Terms(Channel):
-    """The modality `notes`. As a `Channel` it offers only the cues: the most predictive terms."""
+    """The modality `notes`. As a `Channel` it has one feature, which any note has."""
 
     reads = "notes"
     vocabulary: WordVocabulary
-    table: pl.DataFrame
-    """A row per term, with its `name` and whether it `is_cue`."""
-
-    def __init__(self, targets: Targets) -> None:
-        self.targets = targets
 
     @property
     def names(self) -> pl.Series:
         return pl.concat([self.vocabulary.words, "(not) " + self.vocabulary.words]).alias("name")
 
     @property
+    def table(self) -> pl.DataFrame:
+        return self.names.to_frame()
+
+    @property
     def labels(self) -> pl.DataFrame:
-        return self.table.filter("is_cue").select("name", description=pl.lit(None, pl.String))
+        return pl.DataFrame({"name": ["any note"], "description": [""]}).head(len(self.vocabulary))
 
     def fit(self, train: Examples, context: FitContext) -> None:
         self.vocabulary = WordVocabulary.learn(train, context)
-        statistics = self._score_tests(train, context.seed) if len(self.vocabulary) else np.zeros(0)
-        ranks = np.argsort(-statistics, kind="stable").argsort()
-        self.table = self.names.to_frame().with_columns(is_cue=ranks < _CUES)
-
-    def _score_tests(self, train: Examples, seed: int) -> np.ndarray:
-        """Each term's largest association with any outcome, over the patients who have notes."""
-        sampled = pl.col("note").is_in(text.sample_notes(train, _SAMPLED_TOKENS, seed))
-        notes = train.timeline("notes").filter(sampled).select("note", "patient").collect()
-        patients, owners = np.unique(notes["patient"], return_inverse=True)
-        owns = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
-        has = (owns @ self.counts(train, notes["note"].to_numpy())).sign()
-        everyone = train.table["patient"].to_numpy()
-        severity = self.targets.severity(train.labels)
-        is_number = self.targets.kind == "regression"
-        least = np.fmin.reduce(
-            severity.astype(np.float64), axis=0, initial=np.inf if is_number else 0
-        )
-        outcomes = np.full((everyone.max() + 1, severity.shape[1]), least, np.float64)
-        np.fmax.at(outcomes, everyone, severity)
-        residuals = outcomes[patients] - outcomes[patients].mean(axis=0)
-        if is_number:
-            # The spread of a yes or no, which the 1 below assumes.
-            residuals /= np.maximum(2 * residuals.std(axis=0), 1e-12)
-        users = has.sum(axis=0)
-        # The 1 keeps a term that two or three patients have from looking convincing.
-        variances = np.outer(users * (1 - users / len(patients)), residuals.var(axis=0)) + 1
-        return ((has.T @ residuals) ** 2 / variances).max(axis=1)
 
     def tokens(self, examples: Examples, notes: np.ndarray) -> Iterator[Tokens]:
         """Some notes at a time."""
@@ -94,10 +65,10 @@ class Terms(Channel):
         status = text.token_statuses(examples).take(notes).values
         return (status != Status.AFFIRMED) & (status != Status.UNCERTAIN)
 
-    def counts(self, examples: Examples, notes: np.ndarray, kept: Any = slice(None)) -> Any:
-        """A sparse matrix of shape (notes, terms), or of the terms under the mask `kept`."""
+    def counts(self, examples: Examples, notes: np.ndarray) -> Any:
+        """A sparse matrix of shape (notes, terms)."""
         width = 2 * len(self.vocabulary)
-        blocks = [sparse.csr_array((0, width), dtype=np.float32)[:, kept]]
+        blocks = [sparse.csr_array((0, width), dtype=np.float32)]
         for block, _, owners, terms in self.tokens(examples, notes):
             # A denied word still says what the note is about, so it also counts as itself.
             both = terms >= len(self.vocabulary)
@@ -105,31 +76,21 @@ class Terms(Channel):
             terms = np.append(terms, terms[both] - len(self.vocabulary))
             known = terms != UNKNOWN
             cells = np.ones(known.sum(), np.float32), (owners[known], terms[known])
-            blocks.append(sparse.csr_array(cells, (len(block), width))[:, kept])
+            blocks.append(sparse.csr_array(cells, (len(block), width)))
         return sparse.vstack(blocks, format="csr")
 
     def featured(self, examples: Examples) -> pl.LazyFrame:
-        notes = text.distinct_notes(examples)
-        found = self.counts(examples, notes, self.table["is_cue"].to_numpy()).tocoo()
-        held = pl.LazyFrame({"note": notes[found.row], "feature": found.col})
-        return examples.timeline("notes").join(held, on="note")
+        return examples.timeline("notes").with_columns(feature=pl.lit(0, pl.Int32))
 
     def coverage(self, examples: Examples) -> Coverage:
         return self.vocabulary.coverage(examples)
 
     def redact(self, train: Examples) -> np.ndarray:
-        cues, common = self.table["is_cue"].to_numpy(), np.tile(self.vocabulary.reportable, 2)
-        kept = self.is_common(train) & common[cues]
-        is_cue = np.zeros(len(cues), bool)
-        is_cue[cues] = kept
-        self.table = self.table.with_columns(is_cue=is_cue).filter(common)
         self.vocabulary = self.vocabulary.redacted()
-        return kept
+        return np.ones(len(self.labels), bool)
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)
-        self.table.write_parquet(folder / "terms.parquet")
 
     def load(self, folder: Path) -> None:
         self.vocabulary = WordVocabulary.load(folder)
-        self.table = pl.read_parquet(folder / "terms.parquet", glob=False)
