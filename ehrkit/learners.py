@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ehrkit.core.learning.stacking import Stack as Stack
     from ehrkit.core.learning.tfidf import inverse_document_frequency as inverse_document_frequency
     from ehrkit.core.learning.tfidf import tf_idf as tf_idf
+    from ehrkit.core.learning.thinning import thinned as thinned
     from ehrkit.core.learning.validation import Candidate as Candidate
     from ehrkit.core.learning.validation import CrossValidation as CrossValidation
     from ehrkit.core.learning.validation import best_of as best_of

@@ -100,7 +100,7 @@ def examples_of(folder, events, notes, labels):
 def fitted(folder, examples, targets=BINARY, **options):
     """The model, the test examples, and the remarks of the fit."""
     part = np.arange(len(examples)) % 10
-    model = Fusion(**{"epochs": 2} | options)
+    model = Fusion(**{"epochs": 2, "folds": 3, "hidden_size": 8} | options)
     model.targets = targets
     context = FitContext(0, folder / "scratch", folder / "shared")
     model.fit(examples.take(part < 6), examples.take(part == 6), context)

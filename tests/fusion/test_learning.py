@@ -1,12 +1,14 @@
+from typing import get_args
+
 import numpy as np
 import polars as pl
 import pytest
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
-from ehrkit import MISSING, Examples, NetworkModel, Target, Targets
-from ehrkit.plugins.models.fusion.stack import network_share
-from tests.fusion.planted import BINARY, SIGNS, denial, fitted, planted, recency
+from ehrkit import MISSING, Target, Targets
+from ehrkit.plugins.models.fusion.options import Member
+from tests.fusion.planted import SIGNS, denial, fitted, planted, recency
 
 
 def auroc(model, test):
@@ -19,9 +21,33 @@ def test_finds_each_kind_of_sign(tmp_path, sign):
     assert auroc(model, test) > 0.95
 
 
-def test_the_network_reads_time_by_itself(tmp_path):
-    model, test, _ = fitted(tmp_path, planted(tmp_path, recency), epochs=30)
-    assert roc_auc_score(test.labels[:, 0], NetworkModel.predict(model, test)[:, 0]) > 0.9
+@pytest.mark.parametrize("member", ["trees", "networks", "additive", "lasso", "ridges"])
+def test_each_member_learns_by_itself(tmp_path, member):
+    others = [each for each in get_args(Member) if each != member]
+    examples = planted(tmp_path, recency, 200)
+    model, test, _ = fitted(tmp_path, examples, without=others, epochs=40)
+    assert auroc(model, test) > 0.9
+    assert {name.split()[0] for name in model.learners[0].names} <= {member, member[:-1]}
+
+
+def test_a_new_word_counts_by_its_parts(tmp_path):
+    def sign(record, positive, rng):
+        stem = "".join(rng.choice([*"bcdfghjklmnp"], 6))
+        record.note(f"Has {stem}{'carcinoma' if positive else 'dermatitis'}.", 3)
+
+    assert auroc(*fitted(tmp_path, planted(tmp_path, sign, 100, noise=False))[:2]) > 0.95
+
+
+def test_contributions_add_up_to_the_score(tmp_path):
+    def signs(*given):
+        for sign in (denial, SIGNS[2], recency):
+            sign(given[0], given[1] != (given[2].random() < 0.25), given[2])
+
+    model, test, _ = fitted(tmp_path, planted(tmp_path, signs, 300), epochs=20)
+    assert np.count_nonzero(model.learners[0].weights) > 4
+    sums = [model.contributions(test.take([row]))["contribution"].sum() for row in range(5)]
+    scores = model.predict(test)[:5, 0]
+    assert np.ptp(scores - sums) < 1e-3 < np.ptp(scores)
 
 
 def test_records_far_more_recent_than_any_in_training_are_not_extrapolated(tmp_path):
@@ -35,12 +61,15 @@ def test_records_far_more_recent_than_any_in_training_are_not_extrapolated(tmp_p
 
     model, test, _ = fitted(tmp_path, aged(30))
     today = aged(0).take(test.ids)
-    assert model.stack.predict(today) == pytest.approx(model.stack.predict(test), abs=0.2)
+    assert model.predict(today) == pytest.approx(model.predict(test), abs=0.2)
 
 
 def test_noise_earns_no_confidence(tmp_path):
     model, test, _ = fitted(tmp_path, planted(tmp_path, lambda *_: None))
     assert model.predict(test).std() < 0.4
+    learned, scores = model.out_of_fold
+    assert len(learned) == 280  # The validation patients too.
+    assert roc_auc_score(learned.labels[:, 0], scores[:, 0]) < 0.6
 
 
 @pytest.mark.parametrize(
@@ -69,7 +98,7 @@ def test_a_sampled_cohort_keeps_its_prevalence(tmp_path):
     examples.labels[np.random.default_rng(1).random(1000) < 0.75] = 0
     model, test, remarks = fitted(tmp_path, examples, max_entries=20_000)
     assert any("max_entries" in remark for remark in remarks)
-    assert special.expit(model.stack.predict(test)).mean() == pytest.approx(0.1, abs=0.05)
+    assert special.expit(model.predict(test)).mean() == pytest.approx(0.1, abs=0.05)
 
 
 def test_classes_gaps_and_targets_that_cannot_be_learned(tmp_path):
@@ -101,15 +130,3 @@ def test_the_telling_words_are_the_shaded_ones(tmp_path):
     tokens = tokens.with_columns(weight=weight)
     np.testing.assert_allclose(tokens.group_by("row").agg(pl.sum("weight"))["weight"], 1, atol=1e-4)
     assert set(tokens.sort("weight").unique("row", keep="last")["word"]) <= {"fever", "dyspnea"}
-
-
-def test_only_many_validation_patients_move_the_networks_share_far():
-    def share(network, stack, labels):
-        return network_share(network, stack, Examples(None, np.arange(len(labels)), labels), BINARY)
-
-    rng = np.random.default_rng(0)
-    right = rng.normal(0, 1.5, (5000, 1))
-    labels = (rng.random((5000, 1)) < special.expit(right)).astype(int)
-    assert share(right, 0 * right, labels) > 0.9
-    assert share(0 * right, right, labels) < 0.1
-    assert share(right[:8], 0 * right[:8], labels[:8]) < 0.1

@@ -3,11 +3,12 @@ import shutil
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from sklearn.metrics import roc_curve
 
 import ehrkit
 from tests.clinic import CUTOFF, QUERY, clinic_tables, store_from
 
-QUICK = {"epochs": 3}
+QUICK = {"epochs": 3, "folds": 3}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,11 @@ def run(store):
 def test_the_report_names_what_matters(run):
     assert run.metrics["auroc"]["value"] > 0.8
     sections = {section.title: section for section in run.sections[0]}
-    assert {"Parts of the model", "Attention over visits", "Training"} <= set(sections)
+    assert "Parts of the model" in sections
+    strongest = sections["How risk varies with the strongest inputs"].blocks[0]
+    [risks] = strongest.series.values()
+    assert strongest.labels == ["Not recorded", "Recorded"]
+    assert abs(risks[1] - risks[0]) > 20
     [table] = sections["Top features"].blocks
     assert any("428" in row[0] or "breathless" in row[0] for row in table.rows[:2])
     assert min(int(row[2].rstrip("+")) for row in table.rows) >= 11
@@ -33,10 +38,24 @@ def test_a_moved_run_predicts_embeds_and_explains(store, run, tmp_path):
     moved = ehrkit.load_run(shutil.copytree(run.folder, tmp_path / "moved"))
     again = moved.predict(store, at=CUTOFF).join(run.predictions, on="source_id")
     assert len(again) == 160
-    assert (again["score"] - again["score_right"]).abs().max() < 1e-5
+    # It learned from the validation patients, so the run keeps their out-of-fold scores.
+    is_same = (again["score"] - again["score_right"]).abs() < 1e-5
+    assert is_same.to_list() == (again["split"] != "validation").to_list()
     assert len(moved.embed(store, at=CUTOFF)) == 160
     patient = run.predictions.sort("score")["source_id"][-1]
-    assert "breathless" in moved.explain(store, patient, at=CUTOFF)
+    page = moved.explain(store, patient, at=CUTOFF)
+    assert "breathless" in page
+    assert "What each input contributes" in page
+
+
+def test_the_threshold_comes_from_every_patient_but_the_tested(run):
+    rows = run.predictions
+    assert rows["out_of_fold"].is_null().to_list() == (rows["split"] == "test").to_list()
+    held = rows.drop_nulls("out_of_fold")
+    false, true, cuts = roc_curve(held["label"], held["out_of_fold"])
+    [details] = run.results["details"].values()
+    alarms = held["out_of_fold"] >= details["threshold"]
+    assert (alarms == (held["out_of_fold"] >= cuts[(true - false).argmax()])).all()
 
 
 def test_the_order_of_rows_changes_nothing(run, tmp_path):

@@ -53,8 +53,10 @@ class Fragments(ColumnGroup):
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         if len(self.table):
             counts = self._counts(examples)
-            counts.data = 1 + np.log(counts.data)
-            yield Columns(self.table, counts, FRAGMENTS)
+            # scikit-learn's lasso takes only 32-bit indices.
+            places = counts.indices.astype(np.int32), counts.indptr.astype(np.int32)
+            cells = 1 + np.log(counts.data), *places
+            yield Columns(self.table, sparse.csr_array(cells, counts.shape), FRAGMENTS)
 
     def redact(self, features: Features, train: Examples) -> None:
         if len(self.table):

@@ -110,11 +110,14 @@ def members(
         trees=Screened(trees, for_trees, _SCREENED_FOR_TREES, always=() if many else summaries),
         lasso=Screened(learners.Lasso(tolerance=1e-3), for_lasso, _SCREENED_FOR_LASSO),
     )
+    if not where(pl.col("counted") | _IS_VECTOR).any():
+        found.pop("lasso", None)
     found = {name: member for name, member in found.items() if member.scale.any()}
     if many:
         return found
     smooth = wanted(additive=learners.DenseRidge(), networks=Perceptrons(options, scratch))
-    found |= {"smooth": OnRanks(smooth, summaries)} if smooth and len(summaries) else {}
+    if smooth and where(_IS_SUMMARY, "spread").any():
+        found["smooth"] = OnRanks(smooth, summaries)
     return found | ({} if "ridges" in options.without else _ridges(columns))
 
 

@@ -54,7 +54,7 @@ class FusionOptions(TrainingOptions):
     hidden_size: int = Field(default=64, gt=0, le=2048)
     """The units in each of a network's two hidden layers."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
-    """The share of a network's inputs dropped in training. By default it grows with their number."""
+    """The share of a network's inputs dropped in training. By default, more of many."""
     max_entries: int = Field(default=60_000_000, ge=1_000)
     """The most numbers to learn from, at about 30 bytes each. A larger cohort is sampled."""
 
