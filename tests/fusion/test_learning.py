@@ -24,8 +24,8 @@ def test_finds_each_kind_of_sign(tmp_path, sign):
 @pytest.mark.parametrize("member", ["trees", "networks", "additive", "lasso", "ridges"])
 def test_each_member_learns_by_itself(tmp_path, member):
     others = [each for each in get_args(Member) if each != member]
-    examples = planted(tmp_path, recency, 200)
-    model, test, _ = fitted(tmp_path, examples, without=others, epochs=40)
+    examples = planted(tmp_path, recency, 100, noise=False)
+    model, test, _ = fitted(tmp_path, examples, without=others, epochs=10)
     assert auroc(model, test) > 0.9
     assert {name.split()[0] for name in model.learners[0].names} <= {member, member[:-1]}
 

@@ -98,7 +98,9 @@ class NaiveBayesWeighted(OnColumns):
         # For yes or no, these are each outcome's weights, scaled to the same total.
         sides = np.array([problem.residuals, -problem.residuals]).clip(min=0)
         sides *= np.count_nonzero(problem.weights) / (sides.sum(axis=1, keepdims=True) + 1e-12)
-        above, below = sides @ (problem.matrix[:, self.columns] != 0) + _PRIOR_EXAMPLES
+        present = sparse.csc_array(problem.matrix[:, self.columns])
+        present.data = present.data.clip(max=1)
+        above, below = sides @ present + _PRIOR_EXAMPLES
         return np.sqrt(np.abs(np.log(above / below))).astype(np.float32)
 
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:

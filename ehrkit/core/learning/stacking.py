@@ -12,9 +12,9 @@ from ehrkit.core.learning.problem import Problem
 from ehrkit.core.learning.validation import CrossValidation
 from ehrkit.core.models.redaction import redact
 
-_PRIOR_MEAN, _PRIOR_PRECISION = 0.1, 20.0
-"""A normal prior on the standard deviation of the score that each member adds. Where the folds
-cannot tell which member is right, as in a very small cohort, all count the same."""
+_PRIOR_TOTAL, _PRIOR_PRECISION = 0.5, 20.0
+"""A normal prior on the standard deviation of the score that each member adds: an equal part of
+that total. Where the folds cannot tell which is right, as in a tiny cohort, all count the same."""
 _LEAST_SPREAD = 0.02
 """As a share of the outcome's. It keeps a member that learned nothing from being magnified."""
 
@@ -76,7 +76,8 @@ class Stack(Learner):
         standard = (scores - scores.mean(axis=0)) / spreads
 
         def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-            stacked, excess = values[0] + standard @ values[1:], values[1:] - _PRIOR_MEAN
+            stacked = values[0] + standard @ values[1:]
+            excess = values[1:] - _PRIOR_TOTAL / len(spreads)
             errors, _ = sample.derivatives(stacked)
             gradient = np.append(errors.sum(), errors @ standard + _PRIOR_PRECISION * excess)
             return sample.log_loss(stacked) + _PRIOR_PRECISION * (excess @ excess) / 2, gradient
