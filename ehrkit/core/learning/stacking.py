@@ -1,6 +1,7 @@
 """Stacked generalisation: members are weighed by their out-of-fold scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
+from ehrkit.core.learning.solvers import Line
 from ehrkit.core.learning.validation import CrossValidation
 from ehrkit.core.models.redaction import redact
 
@@ -66,27 +68,16 @@ class Stack(Learner):
         return self
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        from scipy import optimize
-
         for member in self.parts:
             member.learn(problem, cv)
-        sample = cv.problem
         scores = np.column_stack([member.out_of_fold for member in self.parts])
-        spreads = scores.std(axis=0).clip(min=_LEAST_SPREAD * sample.response.std())
-        standard = (scores - scores.mean(axis=0)) / spreads
-
-        def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-            stacked = values[0] + standard @ values[1:]
-            excess = values[1:] - _PRIOR_TOTAL / len(spreads)
-            errors, _ = sample.derivatives(stacked)
-            gradient = np.append(errors.sum(), errors @ standard + _PRIOR_PRECISION * excess)
-            return sample.log_loss(stacked) + _PRIOR_PRECISION * (excess @ excess) / 2, gradient
-
-        bounds = [(None, None), *[(0, None)] * len(spreads)]
-        best = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-        self.weights = best[1:] / spreads
-        self.bias = best[0] - scores.mean(axis=0) @ self.weights
-        self.out_of_fold = self.bias + scores @ self.weights
+        sample = replace(cv.problem, matrix=scores)
+        self.weights, self.bias = _regression(sample)
+        # The weights too must not have seen the patients whose scores calibrate the stack.
+        self.out_of_fold = np.zeros(len(sample))
+        for held in cv.folds:
+            line = _regression(replace(sample, weights=sample.weights * ~held))
+            self.out_of_fold[held] = line.score(scores[held])
         self.chosen = dict(zip(self.names, (self.weights * scores.std(0)).tolist(), strict=True))
 
     def score(self, matrix: Any) -> np.ndarray:
@@ -106,3 +97,24 @@ class Stack(Learner):
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         for member in self.parts:
             redact(member, kept, matrix, patients)
+
+
+def _regression(problem: Problem) -> Line:
+    """On the members' scores, which are the problem's matrix."""
+    from scipy import optimize
+
+    scores = problem.matrix
+    spreads = scores.std(axis=0).clip(min=_LEAST_SPREAD * problem.response.std())
+    standard = (scores - scores.mean(axis=0)) / spreads
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        stacked = values[0] + standard @ values[1:]
+        excess = values[1:] - _PRIOR_TOTAL / len(spreads)
+        errors, _ = problem.derivatives(stacked)
+        gradient = np.append(errors.sum(), errors @ standard + _PRIOR_PRECISION * excess)
+        return problem.log_loss(stacked) + _PRIOR_PRECISION * (excess @ excess) / 2, gradient
+
+    bounds = [(None, None), *[(0, None)] * len(spreads)]
+    best = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    weights = best[1:] / spreads
+    return Line(weights, best[0] - scores.mean(axis=0) @ weights)
