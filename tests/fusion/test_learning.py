@@ -69,7 +69,7 @@ def test_noise_earns_no_confidence(tmp_path):
     assert model.predict(test).std() < 0.4
     learned, scores = model.out_of_fold
     assert len(learned) == 280  # The validation patients too.
-    assert roc_auc_score(learned.labels[:, 0], scores[:, 0]) < 0.6
+    assert roc_auc_score(learned.labels[:, 0], scores[:, 0]) < auroc(model, learned) - 0.1
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,7 @@ class _Matrix(FusionMatrix):
 
 
 class VisitNetwork(NetworkModel):
+    name = "fusion"
     options: FusionOptions
     share: float
     """Of the score, from 0 to 1. The stack has the rest."""
