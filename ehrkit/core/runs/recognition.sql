@@ -30,7 +30,9 @@ WITH matches AS MATERIALIZED (
     )::INTEGER) >= 0.25 AS shared
     FROM matches WHERE kind = 'id'
 )
--- Where both sides number their patients alike, a weak mark under another id is a coincidence.
-SELECT patient_id FROM recognised, shared_ids WHERE telling OR kind LIKE 'id and %' OR shared IS NOT true
+-- Where both sides number their patients alike, one weak mark under another id is a coincidence.
+SELECT patient_id FROM recognised, shared_ids
+GROUP BY patient_id, shared
+HAVING bool_or(telling OR kind LIKE 'id and %') OR count(DISTINCT kind) > 1 OR shared IS NOT true
 UNION
 SELECT patient_id FROM matches, shared_ids WHERE kind = 'id' AND could_be AND shared
