@@ -77,6 +77,13 @@ def test_an_interrupted_search_goes_on_to_the_same_result(clinic):
     assert resumed.predictions.equals(whole.predictions)
 
 
+def test_a_fold_without_an_event_is_passed_over(clinic):
+    few = QUERY.replace("value::INT", "(source_id < 'p0006')::INT")
+    few += " JOIN patients USING (patient_id) WHERE source_id < 'p0040'"
+    run = clinic.run(Noisy, "custom", query=few, tune=2, folds=2)
+    assert "Of 2 trials, 2 finished" in run.sections[0][0].text
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -60,7 +60,7 @@ class Trial:
                 if fit is self.fits[0]:
                     watch = partial(self._check, result)
                     fit = replace(fit, context=replace(fit.context, on_validation=watch))
-                if math.isfinite(score := _held_out_score(fit)):
+                if (score := _held_out_score(fit)) is not None:
                     scores.append(score)
                     result.scores.append(fmean(scores))
             if not scores:
@@ -93,6 +93,7 @@ class Trial:
         return bool(worse * own[-1] > worse * median(peers))
 
 
-def _held_out_score(fit: Fit) -> float:
+def _held_out_score(fit: Fit) -> float | None:
+    """None if the held-out patients all have the same outcome."""
     model, held_out = fit.fitted_model(fit.part(TRAIN), fit.part(VALIDATION)), fit.part(TEST)
-    return float(mean_auroc(checked_scores(model, held_out), held_out, fit.targets).value)
+    return mean_auroc(checked_scores(model, held_out), held_out, fit.targets).value
