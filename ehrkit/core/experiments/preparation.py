@@ -13,6 +13,7 @@ import numpy as np
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.cohorts.build import CohortRequest, build_cohort
 from ehrkit.core.cohorts.cohort import Cohort
+from ehrkit.core.evaluation.leaks import find_leaks
 from ehrkit.core.evaluation.missing import missing_inputs
 from ehrkit.core.examples.cutoff import cut_examples, fingerprint
 from ehrkit.core.examples.examples import Examples
@@ -39,8 +40,6 @@ class Prepared:
 
     def leaks(self, model: Model, seed: int) -> list[str]:
         """A task that reads the whole record predicts nothing: its inputs should show the label."""
-        from ehrkit.core.evaluation.leaks import find_leaks  # It loads SciPy.
-
         if self.whole_record:
             return []
         if model.reads not in self._leaks:
