@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -26,11 +26,23 @@ if TYPE_CHECKING:
     from ehrkit.nn import Schedule
 
 _QUICK = {"folds": 2, "trees": 20, "latent": 8, "epochs": 5, "learning_rate": 0.5}
-_PENALTY = "the penalty's strength"
+_PENALTY = {"penalty": "the penalty's strength"}
 
 
 class Baseline(learners.ColumnwiseModel):
     handles: ClassVar[Sequence[Any]] = (*CLASS_KINDS, "regression")
+    tunable: ClassVar[Mapping[str, str]] = {}
+    """The options that are tuned unless they are set, each with its name in the Methods."""
+
+    @property
+    def tuned(self) -> str:
+        unset = (name for key, name in self.tunable.items() if getattr(self.options, key) is None)
+        return " and ".join(unset)
+
+    @property
+    def tuning(self) -> Any:
+        """The options, without a search if that has nothing left to choose."""
+        return self.options.model_copy(update={"tune": self.options.tune and bool(self.tuned)})
 
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:
@@ -43,6 +55,11 @@ class Lasso(Baseline, learners.LinearModel):
     name = "lasso"
     handles = ALL_KINDS
     options: LassoOptions
+    tunable = _PENALTY
+    search_space: ClassVar[SearchSpace] = {
+        "penalty": Range(0.3, 300.0, log=True),
+        "class_weight": ["none", "balanced"],
+    }
     thins = True
 
     def make_features(self) -> Featuriser:
@@ -56,12 +73,12 @@ class Lasso(Baseline, learners.LinearModel):
         return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
 
     def make_learner(self) -> Learner:
-        return learners.Lasso(self.options)
+        return learners.Lasso(self.tuning, self.options.penalty)
 
     def method(self) -> Method:
         family = {"regression": "linear", "survival": "Cox"}.get(self.targets.kind, "logistic")
         cited = references.COX_LASSO if family == "Cox" else references.LASSO
-        return self.described(f"{family} regression with an L1 penalty (lasso)", _PENALTY, cited)
+        return self.described(f"{family} regression with an L1 penalty (lasso)", self.tuned, cited)
 
 
 class Cox(Baseline, learners.LinearModel):
@@ -71,6 +88,7 @@ class Cox(Baseline, learners.LinearModel):
     handles = ("survival",)
     calibrated = True
     options: CoxOptions
+    tunable = _PENALTY
     search_space: ClassVar[SearchSpace] = {"penalty": Range(0.01, 10_000.0, log=True)}
 
     def make_features(self) -> Featuriser:
@@ -83,16 +101,14 @@ class Cox(Baseline, learners.LinearModel):
         return ehrkit.FlatFeatures.from_options(self.options, groups=groups)
 
     def make_learner(self) -> Learner:
-        options = self.options
-        tuning = options.model_copy(update={"tune": options.tune and options.penalty is None})
-        return learners.Cox(tuning, options.penalty)
+        return learners.Cox(self.tuning, self.options.penalty)
 
     def method(self) -> Method:
         model = "Cox proportional hazards regression with Efron's method for ties"
         if self.options.penalty == 0:
             return self.described(model, "", references.COX)
         cited = references.COX, references.RIDGE_COX
-        return self.described(f"{model} and a ridge penalty", _PENALTY, *cited)
+        return self.described(f"{model} and a ridge penalty", self.tuned, *cited)
 
 
 class Svm(Baseline):
@@ -100,8 +116,8 @@ class Svm(Baseline):
 
     name = "svm"
     options: SvmOptions
+    tunable: ClassVar[Mapping[str, str]] = {"cost": "C", "gamma": "gamma"}
     search_space: ClassVar[SearchSpace] = {
-        "tune": [False],
         "cost": Range(0.03, 100.0, log=True),
         "gamma": Range(0.05, 10.0, log=True),
     }
@@ -122,11 +138,11 @@ class Svm(Baseline):
     def make_learner(self) -> Learner:
         from ehrkit.plugins.models.baselines.kernel import KernelSvm
 
-        return KernelSvm(self.options)
+        return KernelSvm(self.tuning)
 
     def method(self) -> Method:
         cited = references.SVR if self.targets.kind == "regression" else references.SVM
-        return self.described("a support vector machine with an RBF kernel", "C and gamma", cited)
+        return self.described("a support vector machine with an RBF kernel", self.tuned, cited)
 
 
 class RandomForest(Baseline):
@@ -134,8 +150,11 @@ class RandomForest(Baseline):
 
     name = "rf"
     options: ForestOptions
+    tunable: ClassVar[Mapping[str, str]] = {
+        "breadth": "the features per split",
+        "smallest_split": "the smallest split",
+    }
     search_space: ClassVar[SearchSpace] = {
-        "tune": [False],
         "smallest_split": Range(2, 512, log=True),
         "breadth": Range(0.3, 10.0, log=True),
     }
@@ -144,14 +163,14 @@ class RandomForest(Baseline):
     def make_learner(self) -> Learner:
         from ehrkit.plugins.models.baselines.forest import Forest, RegressionForest
 
-        return (RegressionForest if self.targets.kind == "regression" else Forest)(self.options)
+        return (RegressionForest if self.targets.kind == "regression" else Forest)(self.tuning)
 
     def method(self) -> Method:
         return self._forest_method("", references.FOREST)
 
     def _forest_method(self, inputs: str, *cited: str) -> Method:
         forest = f"a random forest of {self.options.trees} trees{inputs}"
-        return self.described(forest, "the features per split and the smallest split", *cited)
+        return self.described(forest, self.tuned, *cited)
 
 
 class VaeForest(RandomForest):
@@ -214,6 +233,11 @@ class BagOfWordsSvm(Baseline, learners.LinearModel):
     name = "bow-svm"
     reads = "notes"
     options: BagOfWordsOptions
+    tunable = _PENALTY
+    search_space: ClassVar[SearchSpace] = {
+        "penalty": Range(0.03, 100.0, log=True),
+        "words": Range(2_000, 100_000, log=True),
+    }
 
     def make_features(self) -> Featuriser:
         from ehrkit.plugins.models.baselines.words import BagOfWords
@@ -221,7 +245,7 @@ class BagOfWordsSvm(Baseline, learners.LinearModel):
         return BagOfWords(self.options.words)
 
     def make_learner(self) -> Learner:
-        return learners.LinearSvm(self.options)
+        return learners.LinearSvm(self.tuning, self.options.penalty)
 
     @property
     def score_name(self) -> str:
@@ -231,7 +255,7 @@ class BagOfWordsSvm(Baseline, learners.LinearModel):
         model, cited = "a linear support vector machine", references.SVM
         if self.targets.kind == "regression":
             model, cited = "ridge regression", references.RIDGE
-        return self.described(f"{model} on the TF-IDF of the notes' words", _PENALTY, cited)
+        return self.described(f"{model} on the TF-IDF of the notes' words", self.tuned, cited)
 
 
 class Mlp(NetworkModel):

@@ -20,7 +20,8 @@ class LookBackOptions(FeatureOptions):
 
 
 class LassoOptions(TuningOptions, LookBackOptions):
-    pass
+    penalty: float | None = Field(None, gt=0, le=1e9)
+    """The L1 penalty on the summed loss, 1 / C. It is otherwise tuned."""
 
 
 class CoxOptions(TuningOptions, FeatureOptions):
@@ -109,3 +110,5 @@ class MlpOptions(TrainingOptions, FeatureOptions):
 class BagOfWordsOptions(TuningOptions):
     words: int = Field(50_000, ge=1)
     """The size of the vocabulary: the words that most training patients have."""
+    penalty: float | None = Field(None, gt=0, le=1e9)
+    """The L2 penalty, 1 / C. It is otherwise tuned."""
