@@ -262,7 +262,7 @@ class Trainer:
         """A hash of the settings, labels, weights and parameters. Take it before any step."""
         arrays: list[Any] = [*self.train[1:], *self.validation[1:], self._costs]
         arrays += [parameter.detach().cpu().numpy() for parameter in self.network.parameters()]
-        checksums = [zlib.crc32(np.ascontiguousarray(array)) for array in arrays]
+        checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
         return digest(asdict(self.schedule), self.seed, self.float16, self.bfloat16, checksums)
 
     def _state(self) -> dict[str, dict[str, Tensor]]:
