@@ -101,9 +101,10 @@ class GRUScan(torch.autograd.Function):
             d_state_bias += d_y.sum(0)
             # Now it becomes the gradient of x, which differs only in its last part.
             d_input_bias[-width:] += torch.mul(by_x_n, d_hs, out=by_y[:, 2]).sum(0)
-            d_input_weight = add_outer_products(d_input_weight, d_y, inputs[block.rows])
+            d_x = d_y.to(to_input.dtype)
+            d_input_weight = add_outer_products(d_input_weight, d_x, inputs[block.rows])
             if d_inputs is not None:
-                d_inputs[block.rows] = to_input.times(d_y)
+                d_inputs[block.rows] = to_input.times(d_x)
         d_input_bias[:-width] = d_state_bias[:-width]
         d_layer = (d_input_weight, d_state_weight, d_input_bias, d_state_bias)
         return None, None, d_inputs, d_decay, *d_layer

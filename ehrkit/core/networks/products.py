@@ -86,11 +86,14 @@ def _operand_type(matrix: Tensor, rows: int) -> torch.dtype:
 
 def _operand(rows: Tensor, dtype: torch.dtype, multiple: int) -> Tensor:
     """oneDNN compiles a kernel of 0.3 MB for each shape, so row counts are rounded up to a few."""
-    rows, count = rows.to(dtype), rows.shape[0]
+    count, width = rows.shape
     if memory_is_tight():
         multiple = max(2 ** (count.bit_length() - 2), 16)
-    extra = -count % multiple
-    return torch.cat([rows, rows.new_zeros(extra, rows.shape[1])]) if extra else rows
+    if not (extra := -count % multiple):
+        return rows.to(dtype)
+    padded = torch.empty(count + extra, width, dtype=dtype)
+    padded[:count], padded[count:] = rows, 0
+    return padded
 
 
 class Factor:

@@ -64,7 +64,8 @@ class HCETNetwork(Network):
         )
         if "demographics" in self.modalities:
             p = as_tensors(visits.demographics, self.device)
-            f = f + self.demographics(weights[self.modalities.index("demographics")] * p)
+            w_p = weights[self.modalities.index("demographics")] * self.demographics.weight
+            f = f.addmm(p, w_p.T)
         return f
 
     @contextmanager
