@@ -52,7 +52,7 @@ def features(store):
     from ehrkit.core.cohorts.cohort import Selection
     from ehrkit.core.contracts.choosing import plugin_class
     from ehrkit.core.experiments.preparation import prepare
-    from ehrkit.learners import thinned
+    from ehrkit.core.learning.thinning import thinned
 
     request = CohortRequest(plugin_class("task", "physionet2019")(), Selection())
     with prepare(Path(store), request) as prepared:
@@ -76,7 +76,9 @@ def measured(*arguments):
     cost = measure(sys.executable, "-c", code, *arguments)
     printed = re.findall(r"(AUROC|AUPRC|utility) (\d\.\d+)", cost.output)
     scores = {name.lower(): float(value) for name, value in printed}
-    return scores | json.loads(cost.output.splitlines()[-1]) | {"megabytes": cost.megabytes}
+    found = scores | json.loads(re.findall(r"(?m)^\{.*\}$", cost.output)[-1])
+    print(arguments[0], found, file=sys.stderr)
+    return found | {"megabytes": cost.megabytes}
 
 
 def main():
@@ -90,8 +92,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         store = SETS[SET].store(given.stores or Path(folder)).path
         data = Path(os.environ["EHRKIT_TEST_DATA"], "physionet2019")
-        theirs = measured("script", given.clock, given.script, data)
         ours = measured("features", given.clock, store) | measured("run", given.clock, store)
+        theirs = measured("script", given.clock, given.script, data)
     print(f"{'':7}{given.clock + ' s':>8}{'MB':>7}{'ns a cell':>11}  AUROC  AUPRC  utility")
     for name, side in {"script": theirs, "ehrkit": ours}.items():
         side["cell"] = 1e9 * side["features"] / side["cells"]
