@@ -196,7 +196,8 @@ class SurvivalTarget(BaseTarget):
         """The piecewise-exponential likelihood of each cause's hazard."""
         import torch
 
-        exposure, last = _at_risk(labels, torch.as_tensor(self.edges).to(labels))
+        edges = torch.as_tensor(self.edges).to(labels, non_blocking=True)
+        exposure, last = _at_risk(labels, edges)
         scores = scores.reshape(len(scores), self.causes, INTERVALS)
         struck = labels[:, 1:] == torch.arange(1, self.causes + 1, device=labels.device)
         capped = scores.clamp(max=_STEEPEST)
