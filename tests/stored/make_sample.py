@@ -18,10 +18,14 @@ from ehrkit.core.store.connection import STORE_FORMAT
 
 # `han` stands for its family, since the convolutions alone would take megabytes. It comes last,
 # as the encoder of `transfer`.
-MODELS = ("hcet", "lasso", "svm", "mlp", "rf", "vae-rf", "lightgbm", "bow-svm", "fusion", "han")
+MODELS = (
+    *("hcet", "lasso", "svm", "mlp", "rf", "vae-rf", "lightgbm", "bow-svm", "fusion"),
+    *("gru-d", "transformer", "han"),
+)
 SMALL = {
     **{"steps": 3, "hidden_size": 4, "embedding_size": 4, "dimensions": 4, "hidden": 4, "size": 4},
     **{"topics.count": 3, "topics.iterations": 5, "tune": False, "trees": 3, "latent": 2},
+    "inputs": 4,
 }
 SURVIVAL = """
     SELECT patient_id, min(start_time) AS cutoff, patient_id % 2 AS label,
