@@ -137,3 +137,17 @@ def test_rare_tests_and_results_without_a_number_are_still_read(tmp_path):
     assert values[21, names.index("LOINC 2345-7 (mg/dL), count")] == 1
     assert values[1, names.index("LOINC 2345-7 (mg/dL), latest")] == 91
     assert values[1, names.index("LOINC 2160-0 (mg/dL), latest")] == 2.5
+
+
+def test_a_steady_value_on_the_edge_of_a_band_scores_alike_in_its_mean(tmp_path):
+    steady = {"8867-4": (91, "/min"), "8480-6": (111, "mmHg"), "9279-1": (12, "/min")}
+    events = [
+        lab(patient, value - (patient >= 12) * (patient % 5 + 1), unit, days, code)
+        for patient in range(24)
+        for days in (0.1, 0.2)
+        for code, (value, unit) in (steady | {"9269-2": (15, None)}).items()
+    ]
+    examples = whole_records(tmp_path, 24, events)
+    found = table_of(fitted(examples, tmp_path, tree_groups(["1d"])), examples)
+    latest, of_means = found.select("^partial NEWS score, .*$")
+    assert of_means.to_list() == latest.to_list()

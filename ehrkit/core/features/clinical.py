@@ -78,6 +78,8 @@ _SCORES: dict[str, dict[str, tuple[tuple[float, ...], tuple[int, ...]]]] = {
         "GCS": ((6, 9, 11, 14), (26, 13, 7, 5, 0)),
     },
 }
+_NEARLY = 1 - 5e-5
+"""Running means are rounded, so that of a steady GCS of 15 may be 14.99999."""
 
 
 def concept_of(system: str, code: str, unit: str) -> str | None:
@@ -105,5 +107,5 @@ def derived(values: Mapping[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]
 def _points(values: np.ndarray, edges: tuple[float, ...], points: tuple[int, ...]) -> np.ndarray:
     total = ~np.isnan(values) * np.int8(points[0])
     for edge, step in zip(edges, np.diff(points).astype(np.int8), strict=True):
-        total += (values >= edge) * step
+        total += (values >= edge * _NEARLY) * step
     return total
