@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from ehrkit.core.learning.columnwise import ColumnwiseModel as ColumnwiseModel
     from ehrkit.core.learning.learner import Learner as Learner
     from ehrkit.core.learning.linear import Cox as Cox
-    from ehrkit.core.learning.linear import DenseRidge as DenseRidge
     from ehrkit.core.learning.linear import Lasso as Lasso
     from ehrkit.core.learning.linear import LinearSvm as LinearSvm
     from ehrkit.core.learning.linear import Ridge as Ridge

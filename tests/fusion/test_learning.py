@@ -21,13 +21,13 @@ def test_finds_each_kind_of_sign(tmp_path, sign):
     assert auroc(model, test) > 0.95
 
 
-@pytest.mark.parametrize("member", ["trees", "networks", "additive", "lasso", "ridges"])
+@pytest.mark.parametrize("member", get_args(Member))
 def test_each_member_learns_by_itself(tmp_path, member):
     others = [each for each in get_args(Member) if each != member]
     examples = planted(tmp_path, recency, 100, noise=False)
     model, test, _ = fitted(tmp_path, examples, without=others, epochs=10)
     assert auroc(model, test) > 0.9
-    assert {name.split()[0] for name in model.learners[0].names} <= {member, member[:-1]}
+    assert {name.split()[0] for name in model.learners[0].members} <= {member, member[:-1]}
 
 
 def test_a_new_word_counts_by_its_parts(tmp_path):
@@ -44,7 +44,7 @@ def test_contributions_add_up_to_the_score(tmp_path):
             sign(given[0], given[1] != (given[2].random() < 0.25), given[2])
 
     model, test, _ = fitted(tmp_path, planted(tmp_path, signs, 300), epochs=20)
-    assert np.count_nonzero(model.learners[0].weights) > 4
+    assert np.count_nonzero(model.learners[0].weights) > 3
     sums = [model.contributions(test.take([row]))["contribution"].sum() for row in range(5)]
     scores = model.predict(test)[:5, 0]
     assert np.ptp(scores - sums) < 1e-3 < np.ptp(scores)

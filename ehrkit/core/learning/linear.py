@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +10,14 @@ from scipy import sparse
 from ehrkit.core.learning.learner import Learner
 from ehrkit.core.learning.options import TuningOptions
 from ehrkit.core.learning.problem import Problem
-from ehrkit.core.learning.solvers import Line, l1_fit, l2_cox_fit, l2_dense_fit
-from ehrkit.core.learning.validation import Candidate, CrossValidation, best_of, log_loss, rank_loss
+from ehrkit.core.learning.solvers import Line, l1_fit, l2_cox_fit
+from ehrkit.core.learning.validation import CrossValidation, log_loss, rank_loss
 
 _LASSO_PATH = 1.6 ** np.arange(22)
 _RIDGE_C = 0.3
 """Rows of unit length need no other: tuning it added under 0.001 of AUROC in five cohorts."""
 _SVM_PATH = 10.0 ** np.arange(-2, 3.1, 0.5)
 _COX_PATH, _UNTUNED_COX_C = 10.0 ** np.arange(-4, 2.1, 0.5), 0.1
-_DENSE_PATH = 10.0 ** np.arange(-4, 0.1, 0.5)
 
 
 class Linear(Learner):
@@ -172,35 +170,6 @@ class Ridge(Linear):
         if cv.folds:  # Only for the out-of-fold scores.
             self._best_c(cv, [_RIDGE_C], rank_loss, patience=1)
         self._fit_line(problem, _RIDGE_C)
-
-
-class DenseRidge(Linear):
-    """L2 logistic, linear or Cox regression on standardised columns: the mean of its folds' fits.
-
-    A fold's patients are held out by a weight of 0, so that no copy is made of the array.
-    """
-
-    def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
-        return l2_dense_fit(problem, c, start)
-
-    def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        sample, weights = cv.problem, cv.problem.weights / cv.problem.weights.mean()
-        seen = (replace(sample, weights=weights * ~held) for held in cv.folds)
-        unseen = [replace(sample, matrix=held).take(held) for held in cv.folds]
-
-        def judged(c: float, *lines: Line) -> Candidate:
-            scores, loss = np.zeros(len(sample)), 0.0
-            for line, held, own in zip(lines, cv.folds, unseen, strict=True):
-                every = line.score(sample.matrix)
-                # Cox's likelihood leaves the level free, and folds must agree on it.
-                scores[held] = every[held] - every.mean() * (sample.kind == "survival")
-                loss += own.log_loss(scores[held])
-            return Candidate((c, lines), loss, scores)
-
-        paths = (self._lines(each, _DENSE_PATH) for each in seen)
-        (c, lines), _, self.out_of_fold = best_of(map(judged, _DENSE_PATH, *paths), patience=1)
-        self.weights, self.bias = (np.mean(each, axis=0) for each in zip(*lines, strict=True))
-        self.chosen["C"] = float(c)
 
 
 def _length(problem: Problem) -> float:

@@ -1,7 +1,7 @@
 """Columns in any unit as normal scores, for learners that need smooth inputs on one scale."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +23,11 @@ _PRESENT, _LEVEL, _EXTREMITY = range(3)
 
 
 class OnRanks(Learner):
-    """Several learners on the commonest of some columns, in which 0 stands for missing.
+    """The learner reads the commonest of some columns, in which 0 stands for missing.
 
     A column gives up to three inputs, each centred: whether there is a value; its normal score
     among the training values; and the size of that, since both ends of a test may be bad. No
-    label goes into them. `score` has a column for each of the `members`.
+    label goes into them.
     """
 
     saved = ("sources", "forms", "knots", "levels", "centres")
@@ -38,9 +38,9 @@ class OnRanks(Learner):
     levels: np.ndarray
     centres: np.ndarray
 
-    def __init__(self, members: Mapping[str, Learner], candidates: np.ndarray) -> None:
+    def __init__(self, learner: Learner, candidates: np.ndarray) -> None:
         super().__init__()
-        self.members, self.parts, self.candidates = members, [*members.values()], candidates
+        self.learner, self.parts, self.candidates = learner, [learner], candidates
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
         rows = np.random.default_rng(problem.seed).permutation(len(problem))[:_SAMPLE]
@@ -49,9 +49,8 @@ class OnRanks(Learner):
         whole = sample = replace(problem, matrix=self.inputs(problem.matrix))
         if cv.problem is not problem:
             sample = replace(cv.problem, matrix=self.inputs(cv.problem.matrix))
-        for member in self.parts:
-            member.learn(whole, replace(cv, problem=sample))
-        self.out_of_fold = np.column_stack([member.out_of_fold for member in self.parts])
+        self.learner.learn(whole, replace(cv, problem=sample))
+        self.out_of_fold = self.learner.out_of_fold
 
     def _learn_inputs(self, matrix: Any, most: int) -> None:
         counts = (matrix != 0).sum(axis=0)[self.candidates]
@@ -94,19 +93,17 @@ class OnRanks(Learner):
         return inputs
 
     def score(self, matrix: Any) -> np.ndarray:
-        scores = np.empty((matrix.shape[0], len(self.parts)))
+        scores = np.empty(matrix.shape[0])
         for start in range(0, len(scores), _ROWS_AT_ONCE):
-            inputs = self.inputs(matrix[start : start + _ROWS_AT_ONCE])
-            for number, member in enumerate(self.parts):
-                scores[start : start + _ROWS_AT_ONCE, number] = member.score(inputs)
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            scores[rows] = self.learner.score(self.inputs(matrix[rows]))
         return scores
 
-    def contributions(self, matrix: Any) -> list[sparse.csr_array]:
-        """For each member."""
+    def contributions(self, matrix: Any) -> sparse.csr_array:
         count = len(self.sources)
         cells = np.ones(count), (np.arange(count), self.sources)
-        owners, inputs = sparse.csr_array(cells, (count, matrix.shape[1])), self.inputs(matrix)
-        return [member.contributions(inputs) @ owners for member in self.parts]
+        owners = sparse.csr_array(cells, (count, matrix.shape[1]))
+        return self.learner.contributions(self.inputs(matrix)) @ owners
 
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         stays = np.isin(self.sources, kept)
@@ -119,9 +116,7 @@ class OnRanks(Learner):
             setattr(self, name, getattr(self, name)[stays])
         # An exact mean or share would give away a count.
         self.centres = self.centres.round(2)
-        inputs = self.inputs(matrix)
-        for member in self.parts:
-            redact(member, np.flatnonzero(stays), inputs, patients)
+        redact(self.learner, np.flatnonzero(stays), self.inputs(matrix), patients)
 
 
 def _by_column(matrix: Any) -> Any:

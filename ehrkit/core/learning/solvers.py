@@ -80,23 +80,6 @@ def l2_cox_fit(problem: Problem, c: float, start: Line | None) -> Line:
     return _centred(Line(scale * best, 0.0), problem)
 
 
-def l2_dense_fit(problem: Problem, c: float, start: Line | None, steps: int = 30) -> Line:
-    """By some steps of L-BFGS, for a float32 array of centred columns with spreads up to 1."""
-    from scipy import optimize
-
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = point[1:]
-        scores = problem.matrix @ weights.astype(np.float32) + point[0]
-        errors, _ = problem.derivatives(scores)
-        slope = np.append(errors.sum(), errors.astype(np.float32) @ problem.matrix + weights / c)
-        return problem.log_loss(scores) + weights @ weights / (2 * c), slope
-
-    start = start or Line(np.zeros(problem.matrix.shape[1]), problem.constant)
-    point, limits = np.append(start.bias, start.weights), {"maxiter": steps, "ftol": 1e-6}
-    best = optimize.minimize(objective, point, jac=True, method="L-BFGS-B", options=limits).x
-    return Line(best[1:].astype(np.float32), best[0])
-
-
 def _centred(line: Line, problem: Problem) -> Line:
     """Hazard ratios against the average example, so that the scores of folds can be pooled."""
     mean = np.average(problem.matrix @ line.weights, weights=problem.weights)

@@ -22,10 +22,7 @@ _LEAST_SPREAD = 0.02
 
 
 class Stack(Learner):
-    """A regression on its members' scores, by the problem's loss and with no negative weight.
-
-    A member that has `members` of its own gives a column of scores for each, and each is weighed.
-    """
+    """A regression on its members' scores, by the problem's loss and with no negative weight."""
 
     saved = ("weights", "bias")
 
@@ -36,17 +33,9 @@ class Stack(Learner):
         self.members, self.parts = members, list(members.values())
         self.shared_settings = [*zip(*(part.shared_settings for part in self.parts), strict=False)]
 
-    @property
-    def names(self) -> list[str]:
-        """Of the `weights`."""
-        each = self.members.items()
-        return [own for name, member in each for own in getattr(member, "members", [name])]
-
-    def weighed(self) -> Iterator[tuple[Any, np.ndarray]]:
-        """Each member that counts, with its weights."""
-        sizes = [len(getattr(member, "members", [0])) for member in self.parts]
-        each = zip(self.parts, np.split(self.weights, np.cumsum(sizes)), strict=False)
-        return ((member, weights) for member, weights in each if weights.any())
+    def weighed(self) -> Iterator[tuple[Learner, float]]:
+        """Each member that counts, with its weight."""
+        return (each for each in zip(self.parts, self.weights, strict=True) if each[1])
 
     def can_learn(self, problem: Problem) -> bool:
         return bool(self.members and len(problem) and problem.folds(2))
@@ -78,21 +67,15 @@ class Stack(Learner):
         for held in cv.folds:
             line = _regression(replace(sample, weights=sample.weights * ~held))
             self.out_of_fold[held] = line.score(scores[held])
-        self.chosen = dict(zip(self.names, (self.weights * scores.std(0)).tolist(), strict=True))
+        self.chosen = dict(zip(self.members, (self.weights * scores.std(0)).tolist(), strict=True))
 
     def score(self, matrix: Any) -> np.ndarray:
-        scores = np.full(matrix.shape[0], self.bias)
-        for member, weights in self.weighed():
-            scores += np.column_stack([member.score(matrix)]) @ weights
-        return scores
+        each = (weight * member.score(matrix) for member, weight in self.weighed())
+        return sum(each, np.full(matrix.shape[0], self.bias))
 
     def contributions(self, matrix: Any) -> sparse.csr_array:
-        total = sparse.csr_array(matrix.shape)
-        for member, weights in self.weighed():
-            own = member.contributions(matrix)
-            for part, weight in zip(own if isinstance(own, list) else [own], weights, strict=True):
-                total += weight * part
-        return total
+        each = (weight * member.contributions(matrix) for member, weight in self.weighed())
+        return sum(each, sparse.csr_array(matrix.shape))
 
     def redact(self, kept: np.ndarray, matrix: Any, patients: np.ndarray) -> None:
         for member in self.parts:

@@ -93,32 +93,27 @@ def by_column(matrix: Any) -> Any:
 def members(
     columns: pl.DataFrame, options: FusionOptions, many: bool, scratch: Path | None
 ) -> dict[str, Learner]:
-    """On a table from `with_scales`. Of `many` targets, each gets only a lasso and trees."""
+    """On a table from `with_scales`. Of `many` targets, each gets trees and a lasso."""
 
     def where(condition: pl.Expr, value: Any = 1) -> np.ndarray:
         each = columns.with_columns(value=pl.when(condition).then(value).otherwise(0))
         return each["value"].to_numpy().astype(np.float32)
 
-    def wanted(**named: Any) -> dict[str, Any]:
-        return {name: each for name, each in named.items() if name not in options.without}
-
-    summaries = np.flatnonzero(where(_IS_SUMMARY))
-    for_trees = where(_IS_SUMMARY | (_GROUP.is_in([NOTES, TEXT_VECTORS]) & ~pl.col("recent")))
-    for_lasso = where(pl.col("counted") | _IS_VECTOR | (_GROUP == TOTALS), "lasso_scale")
-    trees = Trees(options.leaves)
-    found = wanted(
-        trees=Screened(trees, for_trees, _SCREENED_FOR_TREES, always=() if many else summaries),
-        lasso=Screened(learners.Lasso(tolerance=1e-3), for_lasso, _SCREENED_FOR_LASSO),
-    )
-    if not where(pl.col("counted") | _IS_VECTOR).any():
-        found.pop("lasso", None)
-    found = {name: member for name, member in found.items() if member.scale.any()}
+    is_plain = _GROUP.is_in([NOTES, TEXT_VECTORS, ORDER]) & ~pl.col("recent")
+    summaries, for_trees = np.flatnonzero(where(_IS_SUMMARY)), where(_IS_SUMMARY | is_plain)
+    trees, always = Trees(options.leaves), () if many else summaries
+    found: dict[str, Learner] = {"trees": Screened(trees, for_trees, _SCREENED_FOR_TREES, always)}
     if many:
+        # With no out-of-fold scores to scale a ridge by, a lasso takes its place.
+        scale = where(pl.col("counted") | _IS_VECTOR | (_GROUP == TOTALS), "lasso_scale")
+        if scale.any():
+            found["lasso"] = Screened(learners.Lasso(tolerance=1e-3), scale, _SCREENED_FOR_LASSO)
         return found
-    smooth = wanted(additive=learners.DenseRidge(), networks=Perceptrons(options, scratch))
-    if smooth and where(_IS_SUMMARY, "spread").any():
-        found["smooth"] = OnRanks(smooth, summaries)
-    return found | ({} if "ridges" in options.without else _ridges(columns))
+    if where(_IS_SUMMARY, "spread").any():
+        found["networks"] = OnRanks(Perceptrons(options, scratch), summaries)
+    found |= _ridges(columns)
+    kinds = {name: "ridges" if name.startswith("ridge") else name for name in found}
+    return {name: found[name] for name, kind in kinds.items() if kind not in options.without}
 
 
 def parts(columns: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -163,21 +158,20 @@ class Trees(learners.Boosting):
 class RecordStack(learners.Stack):
     def keep_members(self, names: list[str]) -> None:
         """The others have lost all their columns, and so are constants."""
-        weights = dict(zip(self.names, self.weights, strict=True))
-        for name in self.members.keys() - {*names}:
-            member: Any = self.members[name]
-            own = [weights[each] for each in getattr(member, "members", [name])]
-            self.bias = self.bias + (member.score(sparse.csc_array((1, 0))) * own).sum()
+        weights = dict(zip(self.members, self.weights, strict=True))
+        for name in weights.keys() - {*names}:
+            [constant] = self.members[name].score(sparse.csc_array((1, 0)))
+            self.bias = self.bias + weights[name] * constant
         self.members = {name: self.members[name] for name in names}
         self.parts = list(self.members.values())
-        self.weights = np.array([weights[name] for name in self.names])
+        self.weights = np.array([weights[name] for name in names])
 
     def slopes(self, columns: pl.DataFrame) -> np.ndarray:
         """About what a rise of 1 in each column adds to the score, by the linear members."""
         slopes, typical = np.zeros(len(columns)), columns["typical_scale"].to_numpy()
-        for member, weights in self.weighed():
+        for member, weight in self.weighed():
             if isinstance(member, OnColumns) and not isinstance(member.learner, Trees):
                 scale = (typical if member.pivot else member.scale)[member.columns]
                 scale = scale * getattr(member, "factors", 1)
-                slopes[member.columns] += weights[0] * scale * member.learner.importance
+                slopes[member.columns] += weight * scale * member.learner.importance
         return slopes

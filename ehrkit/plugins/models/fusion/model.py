@@ -145,10 +145,9 @@ class Fusion(learners.ColumnwiseModel):
         import numpy as np
 
         vectors = [self.visit_network.embed(examples)] if self.visit_network else []
-        smooth = next((each.members.get("smooth") for each in self.learners.values()), None)
-        if smooth and "networks" in smooth.members:
+        if smooth := next((each.members.get("networks") for each in self.learners.values()), None):
             inputs = map(smooth.inputs, map(self.training_matrix, self.features.divide(examples)))
-            vectors.append(np.vstack([*map(smooth.members["networks"].vectors, inputs)]))
+            vectors.append(np.vstack([*map(smooth.learner.vectors, inputs)]))
         return np.hstack([*vectors, self._stacked(examples)], dtype="f4")
 
     def attend(self, examples: Examples) -> pl.DataFrame | None:
@@ -167,13 +166,14 @@ class Fusion(learners.ColumnwiseModel):
         return sections(self, train)
 
     def method(self) -> Method:
-        names = dict.fromkeys(name for each in self.learners.values() for name in each.names)
+        names = dict.fromkeys(name for each in self.learners.values() for name in each.members)
         kinds = dict.fromkeys(_DESCRIBED[name.split()[0]] for name in names)
         listed = "; ".join(kinds) or "constants"
         how = f"weighted by their out-of-fold predictions from {self._folds} folds of patients"
         how = "averaged" if self.shares_setting else how
         text = f"a stacked ensemble{self.sampling}, whose members ({listed}) were {how}"
-        cited = [references.STACKING, references.LIGHTGBM, references.LASSO, references.RIDGE]
+        cited = [references.STACKING, references.LIGHTGBM]
+        cited.append(references.LASSO if self.shares_setting else references.RIDGE)
         return Method(text=text, references=cited)
 
     def earlier_runs(self) -> list[Path]:
@@ -206,8 +206,7 @@ class Fusion(learners.ColumnwiseModel):
 
 _DESCRIBED = {
     "trees": "gradient-boosted trees by LightGBM",
-    "networks": "bagged multilayer perceptrons",
-    "additive": "an additive model of rank-transformed inputs",
+    "networks": "bagged multilayer perceptrons on rank-transformed inputs",
     "lasso": "a lasso",
     "ridge": "ridge regressions",
 }

@@ -13,7 +13,7 @@ Input = Literal[
     "diagnoses", "procedures", "medications", "other", "labs", "notes", "demographics", "visits"
 ]
 INPUTS: tuple[Input, ...] = get_args(Input)
-Member = Literal["trees", "networks", "additive", "lasso", "ridges"]
+Member = Literal["trees", "networks", "ridges"]
 
 
 def _not_all(left_out: tuple[Member, ...]) -> tuple[Member, ...]:
@@ -48,7 +48,7 @@ class FusionOptions(TrainingOptions):
     folds: int | None = Field(default=None, ge=2, le=20)
     """The folds whose held-out scores weigh the members: 5, or 3 where there is much to fit."""
     without: Annotated[tuple[Member, ...], CommaSeparated, AfterValidator(_not_all)] = ()
-    """Members to leave out: any of trees, networks, additive, lasso and ridges."""
+    """Members to leave out: any of trees, networks and ridges."""
     leaves: int | None = Field(default=None, ge=2, le=1024)
     """The leaves of each tree. By default they follow the number of cases."""
     hidden_size: int = Field(default=64, gt=0, le=2048)
