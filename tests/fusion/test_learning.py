@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -130,3 +131,16 @@ def test_the_telling_words_are_the_shaded_ones(tmp_path):
     tokens = tokens.with_columns(weight=weight)
     np.testing.assert_allclose(tokens.group_by("row").agg(pl.sum("weight"))["weight"], 1, atol=1e-4)
     assert set(tokens.sort("weight").unique("row", keep="last")["word"]) <= {"fever", "dyspnea"}
+
+
+def test_an_outcome_does_not_resume_from_the_networks_of_another(tmp_path, monkeypatch):
+    monkeypatch.setattr("ehrkit.core.networks.checkpoints.SECONDS_BETWEEN_SAVES", 0)
+    examples = planted(tmp_path, recency, 100, noise=False)
+    labels, learned = examples.labels.repeat(2, axis=1), np.arange(100) % 10 < 7
+    # As common as the first, so that its networks start from the very same weights.
+    labels[learned, 1] = np.roll(labels[learned, 1], 1)
+    examples = replace(examples, known_labels=labels)
+    others = [each for each in get_args(Member) if each != "networks"]
+    model, _, _ = fitted(tmp_path, examples, Targets((Target("a"), Target("b"))), without=others)
+    first, second = (each.members["smooth"].members["networks"] for each in model.learners.values())
+    assert not np.array_equal(first.first, second.first)

@@ -1,6 +1,7 @@
 """Training some small networks side by side, on the loss of a learner's problem."""
 
 import math
+import zlib
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
@@ -106,7 +107,8 @@ def trained_layers(
         watched.labelled(),
         _schedule(options, len(train)),
         seed=seed,
-        scratch=scratch,
+        # The labels are stand-ins, so a checkpoint cannot tell one outcome from another itself.
+        scratch=scratch / f"outcome-{zlib.crc32(problem.residuals.tobytes())}",
         description=f"Training the networks of fold {fold + 1}",
     )
     return network.layers()
