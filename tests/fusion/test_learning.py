@@ -4,10 +4,11 @@ from typing import get_args
 import numpy as np
 import polars as pl
 import pytest
-from scipy import special
+from scipy import optimize, special
 from sklearn.metrics import roc_auc_score
 
 from ehrkit import MISSING, Target, Targets
+from ehrkit.learners import Lasso, Problem, TimeProblem, TuningOptions
 from ehrkit.plugins.models.fusion.options import Member
 from tests.fusion.planted import SIGNS, denial, fitted, planted, recency
 
@@ -142,5 +143,24 @@ def test_an_outcome_does_not_resume_from_the_networks_of_another(tmp_path, monke
     examples = replace(examples, known_labels=labels)
     others = [each for each in get_args(Member) if each != "networks"]
     model, _, _ = fitted(tmp_path, examples, Targets((Target("a"), Target("b"))), without=others)
-    first, second = (each.members["smooth"].members["networks"] for each in model.learners.values())
+    first, second = (each.members["networks"].learner for each in model.learners.values())
     assert not np.array_equal(first.first, second.first)
+
+
+def test_weighted_cox_counts_each_day_by_the_share_who_reach_it():
+    days, died, ones = np.array([1.0, 2, 2, 3, 4]), np.array([1, 1, 1, 0, 1], bool), np.ones(5)
+    problem = TimeProblem(ones, died, np.arange(5), ones, days=days).averaged()
+    assert problem.emphasis / problem.emphasis[0] == pytest.approx([1, 0.8, 0.8, 0.4, 0.4])
+    scores = np.random.default_rng(0).normal(size=5)
+    slopes = optimize.approx_fprime(scores, problem.log_loss)
+    assert problem.derivatives(scores)[0] == pytest.approx(slopes, abs=1e-5)
+
+
+def test_balanced_classes_and_a_fixed_penalty():
+    rng = np.random.default_rng(0)
+    matrix, outcome = rng.normal(size=(400, 2)), np.arange(400) % 10 == 0
+    problem = Problem(matrix, outcome, np.arange(400), np.ones(400))
+    for weight, risk in {"none": 0.1, "balanced": 0.5}.items():
+        lasso = Lasso(TuningOptions(class_weight=weight), penalty=50).fit(problem)
+        assert lasso.chosen["C"] == 1 / 50
+        assert special.expit(lasso.score(matrix)).mean() == pytest.approx(risk, abs=0.02)

@@ -1,8 +1,8 @@
 """The time to one cause, judged by Cox's partial likelihood with Efron's handling of ties."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -32,9 +32,29 @@ class TimeProblem(Problem):
     """
 
     days: np.ndarray = field(kw_only=True)
+    emphasis: np.ndarray = field(default=None, kw_only=True)  # type: ignore[assignment]
+    """For each example, the weight of its day's terms in the likelihood. By default 1."""
 
     kind = "survival"
-    per_example = (*Problem.per_example, "days")
+    per_example = (*Problem.per_example, "days", "emphasis")
+
+    def __post_init__(self) -> None:
+        if self.emphasis is None:
+            object.__setattr__(self, "emphasis", np.ones(len(self.days)))
+
+    def averaged(self) -> Self:
+        """Weighted Cox regression (Schemper et al. 2009): a day counts by the share who reach it.
+
+        Proportional hazards keep their ratios. Effects that fade or grow are averaged over time
+        much as the C-index averages them. The share is the Kaplan-Meier estimate.
+        """
+        if not self.outcome.any():
+            return self
+        day = self._ties.day
+        at_risk = np.bincount(day, self.weights)[::-1].cumsum()[::-1]
+        survival = np.cumprod(1 - np.bincount(day, self.weights * self.outcome) / at_risk)
+        reached = np.append(1, survival)[day]
+        return replace(self, emphasis=reached / reached[self.outcome].mean())
 
     @property
     def cases(self) -> int:
@@ -47,7 +67,7 @@ class TimeProblem(Problem):
     @cached_property
     def response(self) -> np.ndarray:
         """Martingale residuals: the event, less the hazard that anybody would have met by then."""
-        return self.outcome - self._expected(np.zeros(len(self)))[1]
+        return self.outcome * self.emphasis - self._expected(np.zeros(len(self)))[1]
 
     def log_loss(self, scores: np.ndarray) -> float:
         return self._expected(scores)[0]
@@ -55,7 +75,7 @@ class TimeProblem(Problem):
     def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The curvature is that with the baseline held fixed, which is a little too large."""
         expected = self.weights * self._expected(scores)[1]
-        return expected - self.weights * self.outcome, expected
+        return expected - self.weights * self.outcome * self.emphasis, expected
 
     def rank_loss(self, scores: np.ndarray) -> float:
         return self.log_loss(scores)
@@ -73,7 +93,8 @@ class TimeProblem(Problem):
     def _expected(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss, and each example's cumulative hazard over its own follow-up."""
         ties, (risks, at_risk) = self._ties, self._risk_sets(scores)
-        loss = ties.weight @ np.log(at_risk) - self.weights[ties.event] @ np.log(risks[ties.event])
+        own = (self.weights * self.emphasis)[ties.event]
+        loss = ties.weight @ np.log(at_risk) - own @ np.log(risks[ties.event])
         steps = ties.weight / at_risk
         whole = np.bincount(ties.event_day, steps, len(self)).cumsum()
         # Of several events on one day, each was at risk for only a part of that day's steps.
@@ -97,7 +118,8 @@ class TimeProblem(Problem):
         when = day[event]
         tied = np.bincount(when)[when]
         gone = (np.arange(len(event)) - when.searchsorted(when)) / tied
-        return _Ties(day, event, when, gone, np.bincount(when, self.weights[event])[when] / tied)
+        weight = np.bincount(when, (self.weights * self.emphasis)[event])[when] / tied
+        return _Ties(day, event, when, gone, weight)
 
     def _strata(self, positives: np.ndarray, examples: np.ndarray) -> np.ndarray:
         """A fold needs an event, but nobody has to be censored."""

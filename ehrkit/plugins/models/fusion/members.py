@@ -1,7 +1,7 @@
 """The members of the stack, and the columns that each of them reads."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -156,6 +156,10 @@ class Trees(learners.Boosting):
 
 
 class RecordStack(learners.Stack):
+    def fit(self, problem: learners.Problem) -> Self:
+        is_time = isinstance(problem, learners.TimeProblem)
+        return super().fit(cast(learners.TimeProblem, problem).averaged() if is_time else problem)
+
     def keep_members(self, names: list[str]) -> None:
         """The others have lost all their columns, and so are constants."""
         weights = dict(zip(self.members, self.weights, strict=True))

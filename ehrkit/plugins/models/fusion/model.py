@@ -124,9 +124,12 @@ class Fusion(learners.ColumnwiseModel):
         return self.targets.widen(scores) * self.scales + self.offsets
 
     def training_matrix(self, train: Examples) -> Any:
+        return self._prepared(self.features.transform(train))
+
+    def _prepared(self, matrix: Any) -> Any:
         from ehrkit.plugins.models.fusion.members import by_column, within_limits
 
-        return by_column(within_limits(self.features.columns, self.features.transform(train)))
+        return by_column(within_limits(self.features.columns, matrix))
 
     def predict(self, examples: Examples) -> np.ndarray:
         scores = self._stacked(examples)
@@ -135,10 +138,7 @@ class Fusion(learners.ColumnwiseModel):
         return scores
 
     def _stacked(self, examples: Examples) -> np.ndarray:
-        import numpy as np
-
-        parts = self.features.divide(examples)
-        return np.vstack([self.score(self.training_matrix(part)) for part in parts])
+        return self.features.map(lambda block: self.score(self._prepared(block)), examples)
 
     def embed(self, examples: Examples) -> np.ndarray:
         """A network's last hidden layer, if there is a network, followed by the stack's scores."""
@@ -172,6 +172,8 @@ class Fusion(learners.ColumnwiseModel):
         how = f"weighted by their out-of-fold predictions from {self._folds} folds of patients"
         how = "averaged" if self.shares_setting else how
         text = f"a stacked ensemble{self.sampling}, whose members ({listed}) were {how}"
+        if self.targets.kind == "survival":
+            text += ", on Cox's partial likelihood with event times weighted by the survival curve"
         cited = [references.STACKING, references.LIGHTGBM]
         cited.append(references.LASSO if self.shares_setting else references.RIDGE)
         return Method(text=text, references=cited)
