@@ -22,6 +22,7 @@ class GRUDNetwork(Network):
         self, tests: int, usual_days: float, targets: Targets, hidden_size: int, dropout: float
     ) -> None:
         super().__init__(hidden_size, targets)
+        self.bytes_per_cost = 4 * (20 * tests + 14 * hidden_size)
         self.usual_days = usual_days
         # Every decay starts slow, and on the side of max(0, ...) that has a gradient.
         self.input_rate = nn.Parameter(torch.ones(tests))  # The diagonal of the input decay
