@@ -21,7 +21,7 @@ _MOST_NAMED = 3
 
 def find_leaks(examples: Examples, targets: Targets, reads: str, seed: int) -> list[str]:
     """A sentence on each such input, among those of a model that `reads` codes, notes or either."""
-    is_labelled = targets.known(examples.labels).any(axis=1)
+    is_labelled = np.asarray(targets.known(examples.labels).any(axis=1))
     labelled = examples if is_labelled.all() else examples.take(is_labelled)
     if len(labelled) < 2 * MIN_PATIENTS:
         return []
