@@ -79,6 +79,22 @@ def test_another_split_is_refused(store, encoder, settings, remedy):
         store.run("transformer", "custom", query=LABELLED, options={"encoder": encoder}, **settings)
 
 
+def test_vectors_that_learned_from_labels_are_not_stacked(store, trained):
+    with pytest.raises(EhrkitError, match="has learned from labels"):
+        store.run("fusion", "custom", query=LABELLED, seed=3, options=CODES | {"encoder": trained})
+    with pytest.raises(EhrkitError, match="has learned from labels"):
+        store.pretrain(options={"encoder": trained})
+
+
+@pytest.mark.slow
+def test_going_on_with_other_patients_remembers_the_first(store, encoder, tmp_path):
+    other = store_from(tmp_path, clinic_tables(40, seed=1, prefix="q"))
+    further = other.pretrain(options={"encoder": encoder, "steps": 2})
+    assert 0 < np.abs(weights(further) - weights(encoder)).max() < 0.05
+    with pytest.raises(EhrkitError, match="of the test patients were used to train"):
+        store.run("transformer", "custom", query=LABELLED, seed=4, options={"encoder": further})
+
+
 def test_the_same_patients_are_refused_in_another_store(encoder, tmp_path):
     other = store_from(tmp_path, clinic_tables(prefix="renamed"), source="extract")
     with pytest.raises(EhrkitError, match="of the test patients were used to train"):

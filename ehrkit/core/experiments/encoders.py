@@ -103,6 +103,12 @@ class TimelineVectors(ColumnGroup):
 
     def fit(self, features: Features, train: Examples) -> None:
         self.encoder = timeline_encoder(self.run, train, log.info)
+        # Its vectors would carry the labels into every fold, and no score be out of fold.
+        if not open_run(self.run).record.pretraining:
+            raise EhrkitError(
+                f"{self.run} has learned from labels, so its vectors may give away the outcomes of "
+                "the training patients. Give -o encoder the folder that `ehrkit pretrain` made."
+            )
 
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         vectors = self.encoder.embed(examples)

@@ -53,6 +53,12 @@ def pretrain(
     """
     if not hasattr(model, "pretrain"):
         raise EhrkitError(f"The model {model.name} cannot be pre-trained. Use transformer.")
+    for run in map(load_run, model.earlier_runs()):
+        if not run.record.pretraining:
+            raise EhrkitError(
+                f"{run.folder} has learned from labels, which a pre-training run must not hold. "
+                "Give -o encoder the folder that `ehrkit pretrain` made."
+            )
     asked = Experiment(task or WholeTimelines(), [model], selection, seed, name=name)
     require_writable(runs_folder(store))
     if task is None and (selection.test_after or selection.test_on or selection.split_by):
