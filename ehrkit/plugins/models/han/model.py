@@ -82,7 +82,7 @@ class HierarchicalModel(NetworkModel):
 
     @classmethod
     def check_options(cls, trial: Trial) -> dict[str, Any]:
-        return {"dimensions": 16, "epochs": 4, "learning_rate": 0.01, "averaging": 0}
+        return {"dimensions": 16, "epochs": 8, "learning_rate": 0.01, "averaging": 0}
 
 
 class _Attentive(HierarchicalModel):
