@@ -28,8 +28,9 @@ class _Again(Task):
         self.run = run
 
     def design(self, source: Source) -> Design:
-        design = self.run.task.design_unlabelled(source, None)
+        # First, since DuckDB registers nothing while a task has left a result half fetched.
         source.db.register("run_examples", self.run.cohort.select(_KEY).to_arrow())
+        design = self.run.task.design_unlabelled(source, None)
         rows = "SELECT patient_id, cutoff, start FROM run_examples JOIN patients USING (source_id)"
         return replace(design, candidates=rows, exclusions=())
 
