@@ -14,6 +14,7 @@ from ehrkit.core.store.connection import reading, writing
 from ehrkit.core.vocabulary import icd
 from ehrkit.core.vocabulary.groupers import group_of, parents
 from ehrkit.core.vocabulary.lists import code_entries
+from ehrkit.core.vocabulary.products import narrowing_words
 from ehrkit.tasks import Code, matching_events, read_codes
 from tests.tasks.timelines import Event, Patient, clinic, day, labels_of, night, store_of
 
@@ -51,6 +52,7 @@ def test_entries_as_typed(typed, meant):
         ("SNOMED:2.81E+11", None, "rounded by a spreadsheet"),
         ("CPT:3353*", None, "is no CPT4 code"),
         ("set.csv", "code,exclude\nI50,maybe\n", "'maybe' in the column exclude"),
+        ("drug:metoprolol,-drug:metoprolol tartrate", None, "all of drug:metoprolol.*-exact:"),
         ("I69-I60", None, "is no range"),
         ("set.json", '{"items": [', "is not JSON.*line 1"),
         ("set.json", '{"items": [{"concept": {}}]}', "item 1 has no concept"),
@@ -77,22 +79,48 @@ def test_a_list_as_others_publish_it(tmp_path):
 
 def test_ranges_forms_and_ingredients_in_a_store(tmp_path):
     codes = ("CPT4:33533", "HCPCS:33534", "CPT4:33540", "CPT4:3353F", "drug:heparin")
-    store = diagnosed(tmp_path, {code: code for code in (*codes, "drug:heparin lock flush")})
+    codes += ("drug:heparin lock flush", "drug:heparin dwell (1000 units/ml)")
+    store = diagnosed(tmp_path, {code: code for code in codes})
+    flush, dwell = "heparin lock flush", "heparin dwell (1000 units/ml)"
     concept = {"CONCEPT_ID": 1, "CONCEPT_NAME": "heparin", "CONCEPT_CLASS_ID": "Ingredient"}
     atlas = tmp_path / "set.json"
     atlas.write_text(json.dumps({"items": [{"concept": concept, "includeDescendants": True}]}))
     expected = {
         "CPT:33530-33539": {"33533", "33534"},
         "CPT:33530-33549": {"33533", "33534", "33540"},
-        "drug:heparin,-drug:heparin flush": {"heparin"},
-        "drug:heparin,-drug:flush": {"heparin"},
-        str(atlas): {"heparin", "heparin lock flush"},
+        "drug:heparin,-drug:heparin flushes": {"heparin", dwell},
+        "drug:heparin,-drug:flush,-drug:heparin dwell": {"heparin"},
+        "drug:heparin dwell": {dwell},
+        "drug:heparin nasal": set(),
+        "drug:heparin sodium 5000 units/mL,-exact:drug:heparin": {flush, dwell},
+        str(atlas): {"heparin", flush, dwell},
     }
     with reading(store.path) as db:
         source = open_source(db, "s")
         for typed, meant in expected.items():
             events = matching_events(source, code_entries(typed))
             assert {c for (c,) in db.execute(f"SELECT code FROM ({events})").fetchall()} == meant
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("Furosemide (Lasix) 20mg/2mL", ""),
+        ("losartan potassium", ""),
+        ("toprol xl", ""),
+        ("vitamin c", ""),
+        ("normal saline", ""),
+        ("piperacillin and tazobactam 4.5 g", ""),
+        ("sertralina", ""),
+        ("nicotine patch", "patch"),
+        ("lasix IV", "intravenous"),
+        ("heparin (CRRT priming)", "crrt priming"),
+        ("heparin in sodium chloride", "chloride sodium"),
+        ("heparin 封管", "封管"),
+    ],
+)
+def test_the_words_that_narrow_a_drug(name, words):
+    assert sorted(narrowing_words(name)) == words.split()
 
 
 def test_a_code_in_a_further_ccsr_category_stops_until_it_is_settled(tmp_path):
@@ -200,7 +228,9 @@ def test_random_sets_match_as_an_obvious_twin_does(tmp_path):
             "concepts (source, concept_id, system, code)": [
                 (n, *code.split(":")) for n, code in codes.items()
             ],
-            "concept_ancestors": [(top, n) for n in above for top in above[n]],
+            "concept_ancestors (source, ancestor_id, descendant_id)": [
+                (top, n) for n in above for top in above[n]
+            ],
             "concept_mappings": [(n, to) for n in maps for to in maps[n]],
         }
         for table, rows in tables.items():

@@ -20,7 +20,7 @@ SALTS = ANIONS | _words(
     "edisylate enanthate etexilate ethylsuccinate furoate hbr hcl hyclate hydrobromide "
     "hydrochloride lactobionate macrocrystals malate maleate medoxomil meglumine mesilate mesylate "
     "methylsulfate monohydrate oxalate palmitate pamoate polacrilex propionate proxetil stearate "
-    "succinate tartrate tosylate trihydrate tromethamine valerate xinafoate"
+    "mofetil succinate tartrate tosylate trihydrate tromethamine valerate xinafoate"
 )
 FORMS = _words(
     "aerosol bag bolus buccal cap caplet caps capsule capsules chew chewable complex concentrate "
@@ -39,6 +39,26 @@ ALLERGY_REMEDIES = _words(
 )
 """They are sold under names such as Zyrtec Allergy. After any other drug, the word is a warning."""
 ROUTES = _words("im inhaled iv lock nebulizer ophth po sc")
+SAME_FORMS = {
+    "cap": "capsule",
+    "im": "intramuscular",
+    "inj": "injection",
+    "iv": "intravenous",
+    "ophth": "ophthalmic",
+    "po": "oral",
+    "sc": "subcutaneous",
+    "soln": "solution",
+    "supp": "suppository",
+    "susp": "suspension",
+    "tab": "tablet",
+}
+STRENGTH_UNITS = _words(
+    "actuat actuation g gm gram grams h hr iu kg l mcg meq mg microgram micrograms milligram "
+    "milligrams million ml mmol per percent u ug unit units unt "
+    "\N{MICRO SIGN}g \N{GREEK SMALL LETTER MU}g"
+)
+"""After a number, they are part of a strength."""
+JOINTS = _words("and in with")
 VEHICLES = frozenset({"sodium chloride", "glucose", "water", "lactated ringer's"})
 """They carry the other drugs of an infusion, and count only where there are none."""
 ABSENT = _words("no non without")

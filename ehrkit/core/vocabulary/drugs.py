@@ -25,7 +25,6 @@ from ehrkit.core.vocabulary.drug_words import (
     CATIONS,
     FORMS,
     NO_DRUG,
-    ROUTES,
     SALTS,
     SHORT_FORMS,
     VEHICLES,
@@ -104,11 +103,15 @@ def ingredients_of(name: str) -> tuple[str, ...]:
     return tuple(sorted(found - (CATIONS & salts)))
 
 
-def form_words(name: str) -> str:
-    """The words that give a known drug's form or route, such as `flush` or `eye drops`."""
-    own = _split(" ".join(ingredients_of(name)))
-    words = (word for word in _WORD.findall(name.lower()) if word in FORMS | ROUTES)
-    return " ".join(word for word in words if own and word not in own)
+def brand_words(name: str) -> set[str]:
+    """The words of any brand or synonym of several words in a name, such as normal saline."""
+    words, found = _split(name[:_LONGEST_TEXT].lower()), set()
+    for place in range(len(words)):
+        size, match = _longest(words, place)
+        phrase = set(words[place : place + size])
+        if match and size > 1 and phrase.isdisjoint(" ".join(match.ingredients).split()):
+            found |= phrase
+    return found
 
 
 def _split(text: str) -> list[str]:

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 
 from ehrkit.core.vocabulary.drugs import ingredients_for, ingredients_of
 from ehrkit.core.vocabulary.hierarchy import has_vocabulary, ingredients_in_store
+from ehrkit.core.vocabulary.products import narrowing_words, product_words
 from ehrkit.core.vocabulary.used import Scope, count_codes
+
+_DRUGS = "SELECT stored_system, stored_code, description FROM code_names WHERE kind = 'medication'"
 
 
 def drug_ingredients(source: Scope) -> dict[tuple[str, str], set[str]]:
@@ -15,21 +18,27 @@ def drug_ingredients(source: Scope) -> dict[tuple[str, str], set[str]]:
         for system, code, name in source.db.execute(ingredients_in_store(source)).fetchall():
             listed.setdefault((system, code), []).append(name)
     found: dict[tuple[str, str], set[str]] = {}
-    for system, code, description in source.db.execute(
-        "SELECT stored_system, stored_code, description FROM code_names WHERE kind = 'medication'"
-    ).fetchall():
+    for system, code, description in source.db.execute(_DRUGS).fetchall():
         own = ingredients_for(system, code, description, listed.get((system, code), ()))
         found.setdefault((system, code), set()).update(own)
     return found
 
 
 def drugs_containing(source: Scope, names: Iterable[str]) -> set[tuple[str, str]]:
-    """The drugs that have all the ingredients of one of these names, which may be brands."""
-    wanted = [ingredients_of(name) or (name.lower(),) for name in names]
-    found = set()
-    for code, own in drug_ingredients(source).items():
+    """The drugs that have all the ingredients of one of these names, which may be brands, and
+    whose own names have any further word of it.
+    """
+    names = {name.lower() for name in names}
+    wanted = [(ingredients_of(name) or (name,), narrowing_words(name)) for name in names]
+    ingredients, found = drug_ingredients(source), set()
+    for system, code, description in source.db.execute(_DRUGS).fetchall():
+        own = ingredients[system, code]
         # Potassium covers potassium chloride, and isosorbide both of its nitrates.
         held = own | {ingredient.split()[0] for ingredient in own}
-        if any(map(held.issuperset, wanted)):
-            found.add(code)
+        if not own.isdisjoint(names) or any(
+            held.issuperset(drug)
+            and (not words or words <= product_words(f"{code} {description or ''}"))
+            for drug, words in wanted
+        ):
+            found.add((system, code))
     return found

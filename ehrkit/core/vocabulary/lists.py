@@ -15,6 +15,7 @@ from pydantic import BeforeValidator
 
 from ehrkit.core.base.lists import read_edited, read_rows
 from ehrkit.core.vocabulary.notation import ICD, Code
+from ehrkit.core.vocabulary.products import check_exclusions
 
 # What published lists call each column, without spaces and underscores.
 _HEADINGS = {
@@ -33,6 +34,7 @@ def code_entries(value: object, folder: Path | None = None) -> tuple[str, ...]:
     codes = [Code.parse(entry) for entry in typed_entries(value, folder=folder)]
     if all(code.excluded for code in codes):
         raise ValueError("give at least one code, as in I10,401, or a CSV file of codes")
+    check_exclusions(codes)
     return tuple(map(str, codes))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from ehrkit.core.base.errors import NoData
 from ehrkit.core.base.sql import literal
 from ehrkit.core.vocabulary.comorbidities import INDICES, categories
-from ehrkit.core.vocabulary.drugs import form_words, ingredients_of
+from ehrkit.core.vocabulary.drugs import ingredients_of
 from ehrkit.core.vocabulary.hierarchy import expansion, has_vocabulary, placed
 from ehrkit.core.vocabulary.ingredients import drug_ingredients, drugs_containing
 from ehrkit.core.vocabulary.measures import codes_measuring
@@ -162,9 +162,8 @@ def _covered(source: Scope, codes: Sequence[Code]) -> Pairs:
     if beneath := expansion(source, codes):
         tests.append(f"(system, code) IN ({beneath})")
     drugs = [code.code for code in codes if code.system == "drug" and not code.exact]
-    # To leave out heparin flushes is not to leave out heparin.
-    forms = [name for name in drugs if codes[0].excluded and form_words(name)]
-    drugs = [name for name in drugs if name not in forms]
+    if whole := [code.code for code in codes if code.system == "drug" and code.exact]:
+        tests.append(f"kind = 'medication' AND {titled((), whole)}")
     if unknown := [name for name in drugs if not ingredients_of(name)]:
         tests.append(f"kind = 'medication' AND {titled(unknown)}")
     if groups := [code for code in codes if code.system in GROUPERS]:
@@ -173,15 +172,7 @@ def _covered(source: Scope, codes: Sequence[Code]) -> Pairs:
     found = set(source.db.execute(query).fetchall())
     loincs = [code.code for code in codes if code.system == "LOINC" and not code.exact]
     found |= codes_measuring(source.db, loincs) if loincs else set()
-    found = found.union(*(_in_form(source, name) for name in forms))
     return found | (drugs_containing(source, drugs) if drugs else set())
-
-
-def _in_form(source: Scope, name: str) -> Pairs:
-    """The products of a drug whose names have the same words for their form or route."""
-    worded = f"FROM code_names WHERE kind = 'medication' AND {titled([form_words(name)])}"
-    found = source.db.execute(f"SELECT stored_system, stored_code {worded}").fetchall()
-    return drugs_containing(source, [name]).intersection(found)
 
 
 def _grouped(source: Scope, groups: Sequence[Code]) -> str:

@@ -9,10 +9,12 @@ import polars as pl
 from ehrkit.core.base.sql import literal
 from ehrkit.core.vocabulary import icd, misses
 from ehrkit.core.vocabulary.comorbidities import INDICES, categories
+from ehrkit.core.vocabulary.drugs import ingredients_of
 from ehrkit.core.vocabulary.groupers import group_names
 from ehrkit.core.vocabulary.ingredients import drugs_containing
 from ehrkit.core.vocabulary.matching import Pairs, among, matched_codes, matching_events
 from ehrkit.core.vocabulary.notation import Code, parse_all
+from ehrkit.core.vocabulary.products import narrowing_words
 from ehrkit.core.vocabulary.titles import key_words, titled
 from ehrkit.core.vocabulary.used import Scope, count_codes
 
@@ -32,6 +34,7 @@ def search_set(source: Scope, entries: Sequence[str], typed: str) -> Found:
         "excluded": excluded,
         "misfiled": set(source.db.execute(misfiled).fetchall()),
         "other ICD revision": _equivalents(source, wanted),
+        "same ingredient": _other_products(source, codes),
         "named alike": _where(source, titled(sorted(names))),
         "same category": _same_category(source, codes),
         "written alike": _where(source, _holds(typed.rpartition(":")[2]))
@@ -103,6 +106,12 @@ def _equivalents(source: Scope, wanted: Pairs) -> Pairs:
             backward = icd.equivalents(other).filter(pl.col("equivalent").is_in(ours))["code"]
             found |= {(other, code) for code in (*forward, *backward)}
     return found & used
+
+
+def _other_products(source: Scope, codes: Sequence[Code]) -> Pairs:
+    narrowed = [c.code for c in codes if c.system == "drug" and narrowing_words(c.code)]
+    drugs = [" + ".join(ingredients_of(name)) for name in narrowed]
+    return drugs_containing(source, drugs) if drugs else set()
 
 
 def _same_category(source: Scope, codes: Sequence[Code]) -> Pairs:
