@@ -1,7 +1,7 @@
 """Every model on every real set, with default options and on the same splits.
 
     python -m benchmarks.models [--sets support,diabetes130] [--models fusion,lightgbm]
-        [--folds 2,3,4] [--scripts DIR] [--no-fit]
+        [--folds 2,3,4] [--scripts DIR] [--pyhealth PYTHON] [--no-fit]
 
 It prints a Markdown table for each set. EHRKIT_TEST_DATA names the folder of the public data. Each
 finished fit is kept in --out and is not run again, so the tables can be made in several sittings.
@@ -29,16 +29,21 @@ from ehrkit.core.contracts.choosing import plugin_class
 from ehrkit.core.evaluation.comparison import paired_differences
 
 TF_IDF = "TF-IDF logistic regression"
+PYHEALTH = {"PyHealth's RNN": "RNN", "PyHealth's Transformer": "Transformer"}
 _FLAT = "lightgbm", "lasso", "rf", "mlp", "svm", "vae-rf"
 _SERIES = "transformer", "gru-d", "hcet"
 MODELS = {
     "physionet2012": (*_FLAT, *_SERIES),
     "physionet2019": ("lightgbm", "lasso", "gru-d", "transformer"),
-    "diabetes130": (*_FLAT, "transformer", "hcet"),
+    "diabetes130": (*_FLAT, "transformer", "hcet", *PYHEALTH),
     "support": ("lightgbm", "lasso", "cox", "mlp", *_SERIES),
     "text-abstracts": (TF_IDF, "bow-svm", "lightgbm", "lasso", "han", "cnn", "transformer"),
 }
 """By source, beside `fusion`: those that can read its inputs and target, in reasonable time."""
+_TOKENS = """
+    SELECT source_id, ['sex ' || coalesce(sex, ''), 'born ' || year(birth_date)]
+        || list(concat_ws(' ', system, code, value) ORDER BY system, code) AS tokens
+    FROM events JOIN patients USING (patient_id) GROUP BY source_id, sex, birth_date"""
 TITLES = {"auroc": "AUROC", "auprc": "AUPRC", "c_index": "C-index", "event_1": "Event 1"}
 
 
@@ -83,6 +88,27 @@ def tf_idf(store, predictions):
     return pl.concat(parts), (time.process_time() - started) / predictions["fold"].n_unique()
 
 
+def pyhealth(name, model, split, rows, given):
+    """One split's predictions with PyHealth's risks, and its CPU seconds; None if not to be had.
+
+    For a set whose records all precede the cutoff. Each record is a token, with any value.
+    """
+    folder = given.out / name / f"pyhealth-{PYHEALTH[model]}-{split}"
+    if not (folder / "risks.json").exists():
+        if given.no_fit or not given.pyhealth:
+            return None
+        tokens = SETS[name].store(given.out).sql(_TOKENS)
+        examples = rows.join(tokens, on="source_id", maintain_order="left")
+        examples = examples.select("tokens", "label", "split", patient_id="source_id")
+        write_text(folder / "examples.json", examples.write_json())
+        peer = Path(__file__).with_name("models_peer.py")
+        command = [given.pyhealth, "-I", peer, PYHEALTH[model], folder]
+        subprocess.run(command, check=True, capture_output=True)
+    kept = json.loads((folder / "risks.json").read_bytes())
+    risk = pl.col("source_id").replace_strict(kept["risks"], default=0.5, return_dtype=pl.Float64)
+    return rows.with_columns(score=risk, probability=risk), kept["cpu"]
+
+
 def best_event_1(run):
     """At the threshold that suits the test patients best, as the script reports it."""
     rows = run.predictions.filter(split="test")
@@ -121,6 +147,12 @@ def table(name, given):
     for model in MODELS[chosen.source]:
         if model == TF_IDF:
             theirs, seconds = tf_idf(chosen.store(given.out), predictions)
+        elif model in PYHEALTH:
+            parts = zip(splits, predictions.partition_by("fold"), strict=True)
+            fits = [pyhealth(name, model, split, rows, given) for split, rows in parts]
+            if not all(fits):
+                continue
+            theirs, seconds = pl.concat(rows for rows, _ in fits), np.mean([cpu for _, cpu in fits])
         else:
             is_wanted = model in (given.models or [model])
             fits = [fitted(name, model, split, given) if is_wanted else None for split in splits]
@@ -131,7 +163,7 @@ def table(name, given):
         found = leads(chosen, runs, predictions, theirs)
         lead = "{difference:+.3f} ({low:+.3f} to {high:+.3f})".format(**found[chosen.metrics[0]])
         values = (ours[key] - found[key]["difference"] for key in ours)
-        add(model if model == TF_IDF else f"`{model}`", values, lead, seconds)
+        add(model if model in (TF_IDF, *PYHEALTH) else f"`{model}`", values, lead, seconds)
     if best:
         listed = ", ".join(f"`{model}` {value:.3f}" for model, value in best.items())
         lines.append(f"- Event 1 at the test patients' best threshold: {listed}.")
@@ -160,6 +192,7 @@ def main():
     parser.add_argument("--models", type=listed, help="beside fusion; by default all")
     parser.add_argument("--folds", type=listed, default=[*"01234"])
     parser.add_argument("--scripts", type=Path, help="holds SET_NAME.py, which takes the data")
+    parser.add_argument("--pyhealth", type=Path, help="a Python with PyHealth: see peer.py")
     parser.add_argument("--no-fit", action="store_true", help="show only what is kept")
     parser.add_argument("--out", type=Path, default=Path("build/models"))
     given = parser.parse_args()
