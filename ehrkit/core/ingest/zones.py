@@ -70,7 +70,8 @@ class Zones:
         db.execute(
             f"""CREATE OR REPLACE TEMP MACRO from_utc(moment) AS {local};
                 CREATE OR REPLACE TEMP MACRO local_time(moment, text) AS list_transform([moment],
-                    lambda written: if(written_offset(text) = 0, from_utc(written), written))[1]"""
+                    lambda its_moment:
+                        if(written_offset(text) = 0, from_utc(its_moment), its_moment))[1]"""
         )
 
     def local(self, table: str, column: str) -> str:
