@@ -64,7 +64,7 @@ class OnRanks(Learner):
             _, tied, ties = np.unique(knots, return_inverse=True, return_counts=True)
             levels = (np.bincount(tied, special.ndtri(_QUANTILES)) / ties)[tied]
             # The summaries of one test are mostly missing together, and once says it.
-            pattern = zlib.crc32(np.packbits(has))
+            pattern = zlib.crc32(np.packbits(has).tobytes())
             wanted = not has.all() and pattern not in patterns, len(ties) > 1, len(ties) > 2
             patterns.add(pattern)
             found += [(source, form, knots, levels) for form in np.flatnonzero(wanted)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +25,7 @@ class OnColumns(Learner):
     Given a `pivot`, the scale is an IDF and the learner reads `tf_idf`.
     """
 
-    saved = ("columns",)
+    saved: ClassVar[tuple[str, ...]] = ("columns",)
 
     def __init__(
         self, learner: Learner, columns: np.ndarray, scale: np.ndarray, pivot: float | None = None

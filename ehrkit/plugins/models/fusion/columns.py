@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit import Coverage, Examples, features
+from ehrkit import MIN_PATIENTS, Coverage, Examples, features
 from ehrkit.features import (
     TIME,
     Channel,
@@ -105,7 +105,10 @@ class FusionMatrix(FeatureMatrix):
         redact(self.features, train)
         if self.encoder:
             self.encoder.redact()
-        return super().redact(train)
+        kept = super().redact(train)
+        # The scales count the validation patients too, so a subtraction would count those few.
+        self.columns = self.columns.with_columns(pl.col("patients") // MIN_PATIENTS * MIN_PATIENTS)
+        return kept
 
     def save(self, folder: Path) -> None:
         self.features.save(folder)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit import learners
+from ehrkit import EhrkitError, learners
 from ehrkit.features import ORDER
 from ehrkit.learners import Learner, OnColumns, OnRanks, Screened
 from ehrkit.plugins.models.fusion.columns import NOTES, TEXT_VECTORS, TIMELINE_VECTORS, TOTALS
@@ -113,6 +113,11 @@ def members(
         found["networks"] = OnRanks(Perceptrons(options, scratch), summaries)
     found |= _ridges(columns)
     kinds = {name: "ridges" if name.startswith("ridge") else name for name in found}
+    if {*kinds.values()} <= {*options.without}:
+        raise EhrkitError(
+            "-o without leaves no member of fusion that reads these inputs. Keep the "
+            f"{' or the '.join(dict.fromkeys(kinds.values()))}."
+        )
     return {name: found[name] for name, kind in kinds.items() if kind not in options.without}
 
 

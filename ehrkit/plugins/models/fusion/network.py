@@ -4,7 +4,7 @@ import math
 import zlib
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -119,7 +119,7 @@ def _schedule(options: FusionOptions, examples: int) -> Schedule:
     usual = min(max(_EPOCHS * epoch, _FEWEST_STEPS), _MOST_STEPS)
     steps = options.steps or (options.epochs or 0) * epoch or usual
     between = options.check_every or (epoch if options.patience else steps)
-    own = {
+    own: dict[str, Any] = {
         "steps": steps,
         "check_every": between,
         "patience": (options.patience or steps) * between,
