@@ -14,8 +14,7 @@ from ehrkit.core.learning.solvers import Line, l1_fit, l2_cox_fit
 from ehrkit.core.learning.validation import CrossValidation, log_loss, rank_loss
 
 _LASSO_PATH = 1.6 ** np.arange(22)
-_RIDGE_C = 0.3
-"""Rows of unit length need no other: tuning it added under 0.001 of AUROC in five cohorts."""
+_RIDGE_PATH, _UNTUNED_RIDGE_C = (0.1, 0.3, 1.0), 0.3
 _SVM_PATH = 10.0 ** np.arange(-2, 3.1, 0.5)
 _COX_PATH, _UNTUNED_COX_C = 10.0 ** np.arange(-4, 2.1, 0.5), 0.1
 
@@ -167,9 +166,8 @@ class Ridge(Linear):
         return linear_model.Ridge(alpha=1 / c, solver="sparse_cg", tol=1e-2)
 
     def learn(self, problem: Problem, cv: CrossValidation) -> None:
-        if cv.folds:  # Only for the out-of-fold scores.
-            self._best_c(cv, [_RIDGE_C], rank_loss, patience=1)
-        self._fit_line(problem, _RIDGE_C)
+        c = self._best_c(cv, _RIDGE_PATH, rank_loss, patience=1) if cv.folds else _UNTUNED_RIDGE_C
+        self._fit_line(problem, c)
 
 
 def _length(problem: Problem) -> float:

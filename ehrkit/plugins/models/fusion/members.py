@@ -1,7 +1,7 @@
 """The members of the stack, and the columns that each of them reads."""
 
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -161,9 +161,12 @@ class Trees(learners.Boosting):
 
 
 class RecordStack(learners.Stack):
+    weighted_cox = False
+
     def fit(self, problem: learners.Problem) -> Self:
-        is_time = isinstance(problem, learners.TimeProblem)
-        return super().fit(cast(learners.TimeProblem, problem).averaged() if is_time else problem)
+        if self.weighted_cox and isinstance(problem, learners.TimeProblem):
+            problem = problem.averaged()
+        return super().fit(problem)
 
     def keep_members(self, names: list[str]) -> None:
         """The others have lost all their columns, and so are constants."""

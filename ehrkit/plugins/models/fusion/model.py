@@ -52,7 +52,10 @@ class Fusion(learners.ColumnwiseModel):
         table, tuning = self.features.columns, learners.TuningOptions(folds=self._folds)
         if table.is_empty():
             return RecordStack({})
-        return RecordStack(members(table, self.options, self.shares_setting, self._scratch), tuning)
+        chosen = members(table, self.options, self.shares_setting, self._scratch)
+        stack = RecordStack(chosen, tuning)
+        stack.weighted_cox = self.options.weighted_cox
+        return stack
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         from ehrkit.plugins.models.fusion import members, sampling
@@ -172,7 +175,7 @@ class Fusion(learners.ColumnwiseModel):
         how = f"weighted by their out-of-fold predictions from {self._folds} folds of patients"
         how = "averaged" if self.shares_setting else how
         text = f"a stacked ensemble{self.sampling}, whose members ({listed}) were {how}"
-        if self.targets.kind == "survival":
+        if self.targets.kind == "survival" and self.options.weighted_cox:
             text += ", on Cox's partial likelihood with event times weighted by the survival curve"
         cited = [references.STACKING, references.LIGHTGBM]
         cited.append(references.LASSO if self.shares_setting else references.RIDGE)

@@ -49,6 +49,8 @@ class FusionOptions(TrainingOptions):
     """The folds whose held-out scores weigh the members: 5, or 3 where there is much to fit."""
     without: Annotated[tuple[Member, ...], CommaSeparated, AfterValidator(_not_all)] = ()
     """Members to leave out: any of trees, networks and ridges."""
+    weighted_cox: bool = True
+    """For a time to an event: count early days more, for the C-index. false counts all alike."""
     leaves: int | None = Field(default=None, ge=2, le=1024)
     """The leaves of each tree. By default they follow the number of cases."""
     hidden_size: int = Field(default=64, gt=0, le=2048)
