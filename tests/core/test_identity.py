@@ -155,6 +155,32 @@ def test_the_same_demo_in_another_format_is_not_external(shared_data, tmp_path):
     assert scored["trained_on"].mean() > 0.7
 
 
+def surge(folder, seed, clock, daily):
+    """The marks of patients with no sex or age, who are numbered in order of admission."""
+    rng = np.random.default_rng(seed)
+    minutes = np.arange(120) // daily * 1440 + clock * rng.integers(0, 1440, 120)
+    start = pl.Series(np.datetime64("2020-02-01", "us") + minutes.astype("timedelta64[m]"))
+    rows = pl.DataFrame({"patient_id": range(1, 121), "start_time": start})
+    tables = {
+        "patients": rows.select("patient_id"),
+        "visits": rows.with_columns(visit_id=1, kind=pl.lit("inpatient")),
+    }
+    with reading(store_from(folder, tables).path) as db:
+        open_source(db, "clinic")
+        db.execute("CREATE TEMP TABLE candidates AS SELECT patient_id FROM patients")
+        return Identities.of_candidates(db)
+
+
+@pytest.mark.parametrize(("clock", "their_daily"), [(True, 12), (False, 13), (False, 200)])
+def test_strangers_of_a_surge_share_ids_and_days_and_are_kept(tmp_path_factory, clock, their_daily):
+    ours = surge(tmp_path_factory.mktemp("ours"), 0, clock, 12)
+    theirs = surge(tmp_path_factory.mktemp("theirs"), 1, clock, their_daily)
+    trained = ours.marks["patient_id"].unique().sort().gather_every(2)
+    seen = SeenPatients.of(ours, trained)
+    assert seen.among(theirs).is_empty()
+    assert {*seen.among(ours)} == {*trained}
+
+
 def test_commonplace_first_results_on_an_invented_date_make_nobody_a_training_patient(tmp_path):
     rng, day = np.random.default_rng(0), pl.datetime(2100, 1, 1, 12)
     patients = pl.DataFrame({"patient_id": range(400), "sex": "F", "birth_date": "2040-01-01"})

@@ -1,8 +1,8 @@
 """Remembering whom a model has learned from, without keeping who they are.
 
-Two patients are the same if they share a mark (see identity.sql), and neither their sex nor their
-birth year says otherwise. A run keeps a salted hash of each mark, with the sex and birth year
-masked by another part of that hash, so that only someone who has the mark can read them.
+Two patients are the same if they share a mark (see identity.sql), and neither their sex, their birth
+year nor their minute of admission says otherwise. A run keeps a salted hash of each mark, with
+those masked by another part of that hash, so that only someone who has the mark can read them.
 """
 
 import json
@@ -57,8 +57,8 @@ class SeenPatients:
         marks = identities.marks.filter(pl.col("patient_id").is_in(patient_ids.implode()))
         with _keyed(marks, salt) as db:
             keys = db.sql(
-                "SELECT key, xor(birth_year * 4 + sex, pad)::USMALLINT AS person "
-                "FROM keyed WHERE NOT is_decoy ORDER BY ALL"
+                "SELECT key, xor(start_minute * 65536 + birth_year * 4 + sex, pad)::UINTEGER "
+                "AS person FROM keyed WHERE decoy IS NULL ORDER BY ALL"
             )
             return cls({salt: keys.pl().to_numpy(structured=True)})
 
@@ -110,30 +110,40 @@ def distinctive(marks: pl.DataFrame) -> pl.DataFrame:
     """Those that tell patients apart.
 
     Where dates are invented, everybody has the same, and no decoy can show how often a kind of mark
-    matches by chance. How often these patients share it with each other shows that instead.
+    matches by chance. How often these patients share it with each other shows that instead. An id
+    with the day that everybody has is no more than the id.
     """
     kind, sharers = ["kind", "telling"], pl.col("sharers")
     counted = marks.with_columns(
         sharers=pl.len().over("content", "day"), that_day=pl.col("day").count().over(*kind, "day")
     )
     is_one_day = 2 * pl.col("that_day").max() > pl.len()
-    coincides = ((sharers > 1).mean() > _MOST_COINCIDENCES) & is_one_day
+    is_bare_id = (pl.col("kind") == "id and first visit") & (pl.col("start_minute") == 0)
+    coincides = (((sharers > 1).mean() > _MOST_COINCIDENCES) | is_bare_id.all()) & is_one_day
     return counted.filter(sharers <= _MOST_SHARERS, ~coincides.over(kind)).select(marks.columns)
 
 
 @contextmanager
 def _keyed(marks: pl.DataFrame, salt: str) -> Iterator[DuckDBPyConnection]:
-    """A connection with the view `keyed`: each mark and its decoy, hashed with the salt."""
+    """A connection with the view `keyed`: each mark and its decoys, hashed with the salt."""
     with duckdb.connect(config={"threads": current_resources().thread_count}) as db:
         db.register("marks", distinctive(marks).to_arrow())
         db.execute(f"""
             CREATE VIEW keyed AS
-            SELECT *, (hashed >> 64)::UBIGINT AS key, (hashed & 65535)::BIGINT AS pad
+            SELECT *, (hashed >> 64)::UBIGINT AS key, (hashed & 4294967295)::BIGINT AS pad
             FROM (
                 SELECT *, md5_number(concat_ws(
-                    '|', {literal(salt)}, content, day + if(is_decoy, 7, 0)
+                    '|', {literal(salt)}, if(decoy = 'next id', under_next_id, content), day + days
                 )) AS hashed
-                FROM marks, (VALUES (false), (true)) AS twins(is_decoy)
-                WHERE day IS NOT NULL OR NOT is_decoy
+                -- A surge can be over within a week. One day's shift may be only a time zone.
+                FROM marks, (
+                    VALUES (NULL, 0), ('next week', 7), ('same week', 2), ('next id', 0)
+                ) AS twins(decoy, days)
+                WHERE CASE decoy
+                    WHEN 'next week' THEN day IS NOT NULL
+                    WHEN 'same week' THEN day IS NOT NULL AND NOT telling
+                    WHEN 'next id' THEN under_next_id IS NOT NULL
+                    ELSE true
+                END
             )""")
         yield db

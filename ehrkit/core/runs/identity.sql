@@ -4,6 +4,7 @@ WITH chosen AS MATERIALIZED (
     -- Where dates are invented, only an age and the days since the first stay say anything.
     SELECT
         patient_id, ltrim(lower(source_id), '0') AS id, sex,
+        lead(id) OVER (ORDER BY strlen(id), id) AS next_id,
         if(first_day IS NULL, patients.birth_date, make_date(2000 - age_at(patients.birth_date, first_day), 1, 1))
             AS birth_date,
         coalesce(first_day - DATE '2000-01-01', 0)::INTEGER AS invented_days,
@@ -37,8 +38,11 @@ WITH chosen AS MATERIALIZED (
         FROM first_results GROUP BY part
     ) USING (part)
 ), first_visits AS MATERIALIZED (
-    SELECT patient_id, min(day, 4) AS days
-    FROM (SELECT DISTINCT patient_id, start_time::DATE AS day FROM visits WHERE day IS NOT NULL)
+    SELECT patient_id, min(day, 4) AS days, minute(min(start)) AS start_minute
+    FROM (
+        SELECT patient_id, start_time::DATE AS day, min(start_time) AS start
+        FROM visits WHERE day IS NOT NULL GROUP BY ALL
+    )
     SEMI JOIN (FROM chosen WHERE by_visits) USING (patient_id)
     GROUP BY patient_id
 ), first_notes AS (
@@ -54,16 +58,18 @@ WITH chosen AS MATERIALIZED (
     ) USING (patient_id)
     WHERE time IS NOT DISTINCT FROM first
     GROUP BY patient_id
+), id_marks(patient_id, kind, telling, day, content, start_minute) AS (
+    -- Where a mark holds no result, only the time of admission can tell two patients of a day apart.
+    SELECT patient_id, 'id and first visit', false, days[1], '', start_minute FROM first_visits
+    UNION ALL
+    SELECT
+        patient_id, 'id and first events', items > 1, day, digest,
+        if(results IS NULL, start_minute, NULL)
+    FROM first_events LEFT JOIN first_visits USING (patient_id)
 ), marks(patient_id, kind, telling, day, content) AS (
     SELECT patient_id, 'id', strlen(id) >= 16, NULL::DATE, id FROM chosen
     UNION ALL
     SELECT patient_id, 'identifier', true, NULL, digest::VARCHAR FROM store.main.identifiers
-    UNION ALL
-    SELECT patient_id, 'id and first visit', false, days[1], id
-    FROM first_visits JOIN chosen USING (patient_id)
-    UNION ALL
-    SELECT patient_id, 'id and first events', items > 1, day, id || ' ' || digest
-    FROM first_events JOIN chosen USING (patient_id)
     UNION ALL
     -- A birth date on the first of a month may be only a year or a month.
     SELECT patient_id, 'birth and first visit', false, days[1], birth_date::VARCHAR
@@ -89,6 +95,14 @@ WITH chosen AS MATERIALIZED (
     SELECT patient_id, 'first results', true, NULL, results FROM first_events WHERE fractions >= 6
     UNION ALL
     SELECT patient_id, 'first note', note[2] >= 80, NULL, note[1] FROM first_notes
+), all_marks AS (
+    FROM marks
+    UNION ALL BY NAME
+    SELECT
+        patient_id, kind, telling, day, start_minute,
+        id || rtrim(' ' || id_marks.content) AS content,
+        next_id || rtrim(' ' || id_marks.content) AS under_next_id
+    FROM id_marks JOIN chosen USING (patient_id)
 )
 SELECT DISTINCT
     patient_id,
@@ -96,8 +110,10 @@ SELECT DISTINCT
     telling,
     day - invented_days AS day,
     md5_number_lower(kind || content) AS content,
-    -- Zero is unknown.
+    md5_number_lower(kind || under_next_id) AS under_next_id,
+    -- Zero is unknown. So is a time such as 12:00, 08:30 or 23:59, which may stand for a bare date.
+    if(start_minute < 59, start_minute % 30, 0) AS start_minute,
     coalesce(list_position(['F', 'M'], sex), 0) AS sex,
     coalesce(year(birth_date), 0) AS birth_year
-FROM marks JOIN chosen USING (patient_id)
+FROM all_marks JOIN chosen USING (patient_id)
 WHERE content IS NOT NULL
