@@ -27,6 +27,18 @@ def test_a_copy_without_patient_data_repeats_the_predictions(clinic, run, cli, t
     assert "knows 100%" in result.stderr
 
 
+def test_missing_predictors_are_warned_of_and_stand_in_the_methods(clinic, tmp_path):
+    options = {"tune": False, "modalities": "demographics,diagnoses"}
+    run = clinic.run("lasso", "custom", query=QUERY, options=options)
+    tables = clinic_tables(60, seed=1, prefix="new")
+    tables["patients"] = tables["patients"].drop("sex", "birth_date")
+    validation = run.evaluate(store_from(tmp_path / "new", tables))
+    sentence = "This data lacks age and sex for every patient."
+    assert sentence in validation.results["flags"][0]
+    assert sentence in (validation.folder / "paper" / "methods.txt").read_text(encoding="utf-8")
+    assert not run.evaluate(clinic).record.cohort["missing_predictors"]
+
+
 def test_predict_needs_no_labels(run, tmp_path):
     tables = clinic_tables(20, seed=1, prefix="new")
     del tables["labels"]

@@ -23,7 +23,7 @@ def test_the_tutorial(tmp_path, capfd):
     for block in blocks_of(TUTORIAL, "text"):
         for line in block.code.splitlines():
             assert in_one_line(line) in printed
-    assert "knows 100% of the 19,804 labs" in printed
+    assert "knows 100% of the 19,804 lab results" in printed
 
     north, south = ehrkit.open("ehrkit.duckdb").runs()
     for run in (north, south):

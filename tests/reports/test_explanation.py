@@ -86,6 +86,23 @@ def test_names_the_days_codes_and_notes_that_moved_the_risk(tmp_path):
     assert "ICD9CM 401" not in text
 
 
+def test_age_has_an_effect_and_a_result_has_its_value_with_one_unit():
+    born = pl.DataFrame({"patient": [0], "cutoff": CUTOFF, "birth_date": datetime(1950, 1, 1)})
+    test = {"system": "column", "code": "Urea (mM)", "value": 7.5, "unit": "mM", "time": CUTOFF}
+    events = pl.DataFrame(test | {"patient": 0, "kind": "measurement"})
+    run = run_of()
+    run.record = run.record.model_copy(update={"inputs": ["labs", "demographics"]})
+    run.model.predict = lambda examples: (
+        examples.table["age"].is_not_null().to_numpy()
+        + np.bincount(examples.events().collect()["row"], minlength=len(examples)) / 2
+    )[:, None]
+    text = Page(
+        explain(run, Examples.from_frames(born, whole_record=True, events=events), "p")
+    ).text
+    assert "Age70, against not recorded +1.000" in text
+    assert "Urea (mM)7.5; recorded 1 time, last on 2020-06-30 +0.500" in text
+
+
 def test_shows_worded_results_and_bounds(tmp_path):
     results = [
         ("culture", None, None, MARKUP, None),

@@ -31,7 +31,7 @@ def test_holds_what_a_reviewer_asks_for_and_no_patient(ordinary):
     for wanted in (
         f"{auroc['value']:.3f}{auroc['low']:.3f} to {auroc['high']:.3f}",
         f"Prevalence{ordinary.cohort['label'].mean():.1%}",
-        "25 patients no visit",
+        "25 patients: no visit",
         "15 patients already depressed",
         *("ROC curve", "Precision-recall curve", "Calibration", "Decision curve"),
         "chosen on validation",
@@ -172,7 +172,7 @@ def test_a_small_step_of_the_attrition_is_pooled():
     keys = ("step", "excluded", "examples", "patients")
     attrition = [dict(zip(keys, step, strict=True)) for step in steps]
     text = report(simulated(100), summary={"attrition": attrition}).text
-    assert "60 patients a140 patients 40 patients b; or c100 patients" in text
+    assert "60 patients: a140 patients 40 patients: b; or c100 patients" in text
 
 
 def test_many_examples_of_a_few_patients_are_pooled_too():
@@ -186,7 +186,7 @@ def test_many_examples_of_a_few_patients_are_pooled_too():
     ]
     attrition = [dict(zip(keys, step, strict=True)) for step in steps]
     text = report(simulated(100), summary={"attrition": attrition}).text
-    assert "435 examples a; or b; or c" in text and "523" not in text
+    assert "435 examples: a; or b; or c" in text and "523" not in text
 
 
 def test_the_methods_claim_no_curve_that_is_withheld():
@@ -198,12 +198,12 @@ def test_the_methods_claim_no_curve_that_is_withheld():
     ("command", "shown"),
     [
         ("run lasso custom --query q.sql --seed 3", "run lasso custom --query withheld --seed 3"),
-        ("run rf /a/hf.yaml --db /a/b -o x=/a/c", "run rf withheld --db withheld -o x=withheld"),
+        ("run rf /a/hf.yaml --db /a/b -o x=/a/c", "run rf TASK_FILE --db withheld -o x=withheld"),
         ("reproduce han --population source_id=17", "reproduce han --population withheld"),
         ("run a b --population '-- Mr X\ntrue'", "run a b --population withheld"),
         (
             "evaluate jones --hindsight --plugin /p.py",
-            "evaluate withheld --hindsight --plugin withheld",
+            "evaluate RUN --hindsight --plugin withheld",
         ),
         ("run a b --population deceased --codes I50,428", None),
     ],

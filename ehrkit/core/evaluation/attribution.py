@@ -23,6 +23,8 @@ ITEMS_PER_KIND = 1_000_000
 ITEMS_AT_ONCE = 10 * ITEMS_PER_KIND
 """Variants share their texts, which are then read once."""
 CHARACTERS_PER_WORD = 6
+_PERSON = {"age": "birth_date", "sex": "sex"}
+"""The column from which each follows."""
 
 
 @dataclass(frozen=True)
@@ -60,23 +62,24 @@ class Record:
 class Part:
     """Something to leave out, as a condition on each table."""
 
-    kind: Literal["days", "code", "note"]
+    kind: Literal["person", "days", "code", "note"]
     key: tuple
-    """The first and last day, the system and code, or the note's number."""
+    """`age` or `sex`, the first and last day, the system and code, or the note's number."""
     visits: pl.Expr | bool = False
     events: pl.Expr | bool = False
     notes: pl.Expr | bool = False
 
 
-def parts_of(record: Record, reads: str) -> list[Part]:
-    """The days, codes and notes worth leaving out, for a model that `reads` these."""
+def parts_of(record: Record, reads: str, demographics: bool) -> list[Part]:
+    """What is worth leaving out, for a model that `reads` these, and perhaps age and sex."""
     # Up to 20 of each kind are worth a longer wait.
     affordable = max(ITEMS_PER_KIND // record.size, min(5 * ITEMS_PER_KIND // record.size, 20))
     most = int(np.clip(affordable, FEWEST_VARIANTS, MOST_VARIANTS))
     read = {"codes": [record.visits, record.events], "notes": [record.notes]}
     tables = read.get(reads, [record.visits, record.events, record.notes])
     days = sorted({day for table in tables for day in table["day"].drop_nulls().unique()})
-    parts = _periods(days, most)
+    known = [name for name in _PERSON if demographics and record.person[name].count()]
+    parts = [Part("person", (name,)) for name in known] + _periods(days, most)
     if reads != "notes":
         parts += _codes(record.events, most)
     if reads != "codes":
@@ -141,10 +144,15 @@ def _variants(parts: Sequence[Part], record: Record, scratch: Path) -> Examples:
             for index, part in enumerate(parts)
         )
 
+    people = copies(record.person, lambda part: False).with_columns(
+        pl.when(pl.col("patient") != index).then(_PERSON[part.key[0]])
+        for index, part in enumerate(parts)
+        if part.kind == "person"
+    )
     renumbered = (pl.col("note").rank("dense") - 1).cast(pl.Int64)
     notes = record.notes.with_columns(number=renumbered)
     return Examples.from_frames(
-        copies(record.person, lambda part: False),
+        people,
         whole_record=True,
         scratch=scratch,
         visits=copies(record.visits, lambda part: part.visits),

@@ -10,6 +10,8 @@ from ehrkit.core.evaluation.outcomes import Scored
 SUSPICIOUS_SCORE = 0.95
 ENOUGH_EVENTS = 100
 NOTABLE_SHARE = 0.01
+NOTABLE_RATIO = 1.5
+"""Miscalibration is flagged from this factor on, if its interval also excludes the ideal."""
 
 # Each ranking metric's article, its name, and what a model without any input scores.
 _RANKING = {"auroc": ("An", "AUROC", 0.5), "c_index": ("A", "C-index", 0.5), "r2": ("An", "R²", 0)}
@@ -22,12 +24,46 @@ def flags(
     found = [
         _scored_on_validation(split),
         _score(scored[0][0].ranking_metric, metrics),
+        _miscalibrated(scored, metrics),
         _few_events(scored, split),
         _unranked_splits(scored),
         _uncalibrated(scored),
         _seldom_followed(censoring) if censoring else "",
     ]
     return [sentence for sentence in found if sentence]
+
+
+def _miscalibrated(scored: Scored, metrics: Mapping[str, Any]) -> str:
+    (target, rows), *others = scored
+    if others or target.kind not in ("binary", "survival"):
+        return ""
+
+    def side(name: str, ideal: float, least: float, most: float) -> int:
+        """1 or -1 if the metric is notably, and beyond chance, above or below the ideal."""
+        value, low, high = (metrics.get(name, {}).get(key) for key in ("value", "low", "high"))
+        if value is None or low is None or high is None:
+            return 0
+        return int(value > most and low > ideal) - int(value < least and high < ideal)
+
+    ratios, shift = (1, 1 / NOTABLE_RATIO, NOTABLE_RATIO), np.log(NOTABLE_RATIO)
+    faults = []
+    if level := side("calibration_intercept", 0, -shift, shift) or side(
+        "observed_to_expected", *ratios
+    ):
+        faults.append(f"are too {'low' if level > 0 else 'high'} on average")
+    if spread := side("calibration_slope", *ratios):
+        faults.append(f"vary too {'little' if spread > 0 else 'much'} between patients")
+    # A model that does not beat chance has a flag of its own.
+    if target.kind == "binary" and (metrics["auroc"]["low"] or 0) > 0.5:
+        prevalence = np.average(rows.truth[:, 0], weights=rows.weight)
+        if metrics["brier"]["value"] > prevalence * (1 - prevalence):
+            faults.append("have a worse Brier score than one constant risk for everybody")
+    if not faults:
+        return ""
+    return (
+        f"Poor calibration: the risks {'; they '.join(faults)}. Do not take them at face value for "
+        "patients like these, however well the model ranks them."
+    )
 
 
 def _seldom_followed(censoring: Mapping[str, Any]) -> str:

@@ -15,9 +15,10 @@ from ehrkit.core.base.resources import current_resources
 from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.attrition import EmptyCohort
 from ehrkit.core.cohorts.build import CohortRequest
-from ehrkit.core.cohorts.cohort import Selection
+from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.experiments.histories import shortfall
+from ehrkit.core.experiments.missing_predictors import missing_predictors
 from ehrkit.core.experiments.predictions import Times, asked_days, prediction_rows, with_risks_by
 from ehrkit.core.experiments.preparation import Prepared, prepare, require_inputs
 from ehrkit.core.experiments.workers import run_all
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 LEAST_KNOWN_SHARE = 0.1
 _EXAMPLES_PER_WORKER_BATCH = 10_000
+_COUNTED = {"labs": "lab results"}
 
 
 def predict(
@@ -121,26 +123,42 @@ class _Scoring:
         return checked_scores(open_run(self.run).model, self.examples)
 
 
-def check_coverage(run: SavedRun, prepared: Prepared, data: str = "") -> list[str]:
-    """Say how much of the data the model knows, and refuse if that is almost none of it."""
+def check_coverage(
+    run: SavedRun, prepared: Prepared, data: str = ""
+) -> tuple[list[str], list[str]]:
+    """Say how much of the data the model knows, and refuse if that is almost none of it.
+
+    It returns those sentences, and one for each kind of input of which the data has none.
+    """
     require_inputs(run.model, prepared)
     coverage = run.model.coverage(prepared.examples)
     remarks = [
-        f"The model knows {known / total:.0%} of the {total:,} {kind} in this data."
-        if total
-        else f"The model uses {kind}, and this data has none."
+        f"The model knows {known / total:.0%} of the {total:,} "
+        f"{_COUNTED.get(kind, kind)} in this data."
         for kind, (known, total) in coverage.items()
+        if total
+    ]
+    absent = [
+        f"The model uses {kind}, and this data has none."
+        for kind, (_, total) in coverage.items()
+        if not total
     ]
     # Each kind weighs the same, or a mass of familiar words would hide unknown codes.
     shares = [known / total for known, total in coverage.values() if total]
     if coverage and (not shares or np.mean(shares) < LEAST_KNOWN_SHARE):
         raise EhrkitError(
             f"The model knows almost none of {data or f'source {prepared.cohort.source}'}, so its "
-            f"scores would mean nothing. {' '.join(remarks)} Train a model on data like this."
+            f"scores would mean nothing. {' '.join(remarks + absent)} "
+            "Train a model on data like this."
         )
     for remark in remarks:
         log.info(remark)
-    return remarks
+    return remarks, absent
+
+
+def left_out(cohort: Cohort) -> str:
+    steps = [f"{step.step} ({step.excluded:,})" for step in cohort.attrition if step.excluded]
+    return f"Left out: {'; '.join(steps) or 'nobody'}."
 
 
 @contextmanager
@@ -150,13 +168,9 @@ def eligible(
     request = CohortRequest(run.task, selection, labelled=False, at=at, frozen=run.frozen)
     with prepare(store, request) as prepared:
         cohort = prepared.cohort
-        left_out = [
-            f"{step.step} ({step.excluded:,})" for step in cohort.attrition if step.excluded
-        ]
         log.info(
             f"Scoring {cohort.patients:,} patients of source {cohort.source} with the run "
-            f"{run.record.id} ({cohort.protocol} protocol). "
-            f"Left out: {'; '.join(left_out) or 'nobody'}."
+            f"{run.record.id} ({cohort.protocol} protocol). {left_out(cohort)}"
         )
         if run.record.synthetic:
             log.warning(
@@ -164,7 +178,9 @@ def eligible(
             )
         if run.record.hindsight or run.record.cohort.get("hindsight"):
             log.warning("This model's training patients were chosen with hindsight.")
-        check_coverage(run, prepared)
+        _, absent = check_coverage(run, prepared)
+        for sentence in absent + missing_predictors(run, prepared.examples):
+            log.warning(sentence)
         if not allow_short and (short := shortfall(prepared.examples, run.record.history_reach)):
             raise EhrkitError(
                 f"{short} The model would take what is missing for health. Ingest the earlier "

@@ -8,7 +8,8 @@ from ehrkit.core.features.standards import Standards
 from ehrkit.core.vocabulary.analytes import analytes
 
 _COMMON = 0.1
-_FAR = 4
+FAR = 4
+"""A predictor is scarce if it is this many times rarer than in training."""
 _MOST_NAMED = 12
 _SAMPLE = 250
 """Patients, who are enough to tell a common test."""
@@ -29,21 +30,22 @@ def lacking_tests(examples: Examples, trained: dict[str, float]) -> list[str]:
 
     A test counts only if so many patients should have had it that chance is no explanation.
     """
-    if not trained:
+    if not trained or len(examples) < MIN_PATIENTS:
         return []
     patients, counts = _patients_by_test(examples)
     expected = {test: share * patients for test, share in trained.items()}
     scarce = [
         test
         for test in sorted(trained, key=lambda test: (-trained[test], test))
-        if expected[test] >= MIN_PATIENTS and counts.get(test, 0) < expected[test] / _FAR
+        if expected[test] >= MIN_PATIENTS and counts.get(test, 0) < expected[test] / FAR
     ]
     groups = {
-        "Missing from this data": [test for test in scarce if test not in counts],
-        "Far rarer in this data": [test for test in scarce if test in counts],
+        "This data lacks": [test for test in scarce if test not in counts],
+        "Far rarer in this data are": [test for test in scarce if test in counts],
     }
     return [
-        f"{how}, of the {len(trained):,} tests that were common in training: {_listed(tests)}."
+        f"{how} {len(tests):,} of the {len(trained):,} tests that were common in training: "
+        f"{_listed(tests)}."
         for how, tests in groups.items()
         if tests
     ]
@@ -65,5 +67,5 @@ def _patients_by_test(examples: Examples) -> tuple[int, dict[str, int]]:
 
 def _listed(tests: list[str]) -> str:
     names = {f"LOINC:{code}": analyte.name for code, analyte in analytes().by_loinc.items()}
-    named = [names.get(test, test) for test in tests[:_MOST_NAMED]]
+    named = [names.get(test, test.removeprefix("column:")) for test in tests[:_MOST_NAMED]]
     return "; ".join(named + [f"and {len(tests) - len(named):,} more"] * (len(tests) > len(named)))

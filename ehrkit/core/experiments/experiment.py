@@ -151,9 +151,13 @@ class _Work:
         self.splits = [split.weighted(self.cohort, snapshot) for split in self.splits]
         if any(folder.iterdir()):
             log.info("Resuming from where the same work was interrupted.")
+        training = self.cohort.table["source_id"].filter(self.splits[0].parts == TRAIN).n_unique()
+        share = f"{training:,} of the {self.cohort.patients:,} patients"
+        if len(self.splits) > 1:
+            share = f"about {share}, in each of {len(self.splits)} splits"
         log.info(
-            f"Fitting {', '.join(model.name for model in models.values())} on "
-            f"{self.cohort.patients:,} patients ({self.cohort.size})."
+            f"Fitting {', '.join(model.name for model in models.values())} on {share}. "
+            f"The cohort has {self.cohort.size}."
         )
         # Model by model: workers start on different splits, so none waits for shared features.
         fits = [

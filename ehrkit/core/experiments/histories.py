@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ehrkit.core.examples.examples import Examples
+from ehrkit.core.reports.wording import spell_days
 
 _QUANTILES = (0.5, 0.75)
 _FAR = 4
@@ -32,7 +33,7 @@ def shortfall(examples: Examples, trained: Reach) -> str:
         if found < share / _FAR and chance < _CHANCE:
             return (
                 f"The histories here are far shorter than in training: {found:.0%} span over "
-                f"{length:.3g} days, against {share:.0%} in training."
+                f"{spell_days(length)}, against {share:.0%} in training."
             )
     return ""
 

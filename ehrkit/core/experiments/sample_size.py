@@ -41,6 +41,11 @@ def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:
         else f"Precise scores take about {ENOUGH_EVENTS} in the test, so expect wide intervals"
     )
     counts = f"{training.min():,} to train on, {test.min():,} to test on"
+    if len(splits) > 1:
+        counts = (
+            f"{test.min():,} to test on over all {len(splits)} splits, and about "
+            f"{training.min():,} to train on in each"
+        )
     return f"Patients with {outcome}: {counts}. {verdict}."
 
 

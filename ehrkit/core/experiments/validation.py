@@ -16,9 +16,9 @@ from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Exclusion
 from ehrkit.core.evaluation.task_scores import as_chosen
-from ehrkit.core.experiments.application import check_coverage, score
-from ehrkit.core.experiments.common_tests import lacking_tests
+from ehrkit.core.experiments.application import check_coverage, left_out, score
 from ehrkit.core.experiments.histories import shortfall
+from ehrkit.core.experiments.missing_predictors import missing_predictors
 from ehrkit.core.experiments.predictions import prediction_rows, with_outcomes
 from ehrkit.core.experiments.preparation import prepare
 from ehrkit.core.experiments.publishing import publish
@@ -31,6 +31,8 @@ from ehrkit.core.targets import Targets
 
 log = logging.getLogger(__name__)
 
+_TRAINED_ON = "used to train this model"
+
 
 def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
     """Write a new run, with the same model and calibration, in which every patient is a test."""
@@ -40,10 +42,11 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
         cohort = prepared.cohort
         doubts = run.seen_patients.doubts(prepared.ingested_at)
         labels = _labels_as(run.targets, cohort)
-        remarks = check_coverage(run, prepared)
-        for lacking in lacking_tests(prepared.examples, run.record.common_tests):
-            remarks.append(lacking)
-            log.warning(lacking)
+        _say_who_is_scored(cohort)
+        remarks, lacking = check_coverage(run, prepared)
+        lacking += missing_predictors(run, prepared.examples)
+        if lacking:
+            log.warning("This data lacks predictors that the model learned from: see the result.")
         if foreign := _foreign_labels(run.targets, cohort, labels):
             remarks.append(
                 f"{foreign:,} labels are of a class that the model never met. They are left out, "
@@ -55,14 +58,14 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
             log.warning(short)
         scores = score(run, prepared.examples)
         split = external_split(cohort, prepared.examples.snapshot)
-        leaks = [*doubts, *prepared.leaks(run.model, run.record.seed)]
+        leaks = prepared.leaks(run.model, run.record.seed)
         missing = prepared.missing
     if run.record.synthetic and not cohort.synthetic:
         remarks.append("The model was trained on synthetic data.")
     rows = prediction_rows(cohort.table, run.targets, scores, run.calibration.apply(scores))
     flags = vars(replace(selection, source=cohort.source))
     name = run.folder.name if run.folder.parent == runs_folder(store) else str(run.folder)
-    summary = cohort.summary()
+    summary = cohort.summary() | {"missing_predictors": lacking}
     if summary["positives"] is None and run.targets.has_positives:
         # Without the classes that the model never met, the label is yes or no again.
         summary["positives"] = int((labels == 1).any(axis=1).sum())
@@ -100,9 +103,28 @@ def evaluate(run: SavedRun, store: Path, selection: Selection) -> Path:
         coefficients=run.coefficients,
         sections=[],
         censoring=split.censoring,
-        leaks=leaks,
+        leaks=[*doubts, *_with_consequence(lacking), *leaks],
         thresholds=run.calibration.thresholds,
     )
+
+
+def _say_who_is_scored(cohort: Cohort) -> None:
+    sentence = f"Validating on {cohort.patients:,} patients of source {cohort.source}."
+    sentence += f" {left_out(cohort)}"
+    if any(step.step == _TRAINED_ON and step.excluded for step in cohort.attrition):
+        sentence += (
+            " Training patients would flatter the score. They are recognised by their ids, the "
+            "times of their stays or their first records."
+        )
+    log.info(sentence)
+
+
+def _with_consequence(lacking: list[str]) -> list[str]:
+    consequence = (
+        "The model takes what is missing for not recorded, so its risks may be far off. If the "
+        "data has these under other names, map them and ingest it again."
+    )
+    return [" ".join(["Missing predictors.", *lacking, consequence])] if lacking else []
 
 
 def unseen_patients(run: SavedRun, selection: Selection) -> CohortRequest:
@@ -112,7 +134,7 @@ def unseen_patients(run: SavedRun, selection: Selection) -> CohortRequest:
         seen = run.seen_patients.among(Identities.of_candidates(db))
         db.register("seen_patients", seen.to_frame("patient_id"))
         return Exclusion(
-            "used to train this model",
+            _TRAINED_ON,
             "patient_id IN (SELECT patient_id FROM seen_patients)",
             "name a --source with other patients",
         )

@@ -100,18 +100,18 @@ def store_display(info: Mapping[str, Any]) -> Display:
 
 def cohort_display(cohort: Mapping[str, Any]) -> Display:
     steps: list[list[Any]] = []
-    passed = []
+    passed = 0
     for step in cohort["attrition"]:
         counts = [step["examples"] or "", step["patients"]]
         if steps and not step["excluded"] and counts == steps[-1][2:]:
-            passed.append(step["step"])
+            passed += 1
         else:
             steps.append([step["step"], step["excluded"] if steps else "", *counts])
     parts = [
         cohort["question"],
         *cohort.get("description", []),
         Grid(["Step", "Left out", "Examples", "Patients"], steps),
-        *([f"Nobody was left out for: {'; '.join(passed)}."] if passed else []),
+        *([f"{counted(passed, 'other rule')} left nobody out."] if passed else []),
         wording.cohort_sentence(cohort),
         *(
             f"Positives by {name}: {_tallied(counts)}."
@@ -163,7 +163,8 @@ def runs_display(runs: Sequence[SavedRun]) -> Display:
         parts.append(HINDSIGHT)
     for flag in dict.fromkeys(flag for run in runs for flag in run.results["flags"]):
         models = [model for model, run in named.items() if flag in run.results["flags"]]
-        parts.append(flag if len(models) == len(named) else f"{', '.join(models)}: {flag}")
+        [said] = wording.with_advice([flag], first.record)
+        parts.append(said if len(models) == len(named) else f"{', '.join(models)}: {said}")
     if first.record.synthetic:
         parts.append(SYNTHETIC)
     return Display(parts + [f"Report: {run.folder / 'report.html'}" for run in runs])

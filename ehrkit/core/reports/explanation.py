@@ -32,7 +32,7 @@ class Mover(NamedTuple):
     name: str
     detail: str
     change: float
-    """The score with this part, less the score without it."""
+    """With this part, less without it: the log-odds of the risk, or the predicted number."""
     without: str
     """The prediction without this part."""
 
@@ -42,6 +42,8 @@ class Finding(NamedTuple):
 
     name: str
     prediction: str
+    unit: str
+    """Of the movers' changes."""
     movers: dict[str, list[Mover]]
     """For each kind of part that was tried, those that moved the score most."""
     contributions: list[Mover]
@@ -53,7 +55,7 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
     score = partial(checked_scores, run.model)
     record = Record.of(examples)
     timeline = Timeline(record)
-    parts = parts_of(record, run.model.reads)
+    parts = parts_of(record, run.model.reads, "demographics" in (run.record.inputs or ()))
     # The variants are patient data, so they go where the snapshot is: beside the store.
     without = scores_without(parts, record, score, examples.snapshot.folder)
     targets, raw = run.targets, np.vstack([score(examples), *without])
@@ -65,8 +67,9 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
     findings, added = [], run.model.contributions(examples)
     for name, column, target in _likeliest(targets, predicted[0]):
         shown = [_written(target, value) for value in predicted[:, column]]
-        movers = _movers(parts, scores[:, column], shown, timeline)
-        findings.append(Finding(name, shown[0], movers, _largest(added, column)))
+        unit, values = _on_scale(target, predicted[:, column])
+        movers = _movers(parts, scores[:, column], values, shown, timeline)
+        findings.append(Finding(name, shown[0], unit, movers, _largest(added, column)))
     single, cohort = predicted.shape[1] == 1, run.record.cohort
     groups, unshaded = shaded_notes(run.model.attend(examples), record.notes)
     return render(
@@ -74,7 +77,7 @@ def explain(run: SavedRun, examples: Examples, source_id: str) -> str:
         title=f"Patient {source_id}",
         synthetic=run.record.synthetic,
         run=run.record,
-        person=record.person.row(0, named=True),
+        person=timeline.person,
         noun="prediction" if targets.kind == "regression" else "risk",
         usual=_usual(targets.items[0], cohort) if single else None,
         horizon=getattr(targets.items[0], "horizon", None),
@@ -92,6 +95,14 @@ def _written(target: AnyTarget, value: float) -> str:
     if isinstance(target, RegressionTarget):
         return f"{float(f'{value:.3g}'):,.10g} {target.unit}".strip()
     return percent(value)
+
+
+def _on_scale(target: AnyTarget, predicted: np.ndarray) -> tuple[str, np.ndarray]:
+    """A unit for effects, and the predictions in it. A raw score may have no unit at all."""
+    if isinstance(target, RegressionTarget):
+        return target.unit or "the outcome's unit", predicted
+    risks = predicted.astype(float).clip(1e-12, 1 - 1e-12)
+    return "log-odds", np.log(risks / (1 - risks))
 
 
 def _usual(target: AnyTarget, cohort: dict[str, Any]) -> str | None:
@@ -114,15 +125,15 @@ def _likeliest(targets: Targets, risks: np.ndarray) -> list[tuple[str, int, AnyT
 
 
 def _movers(
-    parts: list[Part], scores: np.ndarray, shown: list[str], timeline: Timeline
+    parts: list[Part], scores: np.ndarray, values: np.ndarray, shown: list[str], timeline: Timeline
 ) -> dict[str, list[Mover]]:
-    """`scores` and `shown` are the whole record's, followed by those without each part."""
-    changes = scores[0] - scores[1:]
+    """The three sequences have the whole record's first, then those without each part."""
+    changes, moved = values[0] - values[1:], np.abs(scores[0] - scores[1:])
     noise = ROUNDING_NOISE * np.abs(scores).max()
     movers: dict[str, list[Mover]] = {part.kind: [] for part in parts}
-    for index in np.argsort(-np.abs(changes), kind="stable"):
+    for index in np.lexsort((-moved, -np.abs(changes))):
         found = movers[parts[index].kind]
-        if abs(changes[index]) > noise and len(found) < MOST_MOVERS:
+        if moved[index] > noise and len(found) < MOST_MOVERS:
             found.append(Mover(*timeline.describe(parts[index]), changes[index], shown[1 + index]))
     return movers
 

@@ -112,9 +112,32 @@ class Timeline:
             if lane.height
         }
 
+    @cached_property
+    def person(self) -> dict[str, Any]:
+        """With the age in whole years, as it is shown."""
+        person = self.record.person.row(0, named=True)
+        if (age := person["age"]) is not None:
+            person["age"] = "90 or over" if age >= 90 else int(age)
+        return person
+
+    @staticmethod
+    def result(event: dict[str, Any]) -> str:
+        """An event's value or worded result, with its unit unless its name has that already."""
+        words, unit = event["result"] or "", event["unit"] or ""
+        if event["value"] is None:
+            return words
+        is_written = words[:1].isdigit()
+        number = (event["comparator"] or "") + (words if is_written else f"{event['value']:g}")
+        is_said = any(form.format(unit) in event["name"] for form in ("({})", "[{}]"))
+        remark = f"({words})" if words and not is_written else ""
+        return " ".join(filter(None, [number, "" if is_said else unit, remark]))
+
     def describe(self, part: Part) -> tuple[str, str]:
         """A name for something that was left out, and a line about it."""
         record = self.record
+        if part.kind == "person":
+            [name] = part.key
+            return name.capitalize(), f"{self.person[name]}, against not recorded"
         if part.kind == "note":
             note = record.notes.filter(part.notes).row(0, named=True)
             opening = textwrap.shorten((note["text"] or "")[:500], 120, placeholder=" …")
@@ -124,7 +147,14 @@ class Timeline:
             last = events["day"].max()
             when = f", last on {last!s}" if last else ""
             coded = " ".join(filter(None, part.key if events["description"][0] else part.key[:1]))
-            return events["name"][0], f"{coded}; recorded {counted(events.height, 'time')}{when}"
+            latest = events.sort("time", maintain_order=True).row(-1, named=True)
+            result = self.result(latest)
+            details = [
+                f"latest {result}" if result and events.height > 1 else result,
+                coded if coded != "column" else "",  # A spreadsheet's heading is its own code.
+                f"recorded {counted(events.height, 'time')}{when}",
+            ]
+            return latest["name"], "; ".join(filter(None, details))
         first, last = part.key
         visits = record.visits.filter(part.visits)["kind"].fill_null("other").unique().sort()
         counts = {"event": events.height, "note": record.notes.filter(part.notes).height}

@@ -31,7 +31,9 @@ class Stage(NamedTuple):
 
     @property
     def loss(self) -> str:
-        return f"Number {WITHHELD}" if self.excluded is None else counted(self.excluded, self.unit)
+        if self.excluded is None:
+            return f"Some {self.unit}s (number {WITHHELD})"
+        return counted(self.excluded, self.unit)
 
     @property
     def reason(self) -> str:

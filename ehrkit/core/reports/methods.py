@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ehrkit.core.base.suppression import WITHHELD
 from ehrkit.core.reports.divisions import OUTCOME, SIZE
 from ehrkit.core.reports.performance import Performance
 from ehrkit.core.reports.settings import shown_population
+from ehrkit.core.reports.subgroups import subgroup_methods
 from ehrkit.core.reports.wording import CENSORING_METHODS, counted, listed, percent, spell_days
 from ehrkit.core.statistics.methods import METHODS
 
@@ -24,6 +26,7 @@ _CENSORING = (
     "time-to-event health record data: a general-purpose approach using inverse probability of "
     "censoring weighting. J Biomed Inform 2016;61:119-131."
 )
+_FALLBACKS = {"wilson", "mover"}
 _INPUT_NAMES = {"labs": "measurements", "other": "other coded events", "notes": "clinical notes"}
 
 
@@ -127,6 +130,8 @@ def _development(methods: Methods, performance: Performance) -> None:
         "Nobody was left out for lacking an input, other than by the exclusions above. A condition "
         "or test without a record was given to the model as not recorded.",
     )
+    for sentence in record.cohort.get("missing_predictors", ()):
+        methods.add("missing", material.screen.text(sentence))
     if record.trained_in:
         methods.add("splits", "The model, its calibration and any threshold were left unchanged.")
         overlap = "could not be recognised" if record.shared else "were left out, if recognised"
@@ -194,17 +199,29 @@ def _analysis(methods: Methods, performance: Performance) -> None:
     about = "this fitted model" if len(results["splits"]) == 1 else "the modelling method"
     if statistics:
         methods.add("intervals", f"Intervals are 95% confidence intervals, and describe {about}.")
-        for used in statistics["methods"].values():
+        unused = _FALLBACKS - _shown_methods(performance)
+        for used in (each for key, each in statistics["methods"].items() if key not in unused):
             text = used.get("text") or f"They come from {used['name']}."
             methods.add("intervals", text, used["citations"])
     else:
         methods.add("intervals", f"Intervals of 95% come from {performance.interval_methods[0]}.")
-    if divisions := list(dict.fromkeys(part["by"] for part in results["subgroups"])):
+    groups = performance.divisions.groups if performance.divisions else ()
+    if divisions := list(dict.fromkeys(group.by for group in groups if group.is_scorable)):
         methods.add("subgroups", f"Performance was also estimated by {listed(divisions)}.")
     version = record.versions.get("ehrkit", "")
     methods.add("software", f"We used ehrkit {version}, with seed {record.seed}.")
     methods.add("software", "Counts of 1 to 10 patients are withheld." * (not material.exact))
     methods.add("software", "The checklist of TRIPOD+AI is appended.", [TRIPOD])
+
+
+def _shown_methods(performance: Performance) -> set[str]:
+    """Those behind an interval that is not withheld."""
+    material, divisions = performance.material, performance.divisions
+    overall = material.metrics["metrics"]
+    shown = [score for name, score in overall.items() if performance.overall(name) != WITHHELD]
+    shown += [one for own in material.metrics.get("targets", {}).values() for one in own.values()]
+    by_subgroup = subgroup_methods(material, divisions) if divisions else set()
+    return {score.get("method") for score in shown} | by_subgroup
 
 
 def _in_prose(name: str) -> str:

@@ -20,7 +20,7 @@ from ehrkit.core.reports.page import render
 from ehrkit.core.reports.performance import Performance
 from ehrkit.core.reports.subgroups import subgroup_tables
 from ehrkit.core.reports.tripod import tripod_table
-from ehrkit.core.reports.wording import counted, inputs_read, percent, spell_days
+from ehrkit.core.reports.wording import counted, inputs_read, percent, spell_days, with_advice
 
 _PROTOCOLS = {
     "prospective": "The prospective protocol uses only what was known at each prediction time.",
@@ -35,9 +35,12 @@ class RunReport(Performance):
         material, record = self.material, self.material.record
         hindsight = record.uses_hindsight and record.protocol == "prospective"
         notes = [] if hindsight else [_PROTOCOLS[record.protocol]]
+        subject = record.model + f" on {record.task}" * (record.task != TASK_FILE)
         return render(
             "run.html",
-            title=record.name or f"{record.model} on {record.task}",
+            title=record.name or subject,
+            subject=subject,
+            flags=with_advice(material.metrics["flags"], record),
             synthetic=record.synthetic,
             exact=material.exact,
             report=self,

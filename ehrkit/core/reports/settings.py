@@ -53,7 +53,8 @@ def shown_command(command: str, private: Mapping[str, str] | None = None) -> str
         if position < first_flag:
             # A task file is named by its path, and a run to evaluate may be.
             is_folder = before == "evaluate" and not re.match(r"\d{8}-\d{6}-", word)
-            words[position] = WITHHELD if is_folder or re.search(r"[./\\\s]", word) else word
+            if is_folder or re.search(r"[./\\\s]", word):
+                words[position] = "RUN" if before == "evaluate" else "TASK_FILE"
         elif before == "-o":
             name, _, value = word.partition("=")
             if name in hidden or _is_private(name, value):

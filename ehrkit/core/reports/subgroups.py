@@ -15,9 +15,7 @@ _RATES = ("sensitivity_at_threshold", "precision_at_threshold")
 
 
 def subgroup_tables(material: Material, divisions: Divisions) -> dict[str, Table]:
-    measured = {(part["by"], part["name"]): part for part in material.metrics["subgroups"]}
-    groups = {(group.by, group.name): group for group in divisions.groups}
-    scored = [(group, measured[key]) for key, group in groups.items() if measured[key]["patients"]]
+    groups, scored = _scored(material, divisions)
     if not any(group.is_scorable for group, _ in scored):
         return {}
     known = scored[0][1]["metrics"]
@@ -70,6 +68,37 @@ def subgroup_tables(material: Material, divisions: Divisions) -> dict[str, Table
     return tables
 
 
+def subgroup_methods(material: Material, divisions: Divisions) -> set[str]:
+    """Those behind the intervals that the tables show."""
+    groups, scored = _scored(material, divisions)
+    names = {*material.record.targets[0].headlines, *_CALIBRATION, *_RATES}
+    return {
+        interval.get("method")
+        for group, part in scored
+        for key, behind in (
+            ("metrics", [group]),
+            ("differences", [group, groups.get((group.by, part.get("reference")), group)]),
+        )
+        for name, interval in part.get(key, {}).items()
+        if name in names and not _is_withheld(name, behind)
+    }
+
+
+def _scored(
+    material: Material, divisions: Divisions
+) -> tuple[dict[tuple, Group], list[tuple[Group, Any]]]:
+    """Every group by its key, and those that have scored patients, each with its scores."""
+    measured = {(part["by"], part["name"]): part for part in material.metrics["subgroups"]}
+    groups: dict[tuple, Group] = {(group.by, group.name): group for group in divisions.groups}
+    pairs = [(group, measured[key]) for key, group in groups.items() if measured[key]["patients"]]
+    return groups, pairs
+
+
+def _is_withheld(metric: str, groups: list[Group]) -> bool:
+    is_rate = metric in _RATES
+    return any(not group.is_scorable or (is_rate and group.hidden[DECIDED]) for group in groups)
+
+
 def _counts(group: Group, part: Mapping[str, Any]) -> list[Any]:
     if group.hidden[SCORED] or "positives" not in part:
         return [WITHHELD if group.hidden[SCORED] else part["examples"], WITHHELD]
@@ -78,9 +107,8 @@ def _counts(group: Group, part: Mapping[str, Any]) -> list[Any]:
 
 
 def _cell(interval: Any, metric: str, groups: list[Group], key: str = "value") -> str:
-    is_rate = metric in _RATES
-    if any(not group.is_scorable or (is_rate and group.hidden[DECIDED]) for group in groups):
+    if _is_withheld(metric, groups):
         return WITHHELD
     # The width of these intervals follows from a number of patients alone.
-    counts_patients = interval.get("method") in ("wilson", "mover") and not is_rate
+    counts_patients = interval.get("method") in ("wilson", "mover") and metric not in _RATES
     return with_interval(rough(interval) if counts_patients else interval, key)

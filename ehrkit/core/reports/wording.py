@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ehrkit.core.statistics.methods import METHODS
+
+if TYPE_CHECKING:
+    from ehrkit.core.runs.record import RunRecord
 
 UNDEFINED = "undefined"
 
@@ -104,6 +107,13 @@ def unequal_inputs(inputs: Iterable[Sequence[str] | None]) -> str:
         f"The models read different inputs: only some had {listed(sorted(partial))}. A gap between "
         "their scores may come from that, and not from the models."
     )
+
+
+def with_advice(flags: Iterable[str], record: "RunRecord") -> list[str]:
+    """Where events are few, the way to test on more of them, if this run could take it."""
+    can_fold = record.random_split and not (record.folds or record.trained_in)
+    advice = " With --folds 5, every patient is tested once, which narrows the intervals."
+    return [flag + advice * (can_fold and flag.startswith("Too few")) for flag in flags]
 
 
 def time_unit(horizon: float) -> tuple[str, float]:

@@ -1,8 +1,8 @@
 """Remembering whom a model has learned from, without keeping who they are.
 
-Two patients are the same if they share a mark (see identity.sql), and neither their sex, their birth
-year nor their minute of admission says otherwise. A run keeps a salted hash of each mark, with
-those masked by another part of that hash, so that only someone who has the mark can read them.
+Two patients are the same if they share a mark (see identity.sql), and neither their sex, their
+birth year nor their minute of admission says otherwise. A run keeps a salted hash of each mark,
+with those masked by another part of that hash, so that only someone who has the mark can read them.
 """
 
 import json
@@ -110,8 +110,8 @@ def distinctive(marks: pl.DataFrame) -> pl.DataFrame:
     """Those that tell patients apart.
 
     Where dates are invented, everybody has the same, and no decoy can show how often a kind of mark
-    matches by chance. How often these patients share it with each other shows that instead. An id
-    with the day that everybody has is no more than the id.
+    matches by chance. How often these patients share it with each other shows that instead.
+    An id with the day that everybody has is no more than the id.
     """
     kind, sharers = ["kind", "telling"], pl.col("sharers")
     counted = marks.with_columns(
