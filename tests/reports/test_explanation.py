@@ -35,6 +35,9 @@ class Adder:
             scores[note["row"]] += 0.5 * ("sleep" in note["text"])
         return np.outer(scores, np.arange(1, self.targets.width + 1))
 
+    def contributions(self, examples):
+        return None
+
     def attend(self, examples):
         return self.attention
 

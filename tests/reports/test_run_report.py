@@ -32,7 +32,7 @@ def test_holds_what_a_reviewer_asks_for_and_no_patient(ordinary):
         f"{auroc['value']:.3f}{auroc['low']:.3f} to {auroc['high']:.3f}",
         f"Prevalence{ordinary.cohort['label'].mean():.1%}",
         "25 patients: no visit",
-        "15 patients already depressed",
+        "15 patients: already depressed",
         *("ROC curve", "Precision-recall curve", "Calibration", "Decision curve"),
         "chosen on validation",
         "Follow-up is assumed.",
