@@ -161,7 +161,10 @@ def test_flags():
     assert flags(simulated(2000)) == []
     too_good, calibration, too_few = flags(frame([1] * 5 + [0] * 13, -np.arange(18)))
     assert "too good to be true" in too_good
-    assert "too low on average" in calibration and "worse Brier score" in calibration
+    assert "too low on average" in calibration and "Brier" not in calibration
+    overstated = simulated(2000).with_columns(probability=pl.col("probability") ** 0.1)
+    [calibration] = flags(overstated)
+    assert "too high on average" in calibration and "worse Brier score" in calibration
     assert "fewer than 100 test patients have the outcome" in too_few
     assert "leave out 1 of 2 splits" in flags(frame([0, 1, 0, 0], range(4), fold=[0, 0, 1, 1]))[-1]
 
