@@ -158,7 +158,7 @@ def random_file(seed):
         "stay": {"value": "remaining_stay"},
     }[family]
     outcome |= {} if family in ("next", "stay") else some(0.3, clock=clocks)
-    return {
+    file = {
         "sets": sets | {"harm": {"any": ["death", draw.choice(["admission", "failure", "odd"])]}},
         "predict_at": at,
         "require": [condition(False) for _ in range(draw.choice([0, 1, 1, 2]))],
@@ -166,3 +166,5 @@ def random_file(seed):
         **some(0.5, history=DURATIONS),
         "outcome": outcome,
     }
+    at |= some(0.6 * ("event" in at), washout=["24h", "2d", "5d", "ever"])
+    return file | some(0.2, inputs=[["lab"], ["either", "diabetes"]])

@@ -82,6 +82,47 @@ def test_values_are_compared_in_the_named_unit(tmp_path, file):
         store.cohort(file(HOURLY.replace("mg/dL", "kg")))
 
 
+def test_an_empty_cohort_is_blamed_on_its_set_first(tmp_path, file):
+    rows = [Visit(day(0, 1), day(2, 1)), Event(day(0, 2), LAB, value=90.0)]
+    store = store_of(tmp_path, {"a": Patient(rows)})
+    text = """
+        sets: {high: {codes: [LOINC:2160-0], above: 1.5, unit: mg/dL}}
+        predict_at: {visit: inpatient, after: 12h}
+        outcome: {value: remaining_stay}
+        require: """
+    for condition in ("has: high", "lacks: high"):
+        with pytest.raises(EhrkitError, match=r"convert to mg/dL, so the wrong patients.*`units: "):
+            store.cohort(file(f"{text}[{condition}]"))
+    with pytest.raises(EhrkitError, match="matches the set ICD10CM:E11"):
+        store.cohort(file(text + "[has: ICD10CM:E11]"))
+
+
+def test_a_new_user_is_taken_at_a_start_and_never_at_a_later_dose(tmp_path, file):
+    def patient(*days, ill=90):
+        doses = [Event(day(n, 9), "drug:furosemide") for n in days]
+        return Patient([*doses, Event(day(ill, 8), FAILURE)])
+
+    patients = {
+        "new": patient(0, 1, 2),
+        "ill at the start": patient(0, 5, 35, ill=0),
+        "starts again": patient(0, 5, 36, ill=0),
+    }
+    store = store_of(tmp_path, patients)
+    text = """
+        predict_at: {event: drug:furosemide, washout: 30d, which: first}
+        require: [lacks: {set: ICD10CM:I50, within: 24h}]
+        outcome: {event: ICD10CM:I50, within: 3d}"""
+    cohort = store.cohort(file(text))
+    assert cohort.table.select("source_id", "cutoff").rows() == [
+        ("new", day(0, 9)),
+        ("starts again", day(36, 9)),
+    ]
+    scored, _ = cut(store, choose_task(file(text), {}), False, day(3, 1), {})
+    assert scored.table.select("source_id", "cutoff").rows() == [("new", day(0, 9))]
+    with pytest.raises(EhrkitError, match=r"For new users.*washout: 24h"):
+        store.cohort(file(text.replace("set: ICD10CM:I50", "set: drug:furosemide")))
+
+
 def test_predict_scores_those_who_are_in_hospital_and_qualify(tmp_path, file):
     rise = [Event(day(9, hour), LAB, value=value) for hour, value in ((2, 1.0), (3, 2.0))]
     patients = {

@@ -269,15 +269,21 @@ class Moment:
         return found if "each_of" in self.file["outcome"] else found[0]
 
 
+def is_start(row, rows, washout):
+    began = min(other.time(None) for other in rows if other.known == row.known)
+    since = datetime.min if washout == "ever" else began - span(washout)
+    return not any(other.known < row.known and other.time(None) >= since for other in rows)
+
+
 def anchors(record, at):
     if "visit" in at:
         visits = record.of_kinds(at["visit"])
         return [(record.end(v) if at["moment"] == "end" else v.start, v) for v in visits]
-    found = []
-    for row in record.rows(at["event"]):
+    found, rows = [], [row for row in record.rows(at["event"]) if row.known]
+    for row in (row for row in rows if "washout" not in at or is_start(row, rows, at["washout"])):
         holders = [v for v in record.of_kinds("any") if record.is_during(row, v)]
         visit = max(holders, key=lambda v: (v.kind in STAYS, v.start or datetime.min), default=None)
-        found += [(row.known, visit)] if row.known else []
+        found.append((row.known, visit))
     firsts = {visit: anchor for anchor, visit in sorted(found, key=lambda a: a[0], reverse=True)}
     return [(a, v) for a, v in found if "every" not in at or not v or a == firsts[v]]
 

@@ -31,6 +31,7 @@ _CODES = {
     "diagnoses": r"(dx|diag|diagnosis)\d+|diagnoses",
     "procedures": r"(px|proc|procedure)\d+|procedures",
 }
+_PERHAPS_DEATH = re.compile("outcome|death|died|dead|deceased|mortality|expire|(^|vital_?)status$")
 _ADVICE = """\
 # Move each undecided column to the list that says when it became known. A model sees it only
 # from then on. Outcomes are never shown to a model. `a .. b` is every column from a to b.
@@ -71,6 +72,8 @@ def _block(staging: Staging, stem: str, table: InputTable, alone: bool) -> Itera
         yield "  # patient_id: HEADING   (without it, each row is a patient)\n"
     if not long and not {"start_time", "time"} & set(roles):
         yield "  # start_time: HEADING   (the admission date, if there is one; likewise end_time)\n"
+    if not long and "died" not in roles:
+        yield "  # died: HEADING   (a column that says who died in the stay)\n"
     for role, name in roles.items():
         yield f"  {role}: {_column(staging, table, role, name, _quoted(written[name]))}\n"
     if long:
@@ -83,7 +86,11 @@ def _block(staging: Staging, stem: str, table: InputTable, alone: bool) -> Itera
     is_timed = {"time", "hours", "days"} & set(roles)
     yield _ADVICE.format(at_time="known_at_time: []    # at the row's time\n" if is_timed else "")
     yield "undecided:\n"
-    yield from (f"  - {_quoted(written[name] or name)}\n" for name in rest)
+    for name in rest:
+        heading = _quoted(written[name] or name)
+        is_death = "died" not in roles and _PERHAPS_DEATH.search(name)
+        hint = f"   # if it says who died in the stay, move it to columns, as died: {heading}"
+        yield f"  - {heading}{hint * bool(is_death)}\n"
 
 
 def _long_table(stem: str, table: InputTable, alone: bool) -> str | None:

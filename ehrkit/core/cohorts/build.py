@@ -11,9 +11,9 @@ from duckdb import DuckDBPyConnection
 from ehrkit.core.base.errors import EhrkitError, NoData
 from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.cohorts import format1
-from ehrkit.core.cohorts.attrition import Attrition
+from ehrkit.core.cohorts.attrition import Attrition, EmptyCohort
 from ehrkit.core.cohorts.candidates import check_examples, make_candidates, split_by_date
-from ehrkit.core.cohorts.checks.outcomes import check_outcome
+from ehrkit.core.cohorts.checks.outcomes import check_conditions, check_outcome
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
 from ehrkit.core.cohorts.follow_up import ASSUMED, CENSORED, unobserved
@@ -135,7 +135,11 @@ def _apply_design(
             add_durations(source, design, given)
         rules = [rule for rule in design.exclusions if rule.applies != "predict" or not labelled]
         rules += unobserved(source, design) if labelled and has_window else []
-        attrition.exclude(design.entry, rules)
+        try:
+            attrition.exclude(design.entry, rules)
+        except EmptyCohort:
+            check_conditions(source, design, selection)
+            raise
     if not design.whole_record:
         attrition.apply(_NO_CUTOFF)
     if population and at_cutoffs:

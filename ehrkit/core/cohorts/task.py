@@ -153,6 +153,8 @@ class Design:
     """The user's lists that choose patients. The core stops where one matches nothing."""
     gaps: Sequence[tuple[str, str, bool]] = ()
     """What the task found missing from the records, a remedy, and whether that stops the task."""
+    condition_gaps: Sequence[tuple[str, str, bool]] = ()
+    """The same, of the records that choose patients."""
 
 
 class TaskOptions(Options):

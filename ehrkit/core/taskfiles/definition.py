@@ -89,6 +89,8 @@ class PredictAt(Form):
     """At the start or the end of the visit."""
     event: SetName | None = None
     """When an event of this set becomes known."""
+    washout: Annotated[str, *duration_or("ever")] | None = None
+    """Only an event with no other of its set in this time before it: a new user's first dose."""
     after: Duration | None = None
     """So much later."""
     every: Duration | None = None
@@ -100,6 +102,10 @@ class PredictAt(Form):
     def _is_sound(self) -> Self:
         if self.one_of("visit", "event") == "event":
             self.refuse("with an event", "moment")
+        elif self.washout:
+            raise Mistake(
+                "washout is for an event. Under `require`, `lacks` takes a visit", "washout"
+            )
         elif not self.given("moment", "after", "every"):
             raise Mistake("say when in the visit, by moment: start or moment: end")
         elif self.moment == "end":
@@ -292,6 +298,8 @@ class Definition(Form):
     """Conditions that look forward from the cutoff. Every output says that they were used."""
     history: Duration | None = None
     """How far back from the cutoff the inputs reach; by default all the way."""
+    inputs: SetNames = ()
+    """The only sets whose codes a model may see, besides age and sex; by default all records."""
     withhold: SetNames = ()
     """Sets whose codes no model may see."""
     outcome: Outcome

@@ -47,7 +47,8 @@ def compile_design(source: Source, definition: Definition) -> Design:
         rules.append(_not_first(sets, rules))
     rules += _rules(definition.hindsight, sets, forward=True) + moments.unsettled(definition)
     source.db.execute(f"CREATE OR REPLACE TEMP TABLE _asked AS FROM _moments WHERE {_none(rules)}")
-    labels = labelling(sets)
+    labels, outcome = labelling(sets), definition.outcome
+    of_outcome = {outcome.value, *(leaf for name in outcome.events for leaf in sets.leaves(name))}
     return replace(
         design,
         candidates=f"FROM _moments LEFT JOIN ({labels.query}) USING (moment_id)",
@@ -59,7 +60,8 @@ def compile_design(source: Source, definition: Definition) -> Design:
         tallies=labels.tallies,
         outcome_records=labels.records,
         condition_records=sets.records(list(definition.sets)),
-        gaps=sets.gaps,
+        gaps=[gap for name, gap in sets.gaps if name in of_outcome],
+        condition_gaps=[gap for name, gap in sets.gaps if name not in of_outcome],
         frozen={**sets.frozen(), **labels.frozen},
     )
 
@@ -70,12 +72,30 @@ def _rules(conditions: Sequence[Condition], sets: Sets, forward: bool) -> list[E
         Exclusion(
             f"{'hindsight: ' * forward}{wording.unmet(part, forward)}",
             f"{holds(part, sets, forward)} IS NOT true",
-            f"loosen that condition under `{key}`",
+            (not forward and _washout_hint(part, sets)) or f"loosen that condition under `{key}`",
             "training" if forward else "both",
         )
         for condition in conditions
         for part in condition.split()
     ]
+
+
+def _washout_hint(one: Condition, sets: Sets) -> str:
+    """For a condition that forbids the very event at which the prediction is made."""
+    has, event = one.lacks or (one.not_ and one.not_.has), sets.definition.predict_at.event
+    if not (has and has.set and event):
+        return ""
+    ours, theirs = (
+        {code for records in sets.records([name]) for code in records.codes if code[0] != "-"}
+        for name in (event, has.set)
+    )
+    if has.set != event and ours.isdisjoint(theirs):
+        return ""
+    washout = {None: "ever", "visit": "30d"}.get(has.within, has.within)
+    return (
+        "the event at which the prediction is made counts against itself. For new users, delete "
+        f"that condition and write predict_at: {{event: {event}, washout: {washout}}}"
+    )
 
 
 def _since(definition: Definition, sets: Sets) -> list[Exclusion]:
@@ -110,4 +130,8 @@ def _withheld(sets: Sets) -> Withheld:
     # A summary may be signed, or added to, after the death that it would give away.
     of_death = any(definition.includes(name, "death") for name in definition.outcome.events)
     notes = "category = 'discharge_summary'" if of_death else "false"
+    if definition.inputs:
+        kept = (code_condition(sets.source, one.codes) for one in sets.records(definition.inputs))
+        events.append(f"({' OR '.join(kept)}) IS NOT true")
+        return Withheld(" OR ".join(events), notes="true", visits="true")
     return Withheld(" OR ".join(events) or "false", notes)

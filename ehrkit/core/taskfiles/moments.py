@@ -10,17 +10,24 @@ from ehrkit.core.cohorts.task import Exclusion, Source
 from ehrkit.core.cohorts.timeline import add_timeline_views, interval, latest_records, timestamp
 from ehrkit.core.taskfiles import wording
 from ehrkit.core.taskfiles.definition import Definition
-from ehrkit.core.taskfiles.sets import Sets, during_visits, of_kinds
+from ehrkit.core.taskfiles.set_wording import spoken
+from ehrkit.core.taskfiles.sets import Sets, dated, during_visits, of_kinds
 
 MOST_MOMENTS = 100_000_000
 
 
+def make_visits(source: Source) -> None:
+    add_timeline_views(source.db)
+    source.db.execute(load_sql(__package__, "visits"))
+
+
 def make_moments(source: Source, definition: Definition, sets: Sets) -> None:
     db, at = source.db, definition.predict_at
-    add_timeline_views(db)
-    db.execute(load_sql(__package__, "visits"))
+    make_visits(source)
     if at.event:
-        anchors = _event_anchors(sets.events(at.event), once_a_visit=bool(at.every))
+        events = sets.events(at.event)
+        events = sets.make(_starts(events, at.washout)) if at.washout else events
+        anchors = _event_anchors(events, once_a_visit=bool(at.every))
     else:
         time = "visit_end" if at.moment == "end" else "visit_start"
         anchors = f"SELECT *, {time} AS anchor FROM _visits WHERE {of_kinds(at.visit)}"
@@ -73,7 +80,7 @@ def entry(definition: Definition) -> Exclusion:
     at = definition.predict_at
     if at.event:
         remedy = "see what its codes match with `ehrkit codes`"
-        return Exclusion(f"no {wording.spoken(at.event)} event", remedy=remedy)
+        return Exclusion(f"no {spoken(at.event)} event", remedy=remedy)
     return Exclusion(f"no {wording.visits(at.visit)}", remedy="`ehrkit info` lists the visits")
 
 
@@ -126,6 +133,22 @@ def unsettled(definition: Definition) -> list[Exclusion]:
         Exclusion("visit has no end time", "visit_end IS NULL"),
         Exclusion(eligibility.UNDATED_DEATH.reason, unknown),
     ]
+
+
+def _starts(events: str, washout: str) -> str:
+    """The events before which no other was known, or only one from before the washout."""
+    since = "'-infinity'::TIMESTAMP" if washout == "ever" else f"first_time - {interval(washout)}"
+    return f"""
+        FROM {events} SEMI JOIN (
+            FROM (
+                SELECT patient_id, known_at, min(time) AS first_time, max(time) AS last_time
+                FROM (SELECT *, {dated(None)} AS time FROM {events}) GROUP BY ALL
+            )
+            QUALIFY (max(last_time) OVER (
+                PARTITION BY patient_id, stay_began(patient_id, known_at) ORDER BY known_at
+                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            ) >= {since}) IS NOT true
+        ) USING (patient_id, known_at)"""
 
 
 def _event_anchors(events: str, once_a_visit: bool) -> str:

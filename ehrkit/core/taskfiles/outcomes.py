@@ -14,6 +14,7 @@ from ehrkit.core.targets import AnyTarget, RegressionTarget, SurvivalTarget, Tar
 from ehrkit.core.taskfiles import wording
 from ehrkit.core.taskfiles.definition import Outcome
 from ehrkit.core.taskfiles.groups import Groups, commonest_groups, grouped_events
+from ehrkit.core.taskfiles.set_wording import spoken
 from ehrkit.core.taskfiles.sets import Sets, dated
 from ehrkit.core.taskfiles.windows import (
     dies,
@@ -60,7 +61,7 @@ def labelling(sets: Sets) -> Labelling:
     if not outcome.after:
         return labels
     in_gap = Exclusion(
-        f"{wording.spoken(name or '')} in the first {spell_duration(outcome.after)}",
+        f"{spoken(name or '')} in the first {spell_duration(outcome.after)}",
         f"label AND first_time <= cutoff + {interval(outcome.after)}",
         "in outcome, try a shorter `after`",
     )
@@ -117,7 +118,7 @@ def _event(sets: Sets, name: str) -> Labelling:
             "the visits themselves. Those do not say when a condition began, so they are never "
             "outcomes. Define it by measurements, drugs or procedures."
         )
-    said = wording.spoken(name)
+    said = spoken(name)
     return Labelling(
         f"FROM {table}",
         [Target(name)],

@@ -13,12 +13,12 @@ MOST_SETS = 500
 _EVENT_WORDS = ("admission", "death")
 
 
-def read_definition(text: str, file: Path) -> Definition:
+def read_definition(text: str, file: Path, keep_unused: bool = False) -> Definition:
     """Its sets are those that are used, with the codes of any file that they name."""
 
     def finish(definition: Definition) -> Definition:
         _check_together(definition)
-        return _with_codes(definition, file.parent)
+        return _with_codes(definition, file.parent, keep_unused)
 
     return read_form(text, file, Definition, finish)
 
@@ -62,8 +62,9 @@ def _references(definition: Definition) -> Iterator[tuple[Place, str, tuple[str,
             has = getattr(condition, key)
             for part in has.given("set", "after", "before"):
                 yield (*place, key, part), getattr(has, part), words
-    for position, name in enumerate(definition.withhold):
-        yield ("withhold", position), name, ()
+    for key in ("inputs", "withhold"):
+        for position, name in enumerate(getattr(definition, key)):
+            yield (key, position), name, ()
     for key in outcome.given("event", "time_to", "value"):
         words = ("remaining_stay",) if key == "value" else _EVENT_WORDS
         yield ("outcome", key), getattr(outcome, key), words
@@ -72,7 +73,7 @@ def _references(definition: Definition) -> Iterator[tuple[Place, str, tuple[str,
         yield ("outcome", "each_of", position), name, words
 
 
-def _with_codes(definition: Definition, folder: Path) -> Definition:
+def _with_codes(definition: Definition, folder: Path, keep_unused: bool) -> Definition:
     written = {
         name: one.model_copy(update={"codes": _entries(one, folder, "sets", name, "codes")})
         for name, one in definition.sets.items()
@@ -105,9 +106,11 @@ def _with_codes(definition: Definition, folder: Path) -> Definition:
 
     for reference in _references(definition):
         use(*reference)
+    for name in written if keep_unused else ():
+        use(("outcome",), name, _EVENT_WORDS)
     if (measured := used.get(definition.outcome.value or "")) and measured.any:
         raise Mistake("this takes a set of codes, whose values have one unit", "outcome", "value")
-    return definition.model_copy(update={"sets": used})
+    return definition.model_copy(update={"sets": written | used if keep_unused else used})
 
 
 def _entries(one: EventSet, folder: Path, *place: str | int) -> tuple[str, ...]:

@@ -80,7 +80,8 @@ class Sets:
         self.source, self.definition = source, definition
         self.units: dict[str, str] = dict((source.frozen or {}).get("units", {}))
         """That of each set whose values are read. A run keeps them, for its numbers need them."""
-        self.gaps: list[Finding] = []
+        self.gaps: list[tuple[str, Finding]] = []
+        """Each with the name of its set."""
         self._tested: dict[str, str] = {}
         self._tables: dict[str, str] = {}
         self._numbers = count()
@@ -172,7 +173,7 @@ class Sets:
         [(total, filled)] = self.source.db.execute(query).fetchall()
         if total and not filled:
             remedy = "Ingest them with their results, or take that test out of the set"
-            self.gaps.append(Finding(f"no record of the set {name} has {what}", remedy))
+            self.gaps.append((name, Finding(f"no record of the set {name} has {what}", remedy)))
 
     def _in_one_unit(self, name: str, rows: str, unit: str | None) -> str:
         db = self.source.db
@@ -184,15 +185,19 @@ class Sets:
             FROM {table} WHERE had_value"""
         ).fetchall()
         if lost:
-            self.gaps.append(
-                Finding(
-                    f"{lost:,} of {total:,} values of the set {name} do not convert to "
-                    f"{unit or 'one unit'}",
-                    f"Their unit is {' or '.join(sorted(units)[:5])}. Check the set's `unit`, or "
-                    "give each unit a set and join those by `any`",
-                    stops=lost > _STRAY_SHARE * total,
-                )
+            what = f"{lost:,} of {total:,} values of the set {name} do not convert to "
+            remedy = (
+                f"Their unit is {' or '.join(sorted(units)[:5])}. Check the set's `unit`, or "
+                "give each unit a set and join those by `any`"
             )
+            if units == ["none"]:
+                remedy = (
+                    "The source states no unit for them. For a spreadsheet, give it in the "
+                    "mapping, as in `units: {HEADING: UNIT}`, and ingest again. Or take `unit` out "
+                    "of the set, and write its numbers as the source does"
+                )
+            stops = lost > _STRAY_SHARE * total
+            self.gaps.append((name, Finding(what + (unit or "one unit"), remedy, stops)))
         return table
 
 

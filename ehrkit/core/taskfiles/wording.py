@@ -5,15 +5,11 @@ from typing import Any
 
 from ehrkit.core.base.durations import spell_duration
 from ehrkit.core.cohorts.timeline import prediction_timeline
-from ehrkit.core.taskfiles.definition import Condition, Definition, EventSet, Has
+from ehrkit.core.taskfiles.definition import Condition, Definition, Has
+from ehrkit.core.taskfiles.set_wording import definitions, joined, listed, spoken
 
-_CODES_SHOWN = 12
 _VISITS = {"inpatient": "inpatient stay", "icu": "ICU stay", "any": "visit"}
 _TAKEN = {"max": "highest", "min": "lowest"}
-
-
-def spoken(name: str) -> str:
-    return name if ":" in name else name.replace("_", " ")
 
 
 def question(definition: Definition) -> str:
@@ -29,31 +25,50 @@ def question(definition: Definition) -> str:
 
 
 def description(definition: Definition) -> list[str]:
-    at, history = definition.predict_at, definition.history
-    when = f"{spell_duration(at.after)} after" if at.after else "at"
-    which = "each" if at.which == "all" else "a patient's first qualifying"
-    again = f", and every {spell_duration(at.every)} until the visit ends" if at.every else ""
-    alive = "alive and still in the visit" if definition.during_visit else "alive"
-    required = [alive, *(condition(one, False) for one in _each(definition.require))]
+    alive = ["alive", *["still in the visit"] * definition.during_visit]
+    required = joined(
+        [*alive, *(_bracketed(one, False) for one in _each(definition.require))], "and"
+    )
     sentences = [
-        f"A prediction is made {when} the {_anchor(definition, which)}{again}.",
-        f"Patients are included if, as far as is known then, they are: {'; '.join(required)}.",
+        *_prediction(definition),
+        f"Patients are included if, as far as is known then, they are {required}.",
     ]
-    if later := [condition(one, True) for one in _each(definition.hindsight)]:
-        sentences.append(f"With hindsight, they must also be: {'; '.join(later)}.")
-    reach = f"the preceding {spell_duration(history)}" if history else "all earlier times"
-    withheld = f", without {_listed(definition.withhold, 'and')}" if definition.withhold else ""
-    sentences += [f"Predictors are the records of {reach}{withheld}.", _outcome(definition)]
+    if later := [_bracketed(one, True) for one in _each(definition.hindsight)]:
+        sentences.append(f"With hindsight, they must also be {joined(later, 'and')}.")
+    sentences += [*_predictors(definition), _outcome(definition)]
     if gap := definition.outcome.after:
         sentences.append(f"An outcome in the first {spell_duration(gap)} removes the example.")
     if clock := definition.outcome.clock:
         dated = "was recorded" if clock == "recorded" else clock
         sentences.append(f"The outcome is dated by when it {dated}.")
-    return sentences + [
-        f"We define {spoken(name)} as {_set(one)}."
-        for name, one in definition.sets.items()
-        if ":" not in name
-    ]
+    return sentences + definitions(definition)
+
+
+def _prediction(definition: Definition) -> list[str]:
+    at = definition.predict_at
+    when = f"{spell_duration(at.after)} after" if at.after else "at"
+    which = "each" if at.which == "all" else "a patient's first qualifying"
+    again = f", and every {spell_duration(at.every)} until the visit ends" if at.every else ""
+    if not at.event:
+        return [f"A prediction is made {when} the {_anchor(definition, which)}{again}."]
+    noun = "start" if at.washout else "record"
+    sentences = [f"A prediction is made {when} {which} {noun} of {spoken(at.event)}{again}."]
+    if washout := at.washout:
+        span = "at any time" if washout == "ever" else f"in the {spell_duration(washout)}"
+        sentences.append(f"A start is a record with no other {span} before it (a new-user design).")
+    return sentences
+
+
+def _predictors(definition: Definition) -> list[str]:
+    history = definition.history
+    span = f"in the {spell_duration(history)}" if history else "at any time"
+    what = "everything"
+    if definition.inputs:
+        what = f"age and sex, and only from {listed(definition.inputs, 'and')} as"
+    sentences = [f"Predictors are drawn from {what} recorded {span} before the prediction."]
+    if definition.withhold:
+        sentences.append(f"Records of {listed(definition.withhold, 'and')} are withheld.")
+    return sentences
 
 
 def timeline(definition: Definition) -> dict[str, Any]:
@@ -165,7 +180,7 @@ def _outcome_name(definition: Definition) -> str:
         )
     if outcome.value:
         return "the days until the visit ends"
-    return _listed(outcome.each_of or [getattr(outcome, outcome.kind)], "and")
+    return listed(outcome.each_of or [getattr(outcome, outcome.kind)], "and")
 
 
 def _outcome(definition: Definition) -> str:
@@ -179,28 +194,6 @@ def _outcome(definition: Definition) -> str:
         )
     if outcome.value:
         return f"The outcome is {name}{f' {window}' * bool(outcome.within)}."
-    return f"The outcome is yes or no{', for each of' if outcome.each_of else ':'} {name} {window}."
-
-
-def _set(one: EventSet) -> str:
-    if one.any:
-        return _listed(one.any, "or")
-    more = len(one.codes) - _CODES_SHOWN
-    parts = [", ".join(one.codes[:_CODES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")]
-    unit = f" {one.unit}" if one.unit else ""
-    limits = {"above": "above", "below": "below", "min": "at least", "max": "at most"}
-    parts += [f"{limits[key]} {getattr(one, key):g}{unit}" for key in one.given(*limits)]
-    for key in one.given("rise", "fall"):
-        change = getattr(one, key)
-        parts.append(
-            f"{'up' if key == 'rise' else 'down'} by at least {change}{unit * ('%' not in change)} "
-            f"within {spell_duration(one.within or '')}"
-        )
-    if one.result:
-        parts.append(f"with the result {' or '.join(one.result)}")
-    return ", ".join(parts)
-
-
-def _listed(names: Sequence[str], joint: str) -> str:
-    *others, last = map(spoken, names)
-    return f"{', '.join(others)} {joint} {last}" if others else last
+    if outcome.each_of:
+        return f"The outcomes are whether each of {name} is recorded {window}."
+    return f"The outcome is whether {name} occurs {window}."

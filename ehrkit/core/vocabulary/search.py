@@ -9,6 +9,7 @@ import polars as pl
 from ehrkit.core.base.sql import literal
 from ehrkit.core.vocabulary import icd, misses
 from ehrkit.core.vocabulary.comorbidities import INDICES, categories
+from ehrkit.core.vocabulary.drug_classes import class_hint
 from ehrkit.core.vocabulary.drugs import ingredients_of
 from ehrkit.core.vocabulary.groupers import group_names
 from ehrkit.core.vocabulary.ingredients import drugs_containing
@@ -19,7 +20,7 @@ from ehrkit.core.vocabulary.titles import key_words, titled
 from ehrkit.core.vocabulary.used import Scope, count_codes
 
 Found = dict[str, Any]
-"""`patients`, `matches` and `near_misses`."""
+"""`patients`, `matches`, `values`, `near_misses` and `hints`."""
 _OTHER_REVISION = {"ICD9CM": "ICD10CM", "ICD10CM": "ICD9CM"}
 
 
@@ -41,7 +42,7 @@ def search_set(source: Scope, entries: Sequence[str], typed: str) -> Found:
         if len(codes) == 1
         else set(),
     }
-    return _counted(source, events, near)
+    return _counted(source, events, near, class_hint(source, entries))
 
 
 def search_words(source: Scope, words: str) -> Found:
@@ -56,7 +57,9 @@ def search_words(source: Scope, words: str) -> Found:
         for word in re.findall(r"[^\W_]+", words.lower())
     )
     events = f"FROM events WHERE {among(found)} OR {among(found, 'alt_')}"
-    return _counted(source, events, {"spelled alike": _where(source, close)})
+    return _counted(
+        source, events, {"spelled alike": _where(source, close)}, class_hint(source, (), words)
+    )
 
 
 def groups_named(words: str) -> list[dict[str, str]]:
@@ -122,7 +125,7 @@ def _same_category(source: Scope, codes: Sequence[Code]) -> Pairs:
     return _where(source, " OR ".join(tests) or "false")
 
 
-def _counted(source: Scope, events: str, near: Mapping[str, Pairs]) -> Found:
+def _counted(source: Scope, events: str, near: Mapping[str, Pairs], hint: str) -> Found:
     """A near miss takes the first of the reasons that applies."""
     db = source.db
     reasons = " ".join(
@@ -131,8 +134,9 @@ def _counted(source: Scope, events: str, near: Mapping[str, Pairs]) -> Found:
     )
     key = "patient_id, kind, system, code, alt_code"
     db.execute(
-        f"""CREATE TEMP TABLE hits AS SELECT {key}, count(*) AS events FROM ({events}) GROUP BY ALL;
-            CREATE TEMP TABLE near_hits AS
+        f"""CREATE OR REPLACE TEMP TABLE hits AS
+            SELECT {key}, count(*) AS events FROM ({events}) GROUP BY ALL;
+            CREATE OR REPLACE TEMP TABLE near_hits AS
             SELECT {key}, CASE {reasons} END AS reason, count(*) AS events
             FROM events WHERE reason IS NOT NULL GROUP BY ALL;
             DELETE FROM near_hits WHERE (kind, system, code, coalesce(alt_code, ''))
@@ -153,8 +157,16 @@ def _counted(source: Scope, events: str, near: Mapping[str, Pairs]) -> Found:
         return db.sql(query).pl().to_dicts()
 
     others = "count(DISTINCT patient_id) FILTER (patient_id NOT IN (SELECT patient_id FROM hits))"
+    values = f"""
+        SELECT {literal(source.name)} AS source, system, code, unit, count(*) AS "values",
+            median(value) AS median, min(value) AS lowest, max(value) AS highest
+        FROM ({events}) WHERE kind = 'measurement' AND value IS NOT NULL
+        GROUP BY ALL ORDER BY count(*) DESC, system, code, unit"""
+    has_tests = db.execute("FROM hits WHERE kind = 'measurement' LIMIT 1").fetchone()
     return {
         "patients": db.execute("SELECT count(DISTINCT patient_id) FROM hits").fetchall()[0][0],
         "matches": by_code("hits"),
+        "values": db.sql(values).pl().to_dicts() if has_tests else [],
+        "hints": [hint] * bool(hint),
         "near_misses": by_code("near_hits", f", {others} AS further_patients, reason"),
     }

@@ -42,7 +42,9 @@ def no_deaths_inside(source: Source) -> Iterator[Finding]:
             count(DISTINCT day(death_time))
         FROM store.main.patients WHERE {ours}"""
     ).fetchall()
-    remedy = "Ingest the visits with a column `died`"
+    remedy = (
+        "Ingest the visits with a column `died`, or in a mapping, `died: HEADING` under `columns`"
+    )
     if not deaths and patients >= 100:
         yield Finding("no death is recorded, and no visit says how it ended", remedy)
     elif deaths >= 20 and (month_ends > 0.9 * deaths or days == 1):

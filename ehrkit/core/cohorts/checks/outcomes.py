@@ -1,6 +1,6 @@
 """Checking the records that a design declares, and stopping where a negative would be unearned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ehrkit.core.base.errors import NoData
 from ehrkit.core.cohorts.checks.coverage import coverage_gaps, sample_patients
@@ -9,42 +9,79 @@ from ehrkit.core.cohorts.checks.finding import Finding
 from ehrkit.core.cohorts.checks.recognition import is_matched, kinds_of, unmatched_rows
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.cohorts.task import Design, Records, Source
+from ehrkit.core.vocabulary.drug_classes import class_hint
 from ehrkit.core.vocabulary.used import count_codes
+
+_OUTCOME = ("patients with the outcome would count as negative", "The outcome may be missed")
+_CONDITION = ("the wrong patients would be chosen", "Patients may be wrongly chosen or left out")
 
 
 def check_outcome(source: Source, design: Design, selection: Selection) -> list[str]:
     """Stop at a gap that the user has not allowed. Return the caveats for the others."""
-    declared = [*design.outcome_records, *design.condition_records]
-    if any(records.table == "events" for records in declared):
+    if any(records.table == "events" for records in _declared(design)):
         count_codes(source)
     if design.outcome_records:
         sample_patients(source.db)
-    caveats = [_allowed(source, selection, Finding(*gap)) for gap in design.gaps]
+    caveats = _stated_gaps(source, design, selection)
     covered: set[str] = set()
     caveats += [
         _allowed(source, selection, finding, records.remedy)
         for records in design.outcome_records
         for finding in _findings(source, records, covered)
     ]
+    return list(dict.fromkeys(caveats + _unmatched(source, _declared(design), selection)))
+
+
+def check_conditions(source: Source, design: Design, selection: Selection) -> None:
+    """Stop at a fault of the user's sets, which would explain why a cohort is empty."""
+    _stated_gaps(source, design, selection)
+    if design.condition_records:
+        count_codes(source)
+        _unmatched(source, design.condition_records, selection)
+
+
+def _declared(design: Design) -> list[Records]:
+    return [*design.outcome_records, *design.condition_records]
+
+
+def _stated_gaps(source: Source, design: Design, selection: Selection) -> list[str]:
+    return [
+        _allowed(source, selection, Finding(*gap), effects=effects)
+        for gaps, effects in ((design.condition_gaps, _CONDITION), (design.gaps, _OUTCOME))
+        for gap in gaps
+    ]
+
+
+def _unmatched(source: Source, declared: Sequence[Records], selection: Selection) -> list[str]:
+    caveats = []
     for option in dict.fromkeys(records.option for records in declared if records.option):
-        if not any(is_matched(source, one) for one in declared if one.option == option):
+        lists = [one for one in declared if one.option == option]
+        if not any(is_matched(source, one) for one in lists):
             caveats.append(f"Nothing in source {source.name} matches {option}.")
             if not selection.allow_unmatched:
+                hint = class_hint(source, [entry for one in lists for entry in one.codes])
+                usual = "Check its spelling and its code systems against `ehrkit codes WORD`."
                 raise NoData(
-                    f"{caveats[-1]} Check its spelling and its code systems against "
-                    "`ehrkit codes WORD`. If it is right, give --allow-unmatched."
+                    f"{caveats[-1]} {hint or usual} If it is right, give --allow-unmatched."
                 )
-    return list(dict.fromkeys(caveats))
+    return caveats
 
 
-def _allowed(source: Source, selection: Selection, finding: Finding, remedy: str = "") -> str:
+def _allowed(
+    source: Source,
+    selection: Selection,
+    finding: Finding,
+    remedy: str = "",
+    effects: tuple[str, str] = _OUTCOME,
+) -> str:
+    """`effects` are the words for an error, and those for a caveat."""
     if finding.stops and not selection.allow_gaps:
         remedies = ", or ".join(filter(None, [finding.remedy, remedy]))
         raise NoData(
-            f"In source {source.name}, {finding.what}, so patients with the outcome would count as "
-            f"negative. {remedies}. If the data is right as it is, give --allow-gaps."
+            f"In source {source.name}, {finding.what}, so {effects[0]}. {remedies}. "
+            "If the data is right as it is, give --allow-gaps."
         )
-    return f"The outcome may be missed, since {finding.what}."
+    return f"{effects[1]}, since {finding.what}."
 
 
 def _findings(source: Source, records: Records, covered: set[str]) -> Iterator[Finding]:
