@@ -68,6 +68,7 @@ def test_a_run_predicts_without_the_original_encoder(tiny, tmp_path, model):
         ehrkit.load_run(run.folder).predict(store, at=CUTOFF).join(run.predictions, on="source_id")
     )
     assert again["score"].std() > 0
+    again = again.remove(split="validation")  # fusion keeps their out-of-fold scores.
     assert (again["score"] - again["score_right"]).abs().max() < 1e-4
     assert "encoder" in (run.folder / "report.html").read_text().lower()
 
