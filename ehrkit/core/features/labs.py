@@ -94,6 +94,16 @@ class LabBins(Channel):
         name = pl.format("{}, {}", spell_test(), result).alias("name")
         return pl.concat([self.bins.select(name, "description"), self.worded.labels])
 
+    def bin_units(self) -> pl.Series:
+        """For each of `bins`, its cut points in words. A test's outer bins are open."""
+        low = pl.col("low")
+        edge = pl.when(low.cum_count().over(TEST) > 1).then(low.round_sig_figs(6))
+        above, below = pl.format("at least {}", edge), pl.format("under {}", edge.shift(-1))
+        bounds = pl.concat_str(above, below, separator=" and ", ignore_nulls=True)
+        is_bounded = low.is_not_null() & (bounds != "")
+        unit = pl.when(is_bounded).then(pl.format("1 if any value is {}", bounds))
+        return self.bins.select(unit).to_series()
+
     @cached_property
     def tests(self) -> pl.DataFrame:
         """Each test with its `description`, numbered as a `feature`."""

@@ -35,10 +35,14 @@ class Indicators(ColumnGroup):
 
     def columns(self, features: Features, examples: Examples) -> Iterator[Columns]:
         labels, found = features.labels, features.occurrences(examples, None)
-        if not self.levels and isinstance(labs := features.channels.get("labs"), LabBins):
+        units = pl.repeat(None, len(labels), dtype=pl.String, eager=True)
+        if isinstance(labs := features.channels.get("labs"), LabBins) and len(labs.bins):
             first = labels["modality"].index_of("labs") or 0
-            found = found.remove(pl.col("feature").is_between(first, first + len(labs.bins) - 1))
-        labels = labels.with_columns(unit=pl.lit("1 if present"))
+            stop = first + len(labs.bins)
+            units = pl.concat([units[:first], labs.bin_units(), units[stop:]])
+            if not self.levels:
+                found = found.remove(pl.col("feature").is_between(first, stop - 1))
+        labels = labels.with_columns(unit=units.fill_null("1 if present"))
         yield _columns(labels, found.with_columns(value=1), examples)
 
 

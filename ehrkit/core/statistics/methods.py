@@ -21,8 +21,8 @@ METHODS = {
             "correlated receiver operating characteristic curves: a nonparametric approach. "
             "Biometrics 1988;44:837-845.",
         ),
-        "The variance of the AUROC, and of a difference in AUROC, was estimated by DeLong's "
-        "method, and the interval of an AUROC was formed on the logit scale.",
+        "The variance of an AUROC was estimated by DeLong's method, and its interval was formed on "
+        "the logit scale.",
     ),
     "bootstrap": Method(
         "a bootstrap over patients with Poisson frequencies",
@@ -50,7 +50,7 @@ METHODS = {
             "comparing learning algorithms. PAKDD 2004:3-12.",
             _COCHRAN,
         ),
-        "Metrics were averaged over the splits, and intervals and paired tests used Nadeau and "
+        "Metrics were averaged over the splits, and intervals used Nadeau and "
         "Bengio's corrected resampled t, which allows for the overlap of the splits. Because the "
         "splits were stratified by outcome, a metric's own interval also included the sampling "
         "variance of the outcome's frequency, as in two-phase sampling.",
