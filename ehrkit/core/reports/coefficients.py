@@ -25,6 +25,14 @@ def coefficient_table(material: Material, *, whole: bool, constants: bool) -> Ta
             f"Terms left out, since fewer than {MIN_PATIENTS} training patients have them: "
             f"{hidden:,}. The run's own coefficients.csv has them, and is patient data."
         )
+    has_cut_points = pl.col("unit").str.starts_with("1 if any value is").fill_null(False)
+    if not material.exact and len(shown.filter(has_cut_points)):
+        notes.append(
+            "The cut points of quintiles may be single patients' values, so only the run's own "
+            "coefficients.csv has them."
+        )
+        unit = pl.when(has_cut_points).then(pl.lit("1 if any value is in it")).otherwise("unit")
+        shown = shown.with_columns(unit=unit)
     if not constants:
         notes.append("The constants are withheld, since they would tell how few had the outcome.")
         shown = shown.filter(~is_constant)
