@@ -62,9 +62,8 @@ def _prediction(definition: Definition) -> list[str]:
 def _predictors(definition: Definition) -> list[str]:
     history = definition.history
     span = f"in the {spell_duration(history)}" if history else "at any time"
-    what = "everything"
-    if definition.inputs:
-        what = f"age and sex, and only from {listed(definition.inputs, 'and')} as"
+    names = definition.inputs
+    what = f"nothing but {listed(['age', 'sex', *names], 'and')}, as" if names else "everything"
     sentences = [f"Predictors are drawn from {what} recorded {span} before the prediction."]
     if definition.withhold:
         sentences.append(f"Records of {listed(definition.withhold, 'and')} are withheld.")
