@@ -161,6 +161,7 @@ def test_a_draft_must_be_completed(bench, cli):
     bench.write(trial='Subject ID,Sex,Age,"BP: systolic",[died]\n' + rows)
     draft = bench.folder.parent / "draft.yaml"
     cli("draft", "table", bench.folder, "--out", draft)
+    assert "move it to columns, as died: " in draft.read_text()
     with pytest.raises(EhrkitError, match="say when these columns became known"):
         bench.ingest(mapping=draft)
     text = (
