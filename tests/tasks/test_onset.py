@@ -76,9 +76,6 @@ def test_who_is_left_out_and_why(tmp_path):
         "dead before": seen(death=day(-1)),
         "prevalent": seen(Event(day(-900), DEPRESSION)),
         "own visit": Patient([own, Event(day(3), DEPRESSION, visit=own)]),
-        "own visit, then another": Patient(
-            [own, Event(day(3), DEPRESSION, visit=own), Event(day(40), DEPRESSION)]
-        ),
         "backdated": seen(Event(day(-5), DEPRESSION, known_at=day(30))),
         "recorded late": seen(Event(day(9), DEPRESSION, known_at=day(300))),
         "own visit, unlinked": seen(Event(day(0), DEPRESSION, known_at=day(30))),
@@ -97,13 +94,10 @@ def test_who_is_left_out_and_why(tmp_path):
         "no birth date": 0,
         "backdated": 1,
         "recorded late": 0,
-        "own visit": 0,
-        "own visit, then another": 1,
-        "own visit, unlinked": 0,
-        "order entered late": 0,
     }
-    assert list(excluded_from(cohort).values()) == [1] * 10
-    assert [count for how, count in cohort.tallies.items() if "own visit" in how] == [3, 1]
+    excluded = excluded_from(cohort)
+    assert excluded.pop("depression recorded later for the same visit") == 2
+    assert list(excluded.values()) == [1] * 11
     assert cohort.tallies["age unknown"] == 1
 
 

@@ -168,8 +168,9 @@ def prospective_onset(patient, data_until, shows, window, every, history):
     rows = list(evidence(patient, shows))
     if has_undated_death(patient) or any(when is None for _, when, _ in rows):
         return
+    flagged = {visit for row, when, _ in rows for visit in visits_of(patient, row, when)}
     onsets = [known if getattr(row, "code", "")[:3] == "ICD" else when for row, when, known in rows]
-    owners = [set(visits_of(patient, row, when)) for row, when, _ in rows]
+    onset = min(onsets, default=NEVER)
     visits = [visit for visit in patient.of(Visit) if not visit.parent and last_day(visit)]
     landmarks = []
     for cutoff in sorted(map(last_day, visits)):
@@ -181,10 +182,8 @@ def prospective_onset(patient, data_until, shows, window, every, history):
             continue
         if death_span(patient)[1] <= cutoff or any(visit.died for visit in own):
             continue
-        if is_minor(patient, cutoff) or any(known <= cutoff for *_, known in rows):
+        if is_minor(patient, cutoff) or onset <= cutoff or flagged.intersection(own):
             continue
-        new = [t for t, its in zip(onsets, owners, strict=True) if t > cutoff and not its & {*own}]
-        onset = min(new, default=NEVER)
         label = onset <= cutoff + window
         until = patient.observed_until, data_until
         if outcome_is_known(patient, cutoff, cutoff + window, onset, *until):

@@ -35,7 +35,6 @@ from ehrkit.tasks import (
 
 _PAPER_WINDOWS = ("2w", "3m", "6m", "1y")
 _ONLY_UNDER = {"every": "prospective", "conditions": "paper", "require_windows": "paper"}
-_LATE = "it was later recorded for the landmark's own visit, or with an earlier date"
 _HINDSIGHT = (
     "Under the paper protocol each cutoff is counted back from onset or from the last record. "
     "A hospital knows neither when it predicts, so the score overstates what it would get."
@@ -108,7 +107,6 @@ class OnsetDesign(Task):
             withheld=find_evidence(source, definition, paper),
             tallies={
                 **eligibility.UNKNOWN_AGE,
-                **design.tallies,
                 "onset dated after death": "label AND onset > end_of_day(died_by)",
             },
             outcome_records=tuple(outcome_records(definition, self.options)),
@@ -127,14 +125,11 @@ class OnsetDesign(Task):
                 Exclusion("dead by the landmark", "died_in_visit OR died_by <= cutoff"),
                 eligibility.UNDATED_DEATH,
                 Exclusion(f"{condition} already recorded", "first_known <= cutoff"),
+                Exclusion(f"{condition} recorded later for the same visit", "in_own_visit"),
+                Exclusion(f"{condition} recorded later with an earlier date", "onset <= cutoff"),
                 Exclusion(f"{condition} recorded without a date", "undated"),
             ),
             follow_up=FollowUp("onset"),
-            # Nobody could know of such a record at the landmark, so it removes nobody.
-            tallies={
-                f"negative, although {_LATE}": "NOT label AND recorded_late",
-                f"positive by another record, although {_LATE}": "label AND recorded_late",
-            },
             timeline=prediction_timeline(
                 "end of the day of a visit", condition, window, history=self.options.history
             ),

@@ -30,7 +30,6 @@ WITH found AS (
     SELECT *, 'note', false FROM ({mentions}) WHERE drug IS NOT NULL
 )
 SELECT
-    row_number() OVER () AS record,
     found.patient_id,
     visit_id,
     coalesce(found.time, found.known_at, end_time, start_time) AS happened,

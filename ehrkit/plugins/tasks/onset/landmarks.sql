@@ -1,10 +1,9 @@
 WITH RECURSIVE own_visits AS (
-    SELECT record, visit_id FROM evidence
+    SELECT visit_id FROM evidence
     UNION
     -- A row without a link belongs to the visit that holds its time, or else to those of its day.
-    SELECT record, visit_id FROM (
+    SELECT visit_id FROM (
         SELECT
-            record,
             visits.visit_id,
             happened::TIME > '00:00' AND (happened BETWEEN start_time AND end_time) IS true
                 AS is_inside
@@ -16,20 +15,18 @@ WITH RECURSIVE own_visits AS (
 ), flagged_visits AS (
     FROM own_visits
     UNION
-    SELECT record, parent_id FROM visits JOIN flagged_visits USING (visit_id)
-), ended AS (
-    SELECT
-        *,
-        -- A stay without an end is still going on; any other visit ends on its day.
-        end_of_day(coalesce(end_time, if(kind IN ('inpatient', 'icu'), NULL, start_time))) AS cutoff
-    FROM visits WHERE parent_id IS NULL AND cutoff IS NOT NULL
+    SELECT parent_id FROM visits JOIN flagged_visits USING (visit_id)
 ), days AS (
     SELECT
         patient_id,
-        cutoff,
+        -- A stay without an end is still going on; any other visit ends on its day.
+        end_of_day(coalesce(end_time, if(kind IN ('inpatient', 'icu'), NULL, start_time))) AS cutoff,
         bool_and(coalesce(end_time < start_time, false)) AS reversed,
-        bool_or(died) AS died_in_visit
-    FROM ended GROUP BY ALL
+        bool_or(died) AS died_in_visit,
+        bool_or(flagged_visits.visit_id IS NOT NULL) AS in_own_visit
+    FROM visits LEFT JOIN flagged_visits USING (visit_id)
+    WHERE parent_id IS NULL AND cutoff IS NOT NULL
+    GROUP BY ALL
 ), landmarks AS (
     -- The first day, then each next one that is far enough from the last one kept.
     SELECT patient_id, unnest(list_reduce(
@@ -38,25 +35,6 @@ WITH RECURSIVE own_visits AS (
     )) AS cutoff
     FROM days
     GROUP BY patient_id
-), owned AS (
-    SELECT DISTINCT record, cutoff, true AS is_own FROM flagged_visits JOIN ended USING (visit_id)
-), outcomes AS (
-    -- For those who are not yet known to have the condition: its first record that is a new one.
-    SELECT patient_id, cutoff, unnest(earliest), recorded_late FROM (
-        SELECT
-            patient_id, cutoff,
-            min(struct_pack(onset := time, criterion, drug)) FILTER (NOT is_old) AS earliest,
-            bool_or(is_old) AS recorded_late
-        FROM (
-            SELECT *, coalesce(is_own, time <= cutoff) AS is_old
-            FROM landmarks
-            JOIN (SELECT patient_id, first_known FROM onsets) USING (patient_id)
-            JOIN evidence USING (patient_id)
-            LEFT JOIN owned USING (record, cutoff)
-            WHERE first_known > cutoff
-        )
-        GROUP BY patient_id, cutoff
-    )
 )
 SELECT
     *,
@@ -66,5 +44,4 @@ SELECT
 FROM landmarks
 JOIN days USING (patient_id, cutoff)
 JOIN lives USING (patient_id)
-LEFT JOIN (SELECT patient_id, first_known, undated FROM onsets) USING (patient_id)
-LEFT JOIN outcomes USING (patient_id, cutoff)
+LEFT JOIN onsets USING (patient_id)
