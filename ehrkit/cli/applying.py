@@ -18,7 +18,7 @@ _ONE_PATIENT = (flags.source, flags.store, flags.limits, flags.device)
 _PATIENTS = (flags.population, *_ONE_PATIENT)
 
 
-@app.command(cls=command_with(*_PATIENTS, flags.short_histories, flags.workers))
+@app.command(cls=command_with(*_PATIENTS, flags.scoring, flags.workers))
 def predict(
     ctx: typer.Context,
     run: flags.RunArgument,
@@ -76,7 +76,7 @@ def explain(
     show_result(as_json, {"page": file}, displays.Display([sentence]))
 
 
-@app.command(cls=command_with(*_PATIENTS, flags.short_histories))
+@app.command(cls=command_with(*_PATIENTS, flags.scoring))
 def embed(
     ctx: typer.Context,
     run: flags.RunArgument,

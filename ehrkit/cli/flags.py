@@ -87,15 +87,18 @@ def population(
 ) -> None: ...
 
 
+_AllowGaps = Annotated[
+    bool | None,
+    typer.Option("--allow-gaps", help="Go on although records that the task needs seem missing."),
+]
+
+
 def labelling(
     hindsight: Annotated[
         bool | None,
         typer.Option("--hindsight", help="Let --population see records after the cutoff."),
     ] = None,
-    allow_gaps: Annotated[
-        bool | None,
-        typer.Option("--allow-gaps", help="Go on although outcomes seem to be missing."),
-    ] = None,
+    allow_gaps: _AllowGaps = None,
     allow_unmatched: Annotated[
         bool | None,
         typer.Option("--allow-unmatched", help="Go on although a code list matches nothing."),
@@ -103,13 +106,14 @@ def labelling(
 ) -> None: ...
 
 
-def short_histories(
+def scoring(
     allow_short_histories: Annotated[
         bool | None,
         typer.Option(
             "--allow-short-histories", help="Go on although records start later than in training."
         ),
     ] = None,
+    allow_gaps: _AllowGaps = None,
 ) -> None: ...
 
 

@@ -97,6 +97,31 @@ def test_an_empty_cohort_is_blamed_on_its_set_first(tmp_path, file):
         store.cohort(file(text + "[has: ICD10CM:E11]"))
 
 
+def test_predict_stops_where_a_condition_cannot_be_judged(tmp_path, file):
+    odd = [Event(day(9, n), LAB, value=value, unit="kg") for n, value in ((2, 1.0), (3, 2.0))]
+    store = store_of(tmp_path, {"ill already": Patient([Visit(day(9, 1), None), *odd])})
+    with pytest.raises(EhrkitError, match="do not convert to mg/dL, so the wrong patients"):
+        cut(store, choose_task(file(HOURLY), {}), False, day(10, 2), {})
+
+
+def test_a_further_word_may_not_cost_a_set_all_orders_of_a_drug(tmp_path, file):
+    orders = [Event(day(1), f"drug:{name}") for name in ("furosemide", "bumetanide oral")]
+    store = store_of(tmp_path, {"a": Patient([Visit(day(0, 1), day(2, 1)), *orders])})
+
+    def cohort(drugs):
+        return store.cohort(
+            file(f"""
+                sets: {{diuretic: [drug:bumetanide iv, drug:bumetanide oral, {drugs}]}}
+                predict_at: {{visit: inpatient, after: 36h}}
+                require: [has: diuretic]
+                outcome: {{value: remaining_stay}}""")
+        )
+
+    assert len(cohort("drug:torsemide iv").table) == 1
+    with pytest.raises(EhrkitError, match="matches drug:furosemide iv in the set diuretic"):
+        cohort("drug:furosemide iv")
+
+
 def test_a_new_user_is_taken_at_a_start_and_never_at_a_later_dose(tmp_path, file):
     def patient(*days, ill=90):
         doses = [Event(day(n, 9), "drug:furosemide") for n in days]

@@ -1,5 +1,6 @@
 """Turning a task's design into the temporary table `cohort`, and into a `Cohort`."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,7 +14,7 @@ from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.cohorts import format1
 from ehrkit.core.cohorts.attrition import Attrition, EmptyCohort
 from ehrkit.core.cohorts.candidates import check_examples, make_candidates, split_by_date
-from ehrkit.core.cohorts.checks.outcomes import check_conditions, check_outcome
+from ehrkit.core.cohorts.checks.outcomes import check_conditions, check_outcome, stated_gaps
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
 from ehrkit.core.cohorts.follow_up import ASSUMED, CENSORED, unobserved
@@ -45,6 +46,8 @@ from ehrkit.core.cohorts.survival import (
 from ehrkit.core.cohorts.task import Design, Exclusion, Source, Task, frozen_rules
 from ehrkit.core.store.queries import blaming, query_progress
 from ehrkit.core.targets import SurvivalTarget, Targets
+
+log = logging.getLogger(__name__)
 
 _EVERYONE = Exclusion("patients in the source")
 _POPULATION = Exclusion("outside --population", remedy="widen --population")
@@ -79,7 +82,11 @@ def build_cohort(
         if request.labelled:
             caveats = check_outcome(source, design, request.selection)
             caveats += format1.check_source(source, request.selection.allow_gaps)
-            design = replace(design, caveats=(*design.caveats, *caveats))
+        else:
+            caveats = stated_gaps(source, design, request.selection)
+            for caveat in caveats:
+                log.warning(caveat)
+        design = replace(design, caveats=(*design.caveats, *caveats))
         _make_cohort_table(db, design, request.selection.subgroups)
         db.execute("DELETE FROM candidates WHERE censored")
         return _summarise(db, request, design, attrition, source.name, scratch), design

@@ -44,6 +44,7 @@ class Run(SavedRun):
         source: str | None = None,
         population: str | None = None,
         allow_short_histories: bool = False,
+        allow_gaps: bool = False,
         within: Times | None = None,
     ) -> pl.DataFrame:
         """Score a store's eligible patients, as of `at` or of each one's latest record.
@@ -54,7 +55,7 @@ class Run(SavedRun):
 
         self.require_outcome("risks")
         with using(store.resources):
-            selection = self._selection(source, population)
+            selection = self._selection(source, population, allow_gaps)
             return predict(
                 self, store.path, selection, parse_moment(at, "--at"), allow_short_histories, within
             )
@@ -67,6 +68,7 @@ class Run(SavedRun):
         source: str | None = None,
         population: str | None = None,
         allow_short_histories: bool = False,
+        allow_gaps: bool = False,
     ) -> AbstractContextManager[Scorer]:
         """For a `with` block that scores one patient at a time: `scorer.predict("10006")`.
 
@@ -75,7 +77,8 @@ class Run(SavedRun):
         from ehrkit.core.experiments.scorer import open_scorer
 
         self.require_outcome("risks")
-        selection, moment = self._selection(source, population), parse_moment(at, "--at")
+        selection = self._selection(source, population, allow_gaps)
+        moment = parse_moment(at, "--at")
         return open_scorer(
             self, store.path, store.resources, selection, moment, allow_short_histories
         )
@@ -88,12 +91,13 @@ class Run(SavedRun):
         source: str | None = None,
         population: str | None = None,
         allow_short_histories: bool = False,
+        allow_gaps: bool = False,
     ) -> pl.DataFrame:
         """A `vector` for each patient whom `predict` would score."""
         from ehrkit.core.experiments.application import embed
 
         with using(store.resources):
-            selection = self._selection(source, population)
+            selection = self._selection(source, population, allow_gaps)
             return embed(
                 self, store.path, selection, parse_moment(at, "--at"), allow_short_histories
             )
@@ -157,8 +161,8 @@ class Run(SavedRun):
             return pretraining_display(self).html()
         return (copy_display(self) if self.is_shared_copy else runs_display([self])).html()
 
-    def _selection(self, source: str | None, population: str | None) -> Selection:
-        return Selection.of(source, self._population(population))
+    def _selection(self, source: str | None, population: str | None, allow_gaps: bool) -> Selection:
+        return Selection.of(source, self._population(population), allow_gaps=allow_gaps)
 
     def _population(self, given: str | None) -> str | None:
         """A model is for the population that it was trained on, unless the user says otherwise."""

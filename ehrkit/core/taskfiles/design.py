@@ -41,7 +41,12 @@ def compile_design(source: Source, definition: Definition) -> Design:
     )
     if not source.labelled:
         rules = [*at_risk, *required, *_since(definition, sets)]
-        return replace(design, moments="FROM _moments WHERE moment_id > 0", exclusions=rules)
+        return replace(
+            design,
+            moments="FROM _moments WHERE moment_id > 0",
+            exclusions=rules,
+            condition_gaps=[gap for _, gap in sets.gaps],
+        )
     rules = [rule for rule in (*at_risk, *required) if rule.applies != "predict"]
     if definition.predict_at.which == "first":
         rules.append(_not_first(sets, rules))

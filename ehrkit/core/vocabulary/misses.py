@@ -16,6 +16,7 @@ from ehrkit.core.vocabulary.matching import (
     unplaced_conditions,
 )
 from ehrkit.core.vocabulary.notation import GROUPED_SYSTEMS, WITH_DESCENDANTS, Code, parse_all
+from ehrkit.core.vocabulary.products import narrowing_words
 from ehrkit.core.vocabulary.titles import IS_CONDITION, key_words, titled
 from ehrkit.core.vocabulary.used import Scope
 
@@ -91,6 +92,16 @@ def other_products(source: Scope, entries: Sequence[str]) -> tuple[list[str], Pa
         return [], set()
     wanted, excluded = matched_codes(source, entries)
     return drugs, drugs_containing(source, drugs) - wanted - excluded
+
+
+def too_narrow(source: Scope, entries: Sequence[str]) -> str | None:
+    """A `drug:` entry whose further words leave the set none of the source's orders of its drug."""
+    for code in parse_all(entries):
+        if code.system == "drug" and not code.excluded and narrowing_words(code.code):
+            orders = drugs_containing(source, [" and ".join(ingredients_of(code.code))])
+            if orders and orders.isdisjoint(matched_codes(source, entries)[0]):
+                return code.code
+    return None
 
 
 def hidden_descendants(source: Scope, entries: Sequence[str]) -> str | None:

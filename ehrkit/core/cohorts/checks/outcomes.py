@@ -10,6 +10,7 @@ from ehrkit.core.cohorts.checks.recognition import is_matched, kinds_of, unmatch
 from ehrkit.core.cohorts.cohort import Selection
 from ehrkit.core.cohorts.task import Design, Records, Source
 from ehrkit.core.vocabulary.drug_classes import class_hint
+from ehrkit.core.vocabulary.misses import too_narrow
 from ehrkit.core.vocabulary.used import count_codes
 
 _OUTCOME = ("patients with the outcome would count as negative", "The outcome may be missed")
@@ -22,7 +23,7 @@ def check_outcome(source: Source, design: Design, selection: Selection) -> list[
         count_codes(source)
     if design.outcome_records:
         sample_patients(source.db)
-    caveats = _stated_gaps(source, design, selection)
+    caveats = stated_gaps(source, design, selection)
     covered: set[str] = set()
     caveats += [
         _allowed(source, selection, finding, records.remedy)
@@ -34,7 +35,7 @@ def check_outcome(source: Source, design: Design, selection: Selection) -> list[
 
 def check_conditions(source: Source, design: Design, selection: Selection) -> None:
     """Stop at a fault of the user's sets, which would explain why a cohort is empty."""
-    _stated_gaps(source, design, selection)
+    stated_gaps(source, design, selection)
     if design.condition_records:
         count_codes(source)
         _unmatched(source, design.condition_records, selection)
@@ -44,7 +45,8 @@ def _declared(design: Design) -> list[Records]:
     return [*design.outcome_records, *design.condition_records]
 
 
-def _stated_gaps(source: Source, design: Design, selection: Selection) -> list[str]:
+def stated_gaps(source: Source, design: Design, selection: Selection) -> list[str]:
+    """Those that the task found itself, such as values in a unit that does not convert."""
     return [
         _allowed(source, selection, Finding(*gap), effects=effects)
         for gaps, effects in ((design.condition_gaps, _CONDITION), (design.gaps, _OUTCOME))
@@ -56,14 +58,18 @@ def _unmatched(source: Source, declared: Sequence[Records], selection: Selection
     caveats = []
     for option in dict.fromkeys(records.option for records in declared if records.option):
         lists = [one for one in declared if one.option == option]
+        entries = [entry for one in lists for entry in one.codes]
         if not any(is_matched(source, one) for one in lists):
-            caveats.append(f"Nothing in source {source.name} matches {option}.")
-            if not selection.allow_unmatched:
-                hint = class_hint(source, [entry for one in lists for entry in one.codes])
-                usual = "Check its spelling and its code systems against `ehrkit codes WORD`."
-                raise NoData(
-                    f"{caveats[-1]} {hint or usual} If it is right, give --allow-unmatched."
-                )
+            usual = "Check its spelling and its code systems against `ehrkit codes WORD`."
+            what, hint = option, class_hint(source, entries) or usual
+        elif narrow := too_narrow(source, entries):
+            what = f"drug:{narrow} in {option}, although the drug itself is there"
+            hint = "An order must have each further word in its name: see `ehrkit codes WORD`."
+        else:
+            continue
+        caveats.append(f"Nothing in source {source.name} matches {what}.")
+        if not selection.allow_unmatched:
+            raise NoData(f"{caveats[-1]} {hint} If it is right, give --allow-unmatched.")
     return caveats
 
 
