@@ -14,6 +14,7 @@ AHRQ = """NOTE: A TITLE.
 '0066 ','45 ','Angioplasty',"A BALLOON, IN A VESSEL"
 '3611 ','44 ','Bypass',"ONE GRAFT"
 """
+GEM = "0210093 3611  10000\r\n02703ZZ 0066  10112\r\n0210093 3615  10000\r\n0ZZZZZZ NoI9  11000\r\n"
 RECORDS = {
     "ninth": ("procedure", "ICD9Proc", "36.11"),
     "tenth": ("procedure", "ICD10PCS", "0210093"),
@@ -28,6 +29,15 @@ sets: {bypass: [CCSProc:44]}
 predict_at: {visit: outpatient, moment: end}
 outcome: {event: bypass, within: 1y}
 """
+
+
+def holders(store, feature):
+    query = (
+        "SELECT patient_id, TIMESTAMP '2021-01-01' AS cutoff, patient_id % 2 AS label FROM patients"
+    )
+    data = store.cohort("custom", query=query).features()
+    column = next(n for n, name in enumerate(data.names) if name.startswith(feature))
+    return {data.source_id[row].split("-")[0] for row in data.X[:, [column]].nonzero()[0]}
 
 
 def test_procedures_of_both_revisions_and_snomed_siblings_meet(tmp_path):
@@ -50,15 +60,16 @@ def test_procedures_of_both_revisions_and_snomed_siblings_meet(tmp_path):
     table.write_text(AHRQ)
     store.ingest("vocabulary", table, write_zip(tmp_path / "athena.zip", athena_files()))
     assert sum(labels_of(store.cohort(task)).values()) == 120
+    assert holders(store, "CCSProc 44") == {"ninth", "tenth"}
+    assert holders(store, "SNOMED 84114007") == {"child", "sibling"}
+    assert holders(store, "ICD9Proc 36") == {"ninth"}
 
-    query = (
-        "SELECT patient_id, TIMESTAMP '2021-01-01' AS cutoff, patient_id % 2 AS label FROM patients"
-    )
-    data = store.cohort("custom", query=query).features()
+    (table := tmp_path / "gem_pcsi9.txt").write_text(GEM.replace("0066", "66"))
+    with pytest.raises(EhrkitError, match="leading zeros"):
+        store.ingest("vocabulary", table, source="gem")
+    table.write_text(GEM)
+    store.ingest("vocabulary", table, source="gem")
+    task.write_text(BYPASS.replace("CCSProc:44", "ICD9Proc:36.11, SNOMED:232717009"))
+    assert "no ICD10PCS entry" in " ".join(store.cohort(task).caveats)
 
-    def holders(feature):
-        [column] = [n for n, name in enumerate(data.names) if name.startswith(feature)][:1]
-        return {data.source_id[row].split("-")[0] for row in data.X[:, [column]].nonzero()[0]}
-
-    assert holders("CCSProc 44") == {"ninth", "tenth"}
-    assert holders("SNOMED 84114007") == {"child", "sibling"}
+    assert holders(store, "ICD9Proc 36") == {"ninth", "tenth"}

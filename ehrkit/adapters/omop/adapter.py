@@ -47,24 +47,21 @@ class OmopAdapter(Adapter):
 
 
 class VocabularyAdapter(Adapter):
-    """A vocabulary from Athena, or AHRQ's groups of ICD-9 procedures. It serves every source."""
+    """A vocabulary from Athena, or a public table of ICD procedures. It serves every source."""
 
     name = "vocabulary"
     options: ReadOptions
 
     def ingest(self, paths: Sequence[Path], staging: Staging) -> None:
         from ehrkit.adapters.omop.athena import add_vocabulary, check_download
-        from ehrkit.adapters.omop.ccs import add_procedure_groups, is_procedure_table
         from ehrkit.adapters.omop.layout import VOCABULARY
+        from ehrkit.adapters.omop.procedures import add_procedure_tables
         from ehrkit.adapters.omop.tables import open_tables
 
         staging.vocabulary_only = True
         files = staging.find_files(paths)
-        groups = next(filter(is_procedure_table, files), None)
-        if groups:
-            add_procedure_groups(staging, groups)
-            if not any("concept" in file.stem for file in files):
-                return
+        if add_procedure_tables(staging, files) and not any("concept" in f.stem for f in files):
+            return
         tables = open_tables(paths, files, staging, self.options, VOCABULARY)
         add_vocabulary(staging, tables)
         check_download(staging, tables)

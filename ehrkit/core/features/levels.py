@@ -118,11 +118,13 @@ def _groups(codes: pl.DataFrame, grouped_as: pl.DataFrame, grouper: str) -> pl.D
 
 
 def _parents(codes: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """What the store's vocabulary puts above a code. ICD-9 procedures get their groups this way."""
+    """What the store's vocabulary puts above a code, such as a procedure's group or equivalent."""
     parent = pl.col("parents")
     above = codes.drop_nulls("parents").with_columns(parent.str.split("|")).explode("parents")
-    is_group = parent.str.starts_with("CCSProc ")
-    yield _named(above.remove(is_group), parent, CATEGORY)
+    is_group, is_equivalent = (parent.str.starts_with(name) for name in ("CCSProc ", "ICD9Proc "))
+    yield _named(above.remove(is_group | is_equivalent), parent, CATEGORY)
+    yield _named(above.filter(is_equivalent), parent, WHOLE)
+    yield _named(above.filter(is_equivalent), parent.str.extract(r"^\w+ \d\d", 0), CATEGORY)
     yield _titled(_named(above.filter(is_group), parent.str.replace(" ", ":"), GROUP), "CCSProc")
 
 

@@ -91,10 +91,14 @@ def _standard_concepts(rows: str) -> str:
 
 
 def placed(rows: str) -> str:
-    """A query for the stored `system` and `code` of those rows whose ancestors are known."""
+    """A query for the stored `system` and `code` of those rows whose ancestors are known.
+
+    Only Athena's count: the parents from a table of procedures have ids below zero.
+    """
     return f"""
         SELECT DISTINCT stored_system AS system, stored_code AS code
-        FROM our_ancestors JOIN ({_standard_concepts(rows)}) ON descendant_id = concept_id"""
+        FROM our_ancestors JOIN ({_standard_concepts(rows)}) ON descendant_id = concept_id
+        WHERE ancestor_id >= 0"""
 
 
 def ingredients_in_store(source: Scope) -> str:
