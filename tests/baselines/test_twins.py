@@ -1,9 +1,13 @@
 """The saved arrays and shortcuts against scikit-learn itself."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
@@ -16,10 +20,25 @@ from tests.baselines.problems import either, exactly_one, random_problem, throug
 from tests.features.records import context_in, examples_of
 
 
-@pytest.mark.parametrize("kind", [Lasso, LinearSvm])
-def test_linear_arrays_score_as_scikit_learn(kind, tmp_path):
+@pytest.mark.parametrize("filled", [0.05, 0.9])
+@pytest.mark.parametrize("penalty", [0.5, 5])
+def test_the_logistic_lasso_agrees_with_liblinear(filled, penalty):
+    random = np.random.default_rng(0)
+    values = random.normal(1, 1, (600, 30)) * (random.random((600, 30)) < filled)
+    outcome = values[:, :4] @ [2, -2, 1, -1] + random.logistic(size=600) > 2
+    problem = random_problem(either, size=600)
+    weights = random.uniform(0.5, 2, 600)
+    problem = replace(problem, matrix=sparse.csr_array(values), outcome=outcome, weights=weights)
+    solver = {"solver": "liblinear", "intercept_scaling": 1000, "tol": 1e-9, "max_iter": 10_000}
+    twin = LogisticRegression(C=1 / penalty, l1_ratio=1, **solver).fit(values, outcome, weights)
+    ours = Lasso(penalty=penalty).fit(problem)
+    assert ours.weights == pytest.approx(twin.coef_[0], abs=0.01)
+    assert ours.bias == pytest.approx(twin.intercept_[0], abs=0.01)
+
+
+def test_linear_arrays_score_as_scikit_learn(tmp_path):
     train, new = random_problem(either), random_problem(either, seed=1)
-    saved = through_a_file(kind().fit(train), tmp_path)
+    saved = through_a_file(LinearSvm().fit(train), tmp_path)
     twin = saved.estimator(saved.chosen["C"], train.seed).fit(train.matrix, train.outcome)
     assert saved.score(new.matrix) == pytest.approx(twin.decision_function(new.matrix), abs=1e-5)
 

@@ -82,24 +82,8 @@ class Lasso(Linear):
     shared_settings = (0.8, 1.25, 2, 3.2, 5)
     """C times the length of the residuals, to which the noise in a column's slope is in ratio."""
 
-    def __init__(
-        self,
-        options: TuningOptions | None = None,
-        penalty: float | None = None,
-        tolerance: float = 1e-4,
-    ) -> None:
-        super().__init__(options, penalty)
-        self.tolerance = tolerance
-
-    def estimator(self, c: float, seed: int) -> Any:
-        from sklearn import linear_model
-
-        # liblinear penalises the intercept too; a large scale makes that negligible.
-        solver = {"solver": "liblinear", "intercept_scaling": 100, "tol": self.tolerance}
-        return linear_model.LogisticRegression(C=c, l1_ratio=1, random_state=seed, **solver)
-
     def solve(self, problem: Problem, c: float, start: Line | None) -> Line:
-        return (super().solve if problem.kind == "binary" else l1_fit)(problem, c, start)
+        return l1_fit(problem, c, start)
 
     def fit_with(self, problem: Problem, setting: float) -> Self:
         self._fit_line(problem, self.fixed_c or setting / _length(problem))

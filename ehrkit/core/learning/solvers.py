@@ -1,4 +1,4 @@
-"""Penalised linear fits by a problem's own loss, where scikit-learn has no estimator for it.
+"""Penalised linear fits by a problem's own loss.
 
 Each minimises the summed loss plus a penalty over `c`, from the weights of an earlier fit.
 """
@@ -11,6 +11,7 @@ from scipy import sparse
 from ehrkit.core.learning.problem import Problem
 
 _NEWTON_STEPS, _HALVINGS = 25, 8
+_FILLED, _MOST_DENSE = 0.3, 2_000
 _SETTLED = 0.02
 """A step that gains less log-likelihood than this is the last."""
 
@@ -24,10 +25,17 @@ class Line(NamedTuple):
 
 
 def l1_fit(problem: Problem, c: float, start: Line | None) -> Line:
-    """As in glmnet: Newton steps, each a weighted least-squares lasso by coordinate descent."""
+    """As in glmnet: Newton steps, each a weighted least-squares lasso by coordinate descent.
+
+    liblinear cannot start from an earlier fit, and took several times as long along a path.
+    """
     from sklearn import linear_model
 
     matrix = sparse.csc_array(problem.matrix, dtype=float)
+    rows, columns = matrix.shape
+    # On a well-filled matrix, the descent is quickest from the products of its columns.
+    if is_dense := columns < min(rows, _MOST_DENSE) and matrix.nnz > _FILLED * rows * columns:
+        matrix = matrix.toarray("F")
     line = start or Line(np.zeros(matrix.shape[1]), 0.0)
 
     def objective(line: Line) -> float:
@@ -39,7 +47,9 @@ def l1_fit(problem: Problem, c: float, start: Line | None) -> Line:
         slope, curvature = problem.derivatives(scores)
         # An example with next to no curvature would ask for an unbounded step.
         curvature = np.maximum(curvature, np.abs(slope) / 100).clip(min=1e-10)
-        lasso = linear_model.Lasso(1 / (c * curvature.sum()), warm_start=True, copy_X=False)
+        lasso = linear_model.Lasso(
+            1 / (c * curvature.sum()), precompute=is_dense, warm_start=True, copy_X=is_dense
+        )
         lasso.coef_ = line.weights.copy()
         lasso.fit(matrix, scores - slope / curvature, curvature)
         proposed = Line(lasso.coef_, lasso.intercept_)

@@ -107,7 +107,7 @@ def members(
         # With no out-of-fold scores to scale a ridge by, a lasso takes its place.
         scale = where(pl.col("counted") | _IS_VECTOR | (_GROUP == TOTALS), "lasso_scale")
         if scale.any():
-            found["lasso"] = Screened(learners.Lasso(tolerance=1e-3), scale, _SCREENED_FOR_LASSO)
+            found["lasso"] = Screened(learners.Lasso(), scale, _SCREENED_FOR_LASSO)
         return found
     if where(_IS_SUMMARY, "spread").any():
         found["networks"] = OnRanks(Perceptrons(options, scratch), summaries)
