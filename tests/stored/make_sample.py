@@ -9,6 +9,7 @@ import tarfile
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import ehrkit
 from ehrkit.core.contracts.choosing import plugin_class
@@ -25,7 +26,7 @@ MODELS = (
 SMALL = {
     **{"steps": 3, "hidden_size": 4, "embedding_size": 4, "dimensions": 4, "hidden": 4, "size": 4},
     **{"topics.count": 3, "topics.iterations": 5, "tune": False, "trees": 3, "latent": 2},
-    "inputs": 4,
+    **{"inputs": 4, "folds": 2},
 }
 SURVIVAL = """
     SELECT patient_id, min(start_time) AS cutoff, patient_id % 2 AS label,
@@ -55,8 +56,10 @@ def main():
             return store.run(model, task, options=options | extra, **settings)
 
         run("cox", "custom", {}, query=SURVIVAL, target="survival", source="mimic")
-        for model in MODELS:
-            encoder = run(model, "mortality", {}, window="1y")
+        # With one salt, these runs' lists of patients are alike, and take little room.
+        with mock.patch("ehrkit.core.runs.identity.secrets", token_hex=lambda size: "00" * size):
+            for model in MODELS:
+                encoder = run(model, "mortality", {}, window="1y")
         run("transfer", "phenotyping", {"encoder": encoder}, labels="intuitive")
         run("rules", "phenotyping", {}, labels="intuitive")
         with tarfile.open(sample, "w:xz", preset=9 | lzma.PRESET_EXTREME) as archive:
