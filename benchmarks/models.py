@@ -55,6 +55,8 @@ def fitted(name, model, split, given):
             return None
         print(f"Fitting {model} on {name}, part {split}", file=sys.stderr, flush=True)
         store, options = chosen.store(given.out), chosen.options()
+        # As in its paper, hcet leaves out labs unless it is asked.
+        options |= {"options": {"modalities": "all"}} if model == "hcet" else {}
         started = time.process_time()
         run = store.run(model, chosen.task, **chosen.splits[split], **options)
         kept = {"run": str(run.folder.relative_to(given.out)), "cpu": time.process_time() - started}
