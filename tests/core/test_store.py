@@ -136,3 +136,10 @@ def test_scratch_left_by_a_killed_command_is_removed(clinic):
         clinic.info()
         assert live.exists() and not left.exists()
     assert not left.parent.exists()
+
+
+def test_a_run_that_cannot_fit_in_memory_is_refused_before_it_trains(clinic):
+    query = """SELECT patient_id, TIMESTAMP '2030-01-01' + to_hours(range) AS cutoff,
+        patient_id % 2 AS label FROM patients, range(100000 // (SELECT count(*) FROM patients))"""
+    with pytest.raises(ehrkit.EhrkitError, match=r"reporting on .* Give --memory 0\.7GB"):
+        ehrkit.open(clinic.path, memory="400MB").run("lasso", "custom", query=query)

@@ -1,5 +1,6 @@
 """The threads, memory and device that this process may use."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -10,6 +11,9 @@ from dataclasses import dataclass
 from ehrkit.core.base.errors import EhrkitError
 
 _LEAST_MEMORY = 250_000_000
+_LIBRARIES = 500_000_000
+"""Python with polars and DuckDB, once they have cut the examples."""
+_SMALL_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,17 @@ _current = ContextVar("resources", default=_UNLIMITED)
 
 def current_resources() -> Resources:
     return _current.get()
+
+
+def require_room(size: int, work: str, remedy: str) -> None:
+    """Refuse work that holds `size` bytes at once, if those are why `--memory` would not hold."""
+    limit = current_resources().memory
+    if limit and size > _SMALL_SHARE * limit and (needed := _LIBRARIES + size) > limit:
+        raise EhrkitError(
+            f"{work} needs about {needed / 1e6:,.0f}MB, and --memory leaves it "
+            f"{limit / 1e6:,.0f}MB. Give --memory {math.ceil(needed / 1e8) / 10:g}GB (that much "
+            f"for each of any --jobs), or {remedy}."
+        )
 
 
 @contextmanager

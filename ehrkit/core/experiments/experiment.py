@@ -11,7 +11,7 @@ import polars as pl
 
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import digest
-from ehrkit.core.base.resources import current_resources, torchrun_place
+from ehrkit.core.base.resources import current_resources, require_room, torchrun_place
 from ehrkit.core.cohorts.build import CohortRequest
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.task import Task
@@ -42,6 +42,9 @@ from ehrkit.core.runs.record import RunRecord
 from ehrkit.core.store.scratch import resumable_folder
 
 log = logging.getLogger(__name__)
+
+_BYTES_PER_EXAMPLE, _BYTES_PER_PREDICTION = 900, 130
+"""At the peak, which comes with the report. There is a prediction for each outcome and split."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,13 @@ def run_experiment(store: Path, experiment: Experiment, reuse: bool = False) -> 
     def check(cohort: Cohort) -> None:
         for model in experiment.models:
             require_target_kind(model, cohort)
+        outcomes = sum(len(target.outcome_names) for target in cohort.targets)
+        rows = outcomes * (experiment.folds or experiment.repeats)
+        require_room(
+            cohort.examples * (_BYTES_PER_EXAMPLE + rows * _BYTES_PER_PREDICTION),
+            f"Scoring and reporting on {cohort.examples:,} examples",
+            "take fewer patients with --population",
+        )
         splits.extend(make_splits(cohort, experiment.seed, experiment.repeats, experiment.folds))
         log.info(judge_sample_size(cohort, splits))
 

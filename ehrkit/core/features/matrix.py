@@ -13,8 +13,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.base.resources import current_resources
+from ehrkit.core.base.resources import current_resources, require_room
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
 from ehrkit.core.features.channels import blocks
@@ -25,8 +24,6 @@ _FEWEST_PATIENTS = 2
 """A column that only one training patient has could do nothing but memorise that patient."""
 _REPEAT = 0.3
 _MOST_THREADS = 4
-_LIBRARIES = 500_000_000
-"""Python with polars and DuckDB, once they have cut the examples."""
 _BLOCK_CELLS, _BYTES_PER_CELL, _BLOCK_SHARE = 25_000_000, 12, 0.15
 """A dense block's size; what a cell takes while it is made; and the blocks' share of a limit."""
 
@@ -155,7 +152,12 @@ class FeatureMatrix:
     def transform(self, examples: Examples) -> Any:
         if not self.is_dense:
             return sparse.vstack([*self.blocks(examples)], format="csr")
-        _require_memory(len(examples), len(self.columns))
+        # A learner adds its own, smaller copy of the matrix: half as much again.
+        require_room(
+            6 * len(examples) * len(self.columns),
+            f"Learning from {len(examples):,} examples with {len(self.columns):,} features",
+            "take fewer features with -o look_backs=none",
+        )
         matrix = self._empty(examples)
 
         def fill(block: Examples) -> None:
@@ -247,18 +249,6 @@ class FeatureMatrix:
     def _columns(self, examples: Examples) -> Iterator[Columns]:
         for group in self.groups:
             yield from group.columns(self.features, examples)
-
-
-def _require_memory(rows: int, width: int) -> None:
-    """A learner adds its own, smaller copy of the matrix: half as much again."""
-    limit, size = current_resources().memory, 6 * rows * width
-    if limit and size > _BLOCK_SHARE * limit and (needed := _LIBRARIES + size) > limit:
-        raise EhrkitError(
-            f"Learning from {rows:,} examples with {width:,} features needs about "
-            f"{needed / 1e6:,.0f}MB, and --memory leaves it {limit / 1e6:,.0f}MB. Give --memory "
-            f"{np.ceil(needed / 1e8) / 10:g}GB (that much for each of any --jobs), or take fewer "
-            "features with -o look_backs=none."
-        )
 
 
 def _threads() -> int:
