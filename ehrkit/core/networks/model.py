@@ -103,14 +103,14 @@ class NetworkModel(Model):
     def schedule(self, examples: int) -> Schedule:
         """How to train on this many examples."""
         options = self.options
-        epoch = math.ceil(examples / options.batch_size)
+        epoch = math.ceil(examples / self.batch_size(examples))
         check_every = options.check_every or self.steps_between_checks(examples)
         return Schedule(
             steps=options.steps or (options.epochs or EPOCHS) * epoch,
             check_every=min(check_every, epoch),
             patience=options.patience * check_every,
             budget=self.budget,
-            batch_size=options.batch_size,
+            batch_size=self.batch_size(examples),
             learning_rate=options.learning_rate,
             learning_rate_decay=options.learning_rate_decay,
             weight_decay=options.weight_decay,
@@ -120,9 +120,13 @@ class NetworkModel(Model):
             mixed_precision=options.mixed_precision,
         )
 
+    def batch_size(self, examples: int) -> int:
+        """The option, unless a model lets it follow the cohort."""
+        return self.options.batch_size
+
     def steps_between_checks(self, examples: int) -> int:
         """The default of the option `check_every`: an epoch."""
-        return math.ceil(examples / self.options.batch_size)
+        return math.ceil(examples / self.batch_size(examples))
 
     def fit(self, train: Examples, validation: Examples, context: FitContext) -> None:
         from ehrkit.core.networks.devices import current_device, initialising

@@ -43,6 +43,7 @@ _FORECASTING = (
 _SETTINGS = "transformer.json"
 _BYTES_PER_STEP = 150_000_000
 _SHORTEST_WAIT, _LONGEST_WAIT = 20, 200
+_STEPS_PER_EPOCH = 200
 _LEARNING_RATE, _FINE_TUNING_RATE = 1e-3, 2e-4
 _FEWEST_PRETRAINING_STEPS = 1_000
 
@@ -153,6 +154,10 @@ class Transformer(NetworkModel):
         usual_rate = _FINE_TUNING_RATE if self.options.encoder else _LEARNING_RATE
         rate = self.options.learning_rate or usual_rate
         return replace(schedule, patience=patience, learning_rate=rate)
+
+    def batch_size(self, examples: int) -> int:
+        """In small batches, a large cohort's loss is so noisy that training may stop by chance."""
+        return self.options.batch_size or min(max(examples // _STEPS_PER_EPOCH, 32), 128)
 
     def steps_between_checks(self, examples: int) -> int:
         """An epoch, or less of a large cohort, so that a check costs a small share of the time."""

@@ -34,8 +34,9 @@ class TransformerOptions(FeatureOptions, TrainingOptions):
     dropout: float = Field(0.1, ge=0, lt=1)
     """The share of the patient's vector that is dropped in training."""
 
-    batch_size: int = 32
-    """Sequences in each step. The examples of one patient mostly share a sequence."""
+    batch_size: int | None = None  # type: ignore[assignment]
+    """Sequences in each step: 32, rising to 128 in a large cohort. The examples of one patient
+    mostly share a sequence."""
     learning_rate: float | None = None  # type: ignore[assignment]
     """Adam's step size. By default 0.001, or 0.0002 with an encoder."""
     max_gradient_norm: float | None = 1.0
