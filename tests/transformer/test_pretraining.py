@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import ehrkit
-from ehrkit import EhrkitError
+from ehrkit import EhrkitError, model
 from ehrkit.core.networks.checkpoints import Checkpoint
 from ehrkit.core.networks.training import Trainer
 from tests.clinic import QUERY, clinic_tables, store_from, write_tables
@@ -77,6 +77,26 @@ def test_nothing_of_a_held_out_patient_reaches_the_weights(encoder, trained, tmp
 def test_another_split_is_refused(store, encoder, settings, remedy):
     with pytest.raises(EhrkitError, match=f"of the test patients were used to train.*{remedy}"):
         store.run("transformer", "custom", query=LABELLED, options={"encoder": encoder}, **settings)
+
+
+def test_a_labelled_encoder_may_not_know_what_judges_the_model(store, encoder, trained):
+    with pytest.raises(EhrkitError, match="learned this outcome from"):
+        store.run(model("transformer", encoder=trained), "custom", query=LABELLED, seed=3, tune=2)
+    query = QUERY.replace("' AS cutoff", "' + to_days((patient_id % 3 = 0)::INT * 9) AS cutoff")
+    early = store.run(
+        "transformer", "custom", query=query, population="patient_id % 3 <> 0", options=SMALL
+    )
+    with pytest.raises(EhrkitError, match="records from after 2020-07-05"):
+        store.run(
+            "transformer",
+            "custom",
+            query=query,
+            test_after="2020-07-05",
+            options={"encoder": early},
+        )
+    latest = {"encoder": "latest", "steps": 1}
+    run = store.run("transformer", "custom", query=LABELLED, seed=3, options=latest)
+    assert run.record.model_options["encoder"] == str(encoder.folder)
 
 
 def test_vectors_that_learned_from_labels_are_not_stacked(store, trained):

@@ -31,7 +31,15 @@ from ehrkit.core.experiments.publishing import publish
 from ehrkit.core.experiments.run import Run, load_run
 from ehrkit.core.experiments.sample_size import enough_folds, judge_sample_size
 from ehrkit.core.experiments.search_report import search_remark, search_section, searched_record
-from ehrkit.core.experiments.splits import PARTS, TEST, TRAIN, Split, inner_folds, make_splits
+from ehrkit.core.experiments.splits import (
+    PARTS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Split,
+    inner_folds,
+    make_splits,
+)
 from ehrkit.core.experiments.tuning import Search, check_tuning, run_searches
 from ehrkit.core.experiments.workers import run_all
 from ehrkit.core.models.model import FitContext, Model
@@ -217,9 +225,15 @@ class _Work:
 
     def _inherited(self, model: Model) -> SeenPatients:
         """Those whom the model knows before it is fitted. None of them may be tested on."""
-        tested = [self._patients(split, [TEST]) for split in self.splits]
+        asked = self.experiment
+        validating = [TRAIN, VALIDATION] if asked.tune else [VALIDATION]
         return inherited_patients(
-            model, self.prepared, tested, self.experiment.selection.test_after
+            model,
+            self.prepared,
+            asked.selection.test_after,
+            tested=[self._patients(split, [TEST]) for split in self.splits],
+            validated=[self._patients(split, validating) for split in self.splits],
+            split_seed=None if asked.tune or len(self.splits) > 1 else asked.seed,
         )
 
     def _patients(self, split: Split, parts: Sequence[int]) -> pl.Series:

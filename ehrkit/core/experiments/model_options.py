@@ -85,7 +85,8 @@ def _meant(kind: Any, name: str, value: Any, store: Path | None) -> Any:
     if option.admits(NoneType) and value.strip().lower() == "none":
         return None
     if store and option.admits(Path) and names_run(value, store):
-        return find_run(value, store)
+        # Pre-training makes encoders of timelines, which a model of notes cannot use.
+        return find_run(value, store, pretrained=getattr(kind, "reads", "notes") != "notes")
     return value
 
 

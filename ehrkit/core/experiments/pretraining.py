@@ -99,7 +99,8 @@ class _Work:
     def run(self, folder: Path, publish: bool) -> Run | None:
         model, prepared = self.model, self.prepared
         train, validation = self._split()
-        seen = inherited_patients(model, prepared, [], self.held.after if self.held else None)
+        after = self.held.after if self.held else None
+        seen = inherited_patients(model, prepared, after)
         if any(folder.iterdir()):
             log.info("Resuming from where the same work was interrupted.")
         log.info(f"Pre-training {model.name} on {self.cohort.patients:,} patients.")
@@ -137,11 +138,7 @@ class _Work:
             [(is_shifted,)] = db.execute(query, [self.cohort.source]).fetchall()
         own = None if is_shifted else self.cohort.table.select(pl.max("cutoff").dt.date()).item()
         earlier = [load_run(run).record for run in self.model.earlier_runs()]
-        days = [
-            record.pretraining.read_until
-            for record in earlier
-            if record.pretraining and record.source == self.cohort.source
-        ]
+        days = [each.read_until for each in earlier if each.source == self.cohort.source]
         return max(filter(None, [own, *days]), default=None)
 
     def _command(self) -> str:

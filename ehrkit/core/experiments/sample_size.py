@@ -33,7 +33,7 @@ def judge_sample_size(cohort: Cohort, splits: Sequence[Split]) -> str:
             f"The {cohort.task} cohort has too few {few} to score a model: "
             f"{counted(everyone, 'patient')} with {scarce}, and {test.max()} among the "
             f"test patients. Use more patients{wider}.{folds} "
-            f"`ehrkit cohort {cohort.task}` shows who is left out."
+            "`ehrkit cohort` shows who is left out."
         )
     verdict = (
         "That is enough to score a model"

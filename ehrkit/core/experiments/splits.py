@@ -56,8 +56,9 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
     # Patients who have only censored examples come last, so they move nobody else's place.
     first_row = rows.select(pl.col("example_id").min().over("source_id")).to_series()
     patient = np.unique(first_row.to_numpy(), return_inverse=True)[1]
-    strata = _strata(cohort, patient)
     given = _given_parts(rows, patient)
+    is_tested = np.zeros(len(rows), bool) if given is None else given[patient] == TEST
+    strata = _strata(cohort, patient, is_tested[: cohort.examples])
     if folds and given is not None:
         raise EhrkitError("This cohort's test patients are fixed, so --folds cannot be used.")
     if folds and folds > cohort.patients:
@@ -105,7 +106,7 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
 def inner_folds(cohort: Cohort, split: Split, seed: int) -> Iterator[Split]:
     """Five splits of this one's training and validation patients. Its test patients are in none."""
     patient = cohort.table["source_id"].rle_id().to_numpy()
-    strata = _strata(cohort, patient)
+    strata = _strata(cohort, patient, split.parts == TEST)
     order = np.lexsort((np.random.default_rng([seed, 2]).random(len(strata)), strata))
     order = order[np.isin(order, patient[split.parts != TEST])]
     for fold in range(_INNER_FOLDS):
@@ -116,11 +117,15 @@ def inner_folds(cohort: Cohort, split: Split, seed: int) -> Iterator[Split]:
         yield Split(split.repeat, fold, parts[patient], weights=split.weights)
 
 
-def _strata(cohort: Cohort, patient: np.ndarray) -> np.ndarray:
-    """Each patient's rarest outcome, so that the rare ones are the ones spread evenly."""
-    outcomes = cohort.targets.strata(cohort.labels)
+def _strata(cohort: Cohort, patient: np.ndarray, is_tested: np.ndarray) -> np.ndarray:
+    """Each patient's rarest outcome, so that the rare ones are the ones spread evenly.
+
+    Examples that are known to be for the test have no say in how the others are divided.
+    """
+    counted = ~is_tested | is_tested.all()
+    outcomes = cohort.targets.strata(cohort.labels[counted])
     strata = np.full(patient.max() + 1, outcomes.max() + 1)
-    np.minimum.at(strata, patient[: cohort.examples], outcomes)
+    np.minimum.at(strata, patient[: cohort.examples][counted], outcomes)
     return strata
 
 
@@ -191,7 +196,7 @@ def _require_variety(cohort: Cohort) -> None:
         raise EhrkitError(
             f"The {cohort.task} cohort has {cohort.targets.items[0].sameness} "
             f"({cohort.size}), so there is nothing to learn. "
-            f"Try another --population; `ehrkit cohort {cohort.task}` shows why."
+            "Try another --population; `ehrkit cohort` shows why."
         )
 
 

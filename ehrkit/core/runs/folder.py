@@ -131,12 +131,15 @@ def names_run(name: str, store: Path) -> bool:
     return name == "latest" or (runs_folder(store) / name / "run.json").exists()
 
 
-def find_run(name: str | Path, store: Path) -> Path:
-    """The folder that a user means by a path, an id, a `--name`, or `latest`."""
+def find_run(name: str | Path, store: Path, pretrained: bool = False) -> Path:
+    """The folder that a user means by a path, an id, a `--name`, or `latest`.
+
+    With `pretrained`, that is the latest run of `ehrkit pretrain`, if there is one.
+    """
     runs = runs_folder(store)
     if name == "latest" and (found := list_runs(runs)):
         if ours := [folder for folder in found if store_name(found[folder]) == store.name]:
-            return ours[-1]
+            return ([each for each in ours if pretrained and found[each].pretraining] or ours)[-1]
         folder, record = found.popitem()
         raise EhrkitError(
             f"No run has been made from {store.name}, so `latest` names none. The latest in its "

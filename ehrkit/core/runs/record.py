@@ -107,6 +107,13 @@ class RunRecord(BaseModel):
     """Of each file that `predict` relies on; for `run.json`, of the options and targets."""
 
     @property
+    def read_until(self) -> date | None:
+        """No record that it learned from is later. None where dates are shifted."""
+        if self.pretraining:
+            return self.pretraining.read_until
+        return self.test_after or self.created.date()
+
+    @property
     def uses_hindsight(self) -> bool:
         """Whether patients were chosen by what was recorded after their cutoffs."""
         return bool((self.hindsight and self.population) or self.cohort.get("hindsight"))
