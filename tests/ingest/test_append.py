@@ -107,6 +107,22 @@ def test_a_correction_is_known_when_it_arrived(bench):
     assert bench.column("SELECT known_at::DATE >= today() FROM events WHERE value = 151") == [True]
 
 
+def test_a_corrected_stay_moves_its_death_and_its_diagnoses(bench, tmp_path):
+    def tables(end, died):
+        stays = f"1,a,inpatient,2020-01-01,{end},yes\n2,b,inpatient,2020-01-01,2020-01-05,{died}\n"
+        return {
+            "patients": "patient_id,death_time\n1,\n2,\n3,2019-05-01\n",
+            "visits": "patient_id,visit_id,kind,start_time,end_time,died\n" + stays,
+            "events": f"patient_id,visit_id,time,system,code\n1,a,{end},ICD10CM,I469\n",
+        }
+
+    bench.write(**tables("2020-01-05", "yes")).ingest()
+    only(bench, **tables("2020-01-25", "no")).ingest(append=True)
+    appended = content(bench)
+    bench.ingest(replace=True)
+    assert appended == content(bench)
+
+
 def test_labs_do_not_lengthen_the_follow_up_of_diagnoses(bench):
     def year(number):
         days = [f"{number}-{month:02}-15" for month in range(1, 13)]

@@ -2,7 +2,13 @@
 CREATE TEMP MACRO released(records) AS TABLE
 SELECT
     place,
-    if(any_value(time) IS NULL OR bool_or(time = old_end), max(closed_at), any_value(time)) AS new_time,
+    CASE
+        WHEN any_value(time) IS NULL OR bool_or(time = old_end) THEN max(closed_at)
+        -- A row that bears the bare date of the old end takes that of the new one.
+        WHEN bool_or(end_of_day(time) = old_end AND time::TIME = '00:00' AND time > start_time)
+            THEN max(closed_at)::DATE
+        ELSE any_value(time)
+    END AS new_time,
     nullif(greatest(max(billed_at), any_value(time), any_value(known_at)), 'infinity') AS new_known_at
 FROM query_table(records) AS record JOIN moved_stays AS stay USING (patient_id)
 WHERE list_contains(parts, visit_id) AND coalesce(time > start_time - INTERVAL 1 YEAR, true)

@@ -16,4 +16,16 @@ SELECT
         coalesce(new.attributes, old.attributes),
         map_concat(old.attributes, new.attributes)
     ) AS attributes
-FROM stored_patients AS old FULL JOIN staged_patients AS new USING (source_id)
+FROM (
+    -- A death that only repeats a visit's is worked out again, since the visit may be corrected.
+    SELECT patient.* REPLACE (
+        if(by_visit, (SELECT nullif(min(deceased), true) FROM stored_patients), deceased) AS deceased,
+        if(by_visit, NULL, death_time) AS death_time
+    )
+    FROM (
+        SELECT *, fatal.patient_id IS NOT NULL AND death_time IS NOT DISTINCT FROM fatal_end AS by_visit
+        FROM stored_patients LEFT JOIN (
+            SELECT patient_id, max(end_time) AS fatal_end FROM store.main.visits WHERE died GROUP BY ALL
+        ) AS fatal USING (patient_id)
+    ) AS patient
+) AS old FULL JOIN staged_patients AS new USING (source_id)
