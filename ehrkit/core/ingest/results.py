@@ -25,6 +25,7 @@ _WORDS = """CASE WHEN wording IS NULL THEN NULL
     ELSE nullif(trim(parts.lead || parts.flag || parts.words, '()[] '), '')
 END"""
 _COMPARATOR = "CASE WHEN first_number IS NOT NULL THEN read_comparator(parts.bound) END"
+_OWN_UNIT = "CASE WHEN row.value IS NULL AND parts.unit NOT IN ('', '°') THEN parts.unit END"
 _FLAGS = {
     "value is a comment and no result, and is left empty": (
         "CASE WHEN written IS NOT NULL AND row.value IS NULL THEN is_comment(written) END"
@@ -39,5 +40,7 @@ def with_values(events: Destination, mapped: Collection[str]) -> Destination:
     for column, sql in found.items():
         # What the adapter has mapped comes first.
         stored[column] = f"coalesce({stored[column]}, {sql})" if column in mapped else sql
+    # But a unit that is written beside the number is that number's, whatever its column says.
+    stored["unit"] = f"coalesce({_OWN_UNIT}, {stored['unit']})"
     derived = (*_DERIVED, *events.derived)
     return replace(events, derived=derived, stored=stored, flags={**events.flags, **_FLAGS})
