@@ -54,6 +54,12 @@ def test_procedures_of_both_revisions_and_snomed_siblings_meet(tmp_path):
     with pytest.raises(EhrkitError, match="prref"):
         store.cohort(task)
 
+    (other := tmp_path / "without.yaml").write_text(
+        BYPASS.replace("event: bypass", "event: SNOMED:38341003") + "require: [lacks: bypass]"
+    )
+    with pytest.raises(EhrkitError, match=r"wrong patients would be chosen.*prref"):
+        store.cohort(other)
+
     (table := tmp_path / "$prref 2015.csv").write_text(AHRQ.replace("'0066 '", "66"))
     with pytest.raises(EhrkitError, match="leading zeros"):
         store.ingest("vocabulary", table)
@@ -73,3 +79,5 @@ def test_procedures_of_both_revisions_and_snomed_siblings_meet(tmp_path):
     assert "no ICD10PCS entry" in " ".join(store.cohort(task).caveats)
 
     assert holders(store, "ICD9Proc 36") == {"ninth", "tenth"}
+    with pytest.raises(StopIteration):
+        holders(store, "ICD10PCS")

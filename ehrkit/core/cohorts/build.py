@@ -14,7 +14,7 @@ from ehrkit.core.base.sql import identifier, literal, load_sql
 from ehrkit.core.cohorts import format1
 from ehrkit.core.cohorts.attrition import Attrition, EmptyCohort
 from ehrkit.core.cohorts.candidates import check_examples, make_candidates, split_by_date
-from ehrkit.core.cohorts.checks.outcomes import check_conditions, check_outcome, stated_gaps
+from ehrkit.core.cohorts.checks.outcomes import check_choice, check_conditions, check_outcome
 from ehrkit.core.cohorts.cohort import Cohort, Selection
 from ehrkit.core.cohorts.faults import faulty_records, rejected_rows
 from ehrkit.core.cohorts.follow_up import ASSUMED, CENSORED, unobserved
@@ -83,7 +83,7 @@ def build_cohort(
             caveats = check_outcome(source, design, request.selection)
             caveats += format1.check_source(source, request.selection.allow_gaps)
         else:
-            caveats = stated_gaps(source, design, request.selection)
+            caveats = check_choice(source, design, request.selection)
             for caveat in caveats:
                 log.warning(caveat)
         design = replace(design, caveats=(*design.caveats, *caveats))

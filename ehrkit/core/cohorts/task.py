@@ -226,6 +226,7 @@ class Task(Plugin, ABC):
             withheld=design.withheld,
             whole_record=design.whole_record and at is None,
             hindsight=design.hindsight,
+            condition_records=design.condition_records,
             condition_gaps=design.condition_gaps,
         )
 

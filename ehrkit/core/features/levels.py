@@ -92,8 +92,11 @@ def _icd9_categories(codes: pl.DataFrame, training: pl.DataFrame) -> pl.Expr:
 def _every_level(
     codes: pl.DataFrame, training: pl.DataFrame, revisions: Collection[str]
 ) -> Iterator[pl.DataFrame]:
-    yield _named(codes, _SYSTEM + " " + _CODE, WHOLE)
-    yield _named(codes, _SYSTEM + " " + category(_SYSTEM, _CODE), CATEGORY)
+    # A procedure is learned by its ICD-9 equivalents alone: no ICD-9 record could show the rest.
+    learned = codes.filter(pl.col("parents").str.contains("ICD9Proc ")).join(training, on=CODE)
+    own = codes.join(learned, on=CODE, how="anti", maintain_order="left")
+    yield _named(own, _SYSTEM + " " + _CODE, WHOLE)
+    yield _named(own, _SYSTEM + " " + category(_SYSTEM, _CODE), CATEGORY)
     for grouper in ("CCS", "CCSProc"):
         yield _groups(codes, codes, grouper)
     yield from _parents(codes)

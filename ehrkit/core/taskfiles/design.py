@@ -45,6 +45,7 @@ def compile_design(source: Source, definition: Definition) -> Design:
             design,
             moments="FROM _moments WHERE moment_id > 0",
             exclusions=rules,
+            condition_records=sets.used(),
             condition_gaps=[gap for _, gap in sets.gaps],
         )
     rules = [rule for rule in (*at_risk, *required) if rule.applies != "predict"]

@@ -4,7 +4,7 @@ An anchor is the start or end of a visit, or an event. With `every`, it has seve
 """
 
 from ehrkit.core.base.errors import EhrkitError
-from ehrkit.core.base.sql import load_sql
+from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.cohorts import eligibility
 from ehrkit.core.cohorts.task import Exclusion, Source
 from ehrkit.core.cohorts.timeline import add_timeline_views, interval, latest_records, timestamp
@@ -36,6 +36,9 @@ def make_moments(source: Source, definition: Definition, sets: Sets) -> None:
         f"dense_rank() OVER (ORDER BY patient_id, anchor) AS anchor_id FROM ({anchors})"
     )
     first = f"anchor + {interval(at.after)}" if at.after else "anchor"
+    if at.visit and at.moment != "end" and _has_bare_dates(source):
+        # What a source knew at some hour of that day, it dates to the day's end.
+        first = f"greatest({first}, known_from(anchor))"
     step = f"epoch_us({interval(at.every)})" if at.every else "NULL"
 
     def steps_until(end: str) -> str:
@@ -66,6 +69,16 @@ def make_moments(source: Source, definition: Definition, sets: Sets) -> None:
             chosen="" if source.labelled else _latest(definition),
         )
     )
+
+
+def _has_bare_dates(source: Source) -> bool:
+    """Where most visits start at midnight, that is no time of day."""
+    # The whole source decides, so that no --population moves a patient's cutoff.
+    query = f"""
+        SELECT avg((start_time::TIME = '00:00')::INTEGER) > 0.5
+        FROM store.main.visits JOIN store.main.patients USING (patient_id)
+        WHERE source = {literal(source.name)} AND kind IN (SELECT kind FROM _anchors)"""
+    return bool(source.db.execute(query).fetchall()[0][0])
 
 
 def add_present(source: Source) -> None:

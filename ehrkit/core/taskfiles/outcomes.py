@@ -47,7 +47,8 @@ def labelling(sets: Sets) -> Labelling:
     definition, outcome = sets.definition, sets.definition.outcome
     name = outcome.event or outcome.time_to
     if definition.means(outcome.value, "remaining_stay"):
-        days = "round(greatest(epoch(counted_end(anchor, visit_end) - cutoff), 0), 3) / 86400"
+        end = "counted_end(if(cutoff = end_of_day(cutoff), cutoff, anchor), visit_end)"
+        days = f"round(greatest(epoch({end} - cutoff), 0), 3) / 86400"
         query = f"SELECT moment_id, visit_end AS window_end, {days} AS label FROM _asked"
         return Labelling(query, [RegressionTarget("remaining_stay", unit="days")])
     if outcome.value:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from ehrkit.core.vocabulary.drugs import ingredients_of
-from ehrkit.core.vocabulary.hierarchy import has_vocabulary
 from ehrkit.core.vocabulary.notation import parse_all
 from ehrkit.core.vocabulary.used import Scope
 
@@ -28,7 +27,7 @@ def class_hint(source: Scope, entries: Iterable[str], words: str = "") -> str:
     codes = [code for code in parse_all(entries) if not code.excluded]
     names = [words.lower(), *(code.code for code in codes if code.system == "drug")]
     is_named = any(_CLASS.search(name) and not ingredients_of(name) for name in names)
-    if has_vocabulary(source.db):
+    if source.db.execute("FROM our_concepts WHERE system = 'ATC' LIMIT 1").fetchone():
         return _WITH_ATHENA * is_named
     uncoded = """FROM used_codes
         WHERE kind = 'medication' AND system <> 'ATC' AND alt_system IS DISTINCT FROM 'ATC'"""

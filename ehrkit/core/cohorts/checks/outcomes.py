@@ -23,7 +23,7 @@ def check_outcome(source: Source, design: Design, selection: Selection) -> list[
         count_codes(source)
     if design.outcome_records:
         sample_patients(source.db)
-    caveats = stated_gaps(source, design, selection)
+    caveats = check_choice(source, design, selection)
     covered: set[str] = set()
     caveats += [
         _allowed(source, selection, finding, records.remedy)
@@ -33,25 +33,32 @@ def check_outcome(source: Source, design: Design, selection: Selection) -> list[
     return list(dict.fromkeys(caveats + _unmatched(source, _declared(design), selection)))
 
 
-def check_conditions(source: Source, design: Design, selection: Selection) -> None:
-    """Stop at a fault of the user's sets, which would explain why a cohort is empty."""
-    stated_gaps(source, design, selection)
+def check_choice(source: Source, design: Design, selection: Selection) -> list[str]:
+    """The same for what chooses the patients, which `predict` needs too."""
+    caveats = [
+        _allowed(source, selection, Finding(*gap), effects=effects)
+        for gaps, effects in ((design.condition_gaps, _CONDITION), (design.gaps, _OUTCOME))
+        for gap in gaps
+    ]
     if design.condition_records:
         count_codes(source)
+    return caveats + [
+        _allowed(source, selection, finding, effects=_CONDITION)
+        for records in design.condition_records
+        if records not in design.outcome_records
+        for finding in unmatched_rows(source, records, kinds_of(source, records))
+    ]
+
+
+def check_conditions(source: Source, design: Design, selection: Selection) -> None:
+    """Stop at a fault of the user's sets, which would explain why a cohort is empty."""
+    check_choice(source, design, selection)
+    if source.labelled:
         _unmatched(source, design.condition_records, selection)
 
 
 def _declared(design: Design) -> list[Records]:
     return [*design.outcome_records, *design.condition_records]
-
-
-def stated_gaps(source: Source, design: Design, selection: Selection) -> list[str]:
-    """Those that the task found itself, such as values in a unit that does not convert."""
-    return [
-        _allowed(source, selection, Finding(*gap), effects=effects)
-        for gaps, effects in ((design.condition_gaps, _CONDITION), (design.gaps, _OUTCOME))
-        for gap in gaps
-    ]
 
 
 def _unmatched(source: Source, declared: Sequence[Records], selection: Selection) -> list[str]:
