@@ -357,3 +357,53 @@ def test_a_scale_with_labelled_ends_stays_numeric(bench):
     ingest(bench, "{columns: {patient_id: id}, known_at_start: pain}")
     values = bench.column("SELECT coalesce(value::VARCHAR, result) FROM events ORDER BY patient_id")
     assert values == ["0.0", "1.0", "9.0", "10.0", "Asleep"]
+
+
+def sheet(store, name, smoker, outcome):
+    """Smokers, who have the outcome. Each answer is spelled in turn in the ways given."""
+    rows = [
+        f"{name}{n},2020-01-{10 + n % 9},2020-02-01,{smoker[n % len(smoker)]},"
+        f"{outcome[n % len(outcome)]}"
+        for n in range(120)
+    ]
+    file, mapping = (store.path.with_name(each) for each in (f"{name}.csv", "mapping.yaml"))
+    file.write_text("\n".join(["ID,In,Out,Smoker,Ill", *rows]))
+    mapping.write_text("""
+        columns: {patient_id: ID, start_time: In, end_time: Out}
+        known_at_start: Smoker
+        outcomes: Ill""")
+    store.ingest("table", file, mapping=mapping, source=name)
+
+
+@pytest.mark.parametrize("first", ["mixed", "digits"])
+def test_every_spelling_of_yes_is_one_answer(tmp_path, first):
+    store = ehrkit.open(tmp_path / "store.duckdb")
+    spellings = {
+        "mixed": ["Yes", "No", "y", "0", "TRUE", "n"],
+        "digits": ["1", "0"],
+        "letters": ["Y", "N"],
+    }
+    for name, words in spellings.items():
+        sheet(store, name, words, words)
+    run = store.run(ehrkit.model("lasso", tune=False), "outcome", source=first)
+    (task := tmp_path / "task.yaml").write_text("""
+        sets: {smoker: {codes: ["column:Smoker"], result: yes}}
+        predict_at: {visit: inpatient, moment: start}
+        require: [has: smoker]
+        outcome: {value: remaining_stay}""")
+    risks = []
+    for name in spellings:
+        risks.append(run.predict(store, source=name)["probability"].sort().to_list())
+        smokers = store.cohort(task, source=name).table
+        assert len(smokers) == 60 and smokers["label"].max() == 22
+    assert risks[0] == risks[1] == risks[2] and risks[0][0] < 0.2 and risks[0][-1] > 0.8
+    assert run.evaluate(store, source="letters").metrics["auroc"]["value"] == 1
+
+
+def test_a_unit_in_a_cell_overrules_the_heading(bench):
+    bench.write(ward="ID,Glucose (mg/dL)\n1,100\n2,12 mmol/L\n")
+    ingest(bench, "columns: {patient_id: ID}\nknown_at_start: Glucose (mg/dL)")
+    assert bench.rows("SELECT value, unit FROM events ORDER BY 1") == [
+        (12, "mmol/L"),
+        (100, "mg/dL"),
+    ]

@@ -63,6 +63,8 @@ def _block(staging: Staging, stem: str, table: InputTable, alone: bool) -> Itera
         for name in (name for key, name in plain.items() if re.fullmatch(pattern, key)):
             if name not in roles.values():
                 roles.setdefault(role, name)
+    if "time" in roles and _is_duration(staging, table, roles["time"]):
+        del roles["time"]
     if long := _long_table(stem, table, alone):
         yield f"table: {long}\n"
         roles = {k: v for k, v in roles.items() if k in sum(LAYOUT[long], ())}
@@ -91,6 +93,14 @@ def _block(staging: Staging, stem: str, table: InputTable, alone: bool) -> Itera
         is_death = "died" not in roles and _PERHAPS_DEATH.search(name)
         hint = f"   # if it says who died in the stay, move it to columns, as died: {heading}"
         yield f"  - {heading}{hint * bool(is_death)}\n"
+
+
+def _is_duration(staging: Staging, table: InputTable, name: str) -> bool:
+    """Survival data calls the days of follow-up `time`. Excel's numbers for dates are larger."""
+    number = f"try_cast({table.optional(name)}::VARCHAR AS DOUBLE)"
+    with table.scan(staging.db) as rows:
+        query = f"SELECT median({number}) < 10000 FROM {rows} AS input"
+        return bool(staging.db.execute(query).fetchall()[0][0])
 
 
 def _long_table(stem: str, table: InputTable, alone: bool) -> str | None:

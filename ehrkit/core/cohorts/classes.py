@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
+from ehrkit.core.base.answers import ANSWERS
 from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.sql import literal
 from ehrkit.core.cohorts.task import Source
 from ehrkit.core.targets import Target
 
 MOST_CLASSES = 100
+_MOST_FRACTIONS = 20
 
 # From most negative to most positive. Any other word ranks between the doubtful and the positive.
 _NEGATIVE = (
@@ -41,6 +43,12 @@ def target_with(name: str, values: Iterable[str]) -> Target:
             f"The label {name} takes {len(classes):,} values, and the limit is {MOST_CLASSES}. "
             "Group the values first or, to predict a number, use custom --target regression."
         )
+    numbers = [value for rank, value, _ in map(_rank, classes) if rank == 2]
+    if len(numbers) > _MOST_FRACTIONS and any(value % 1 for value in numbers):
+        raise EhrkitError(
+            f"The label {name} is a number with {len(numbers):,} values. To predict it, give "
+            "--target regression. To predict classes, group the values first."
+        )
     return Target(name, classes)
 
 
@@ -53,6 +61,11 @@ def text_labels(
     design that has the result of `frozen_classes` as its `frozen` keeps its classes elsewhere.
     """
     trained = tuple((source.frozen or {}).get("classes", {}).get(name, ()))
+    if same := _one_spelling(values, trained):
+        cases = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in same.items())
+        label = f"CASE lower({label}) {cases} ELSE {label} END"
+        values = list(dict.fromkeys(same.get(value.lower(), value) for value in values))
+        positive = [same.get(value.lower(), value) for value in positive]
     wanted = {value.lower() for value in positive}
     known = trained[-1].split(" or ") if trained else sorted(values)
     if chosen := [value for value in known if value.lower() in wanted]:
@@ -71,6 +84,18 @@ def text_labels(
     return Target(
         name, classes
     ), f"list_position([{', '.join(map(literal, classes))}], {label}) - 1"
+
+
+def _one_spelling(values: Sequence[str], trained: Sequence[str]) -> dict[str, str]:
+    """For a label that is yes or no in several ways: the class of each, a model's own if any."""
+    named = [*trained, *sorted(values, key=lambda value: (-len(value), value))]
+    stated = [name for name in named if name.lower() not in (*_UNSTATED, "other")]
+    if not all(name.lower() in ANSWERS for name in stated):
+        return {}
+    classes = {ANSWERS[name.lower()]: name for name in reversed(stated)}
+    if len(classes) == len(set(stated)):
+        return {}
+    return {word: classes[answer] for word, answer in ANSWERS.items() if answer in classes}
 
 
 def frozen_classes(targets: Iterable[Target]) -> dict[str, dict[str, list[str]]]:

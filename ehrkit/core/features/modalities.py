@@ -125,8 +125,9 @@ class Features:
                 self.channels[modality] = channel
         if not self.modalities:
             raise EhrkitError(
-                f"The training examples have no {', '.join(self.wanted)} by their cutoffs. "
-                "Choose other inputs with -o modalities=..., or another model."
+                f"The training examples have no {', '.join(self.wanted)} by their cutoffs, or too "
+                "few patients have them. Choose other inputs with -o modalities=..., or another "
+                "model."
             )
         # Whoever asks for everything means whatever the source has.
         is_choice = len(self.wanted) + self.wants_visits < len(ALL_MODALITIES)

@@ -81,7 +81,8 @@ class LabResults(Channel):
 
     def _worded(self, examples: Examples) -> pl.LazyFrame:
         rows = self.standards.measurements(examples).filter(_HAS_WORDS)
-        if examples.snapshot.spellings.filter(_HAS_WORDS).is_empty():
+        has_none = examples.snapshot.spellings.filter(_HAS_WORDS).is_empty()
+        if has_none and not self.standards.answers.has_words:
             rows = rows.clear()
         return _results(rows).drop_nulls("result")
 

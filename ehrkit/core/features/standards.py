@@ -7,6 +7,7 @@ import polars as pl
 
 from ehrkit.core.base.sections import MIN_PATIENTS
 from ehrkit.core.examples.examples import Examples
+from ehrkit.core.features.answers import Answers, has_answer_words
 from ehrkit.core.features.dictionary import (
     CODE,
     WRITTEN_TEST,
@@ -41,9 +42,14 @@ class Standards:
     """Per test as written: its standard test, the conversion, and the limits of what can be."""
     _complete: tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame] | None = None
 
+    def __init__(self) -> None:
+        self.answers = Answers()
+
     def learn(self, train: Examples) -> pl.DataFrame:
         """It returns each standard test and `value`, with the `len` of its training rows."""
         values = _counted_values(train)
+        self.answers.learn(values)
+        values = self.answers.read(values.lazy(), train).collect()
         counts = values.group_by(WRITTEN_TEST).agg(pl.sum("len"))
         tests = used_codes(train, "measurement").join(counts, on=WRITTEN_TEST)
         # The commonest unit of a code comes first, and its others convert to that.
@@ -88,7 +94,8 @@ class Standards:
             rules = rules.join(
                 tests, left_on=on, right_on=[_STANDARD[name] for name in on], how=how
             )
-        return _standardised(written_measurements(examples, _marked(rules))).drop("spelling")
+        rows = self.answers.read(written_measurements(examples, _marked(rules)), examples)
+        return _standardised(rows).drop("spelling")
 
     def descriptions(self, train: Examples) -> pl.DataFrame:
         """`system`, `code` and `description`: an analyte's name, or else the source's."""
@@ -105,12 +112,15 @@ class Standards:
         patients = _written(train).group_by(WRITTEN_TEST).agg(pl.col("patient").n_unique())
         common = patients.filter(pl.col("patient") >= MIN_PATIENTS).collect()
         self.rules = self.rules.join(common, on=WRITTEN_TEST, how="semi", maintain_order="left")
+        self.answers.keep(common)
 
     def save(self, folder: Path) -> None:
         self.rules.write_parquet(folder / FILE)
+        self.answers.save(folder)
 
     def load(self, folder: Path) -> None:
         self.rules = pl.read_parquet(folder / FILE, glob=False)
+        self.answers.load(folder)
 
     def _rules_for(self, examples: Examples) -> pl.DataFrame:
         used = used_codes(examples, "measurement")
@@ -138,8 +148,14 @@ def _written(examples: Examples) -> pl.LazyFrame:
 
 
 def _counted_values(examples: Examples) -> pl.DataFrame:
-    """Each `WRITTEN_TEST` and `value`, with its `len`. Results have few digits, so repeat."""
-    counts = _written(examples).group_by("spelling", "value").len().collect(engine="streaming")
+    """Each `WRITTEN_TEST` and `value`, with its `len`. Results have few digits, so repeat.
+
+    Where some say yes or no, they are also told apart by their `result`.
+    """
+    words = ["result"] * has_answer_words(examples)
+    rows = _written(examples).group_by("spelling", "value", *words).len()
+    counts = rows.collect(engine="streaming")
+    counts = counts if words else counts.with_columns(result=pl.lit(None, pl.String))
     return counts.cast({"len": pl.Int64}).join(spellings(examples).table, on="spelling")
 
 

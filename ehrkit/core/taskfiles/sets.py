@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
+from ehrkit.core.base.answers import ANSWERS
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.cohorts.checks.finding import Finding
 from ehrkit.core.cohorts.task import Records, Source
@@ -15,8 +16,10 @@ from ehrkit.core.cohorts.timeline import interval
 from ehrkit.core.taskfiles.definition import Definition, EventSet
 from ehrkit.core.vocabulary.matching import matching_events
 from ehrkit.core.vocabulary.measures import in_unit
+from ehrkit.core.vocabulary.units import conversion
 
 _STRAY_SHARE = 0.02
+_RESULT = "coalesce(result, CASE value WHEN 0 THEN '0' WHEN 1 THEN '1' END)"
 _NO_VALUES = "false AS is_diagnosis, NULL::DOUBLE AS value, '' AS code"
 # A death that has only a date had happened by the end of the stay in which the patient died.
 _DEATHS = f"""
@@ -110,8 +113,7 @@ class Sets:
             _LIMITS[key].format(f"{getattr(one, key)!r}::DOUBLE") for key in one.given(*_LIMITS)
         ]
         if one.result:
-            words = ", ".join(f"lower({literal(word)})" for word in one.result)
-            tests.append(f"lower(trim(result)) IN ({words})")
+            tests.append(_has_result(one.result))
         if one.within:
             rows = self.make(_changes(rows, one))
         return self.make(f"FROM {rows} WHERE {' AND '.join(tests)}") if tests else rows
@@ -122,7 +124,10 @@ class Sets:
             one = self.definition.sets[name]
             rows = self.coded(matching_events(self.source, one.codes))
             if one.result:
-                self._require(name, rows, "result", "a result in words")
+                # Numbers are answers only where there is none but 1 and 0.
+                others = f"FROM {rows} WHERE value NOT IN (0, 1) LIMIT 1"
+                column = "result" if self.source.db.execute(others).fetchone() else _RESULT
+                self._require(name, rows, column, "a result in words")
             if one.reads_values or name == self.definition.outcome.value:
                 self._require(name, rows, "value", "a number")
                 rows = self._in_one_unit(name, rows, one.unit or self.units.get(name))
@@ -152,6 +157,10 @@ class Sets:
         leaves = dict.fromkeys(leaf for name in names for leaf in self.leaves(name))
         sets = self.definition.sets
         return [Records("events", sets[leaf].codes, option=f"the set {leaf}") for leaf in leaves]
+
+    def used(self) -> list[Records]:
+        """Those of the sets whose tables have been made."""
+        return self.records(list(self._tested))
 
     def frozen(self) -> dict[str, Any]:
         return {"units": {name: unit for name, unit in self.units.items() if unit}}
@@ -196,9 +205,22 @@ class Sets:
                     "mapping, as in `units: {HEADING: UNIT}`, and ingest again. Or take `unit` out "
                     "of the set, and write its numbers as the source does"
                 )
+            elif all(conversion(each, unit) for each in units):
+                remedy = (
+                    f"They are labelled {' or '.join(sorted(units)[:5])}, but too many are "
+                    "impossible in that unit. Correct their unit, and ingest them again"
+                )
             stops = lost > _STRAY_SHARE * total
             self.gaps.append((name, Finding(what + (unit or "one unit"), remedy, stops)))
         return table
+
+
+def _has_result(words: Sequence[str]) -> str:
+    """Yes stands for each way of writing it, and so does no."""
+    wanted = [word.lower() for word in words]
+    meant = {ANSWERS[word] for word in wanted if word in ("yes", "no", "true", "false")}
+    wanted += [word for word, answer in ANSWERS.items() if answer in meant]
+    return f"lower(trim({_RESULT})) IN ({', '.join(map(literal, wanted))})"
 
 
 def _changes(rows: str, one: EventSet) -> str:

@@ -72,7 +72,7 @@ class Fusion(learners.ColumnwiseModel):
             sample = sampling.cases_first(sample, self.targets, most, context.seed)
             context.remark(
                 f"To bound memory, fusion learned from {len(sample):,} of {len(train):,} training "
-                "examples, positives first (-o max_entries)."
+                "examples, with any positives first (-o max_entries)."
             )
         if len(sample) < len(train):
             self.sampling = f" on a weighted sample of {len(sample):,} training examples"
