@@ -32,7 +32,7 @@ class TimeProblem(Problem):
     """
 
     days: np.ndarray = field(kw_only=True)
-    emphasis: np.ndarray = field(default=None, kw_only=True)  # type: ignore[assignment]
+    emphasis: np.ndarray = field(default=None, kw_only=True)  # type: ignore[arg-type]
     """For each example, the weight of its day's terms in the likelihood. By default 1."""
 
     kind = "survival"
