@@ -31,7 +31,7 @@ nav:
            updating.md, synthetic.md]
   - Questions: [tasks/files.md, tasks/gallery.md, tasks/targets.md, codes.md, drugs-and-units.md,
                 mentions.md, tasks/index.md, tasks/*.md]
-  - Models: [models/*.md, features.md, text.md, training.md, tuning.md, pretrain*.md]
+  - Models: [comparison.md, models/*.md, features.md, text.md, training.md, tuning.md, pretrain*.md]
   - Results: [runs.md, evaluation.md, statistics.md, reports.md, sharing.md, studies.md]
   - Large data: [scale.md, performance.md]
   - Programming: [python.md, cookbook.md, plugins*.md, architecture.md]
