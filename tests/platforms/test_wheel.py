@@ -12,5 +12,5 @@ def test_the_wheel_has_every_file_of_the_package(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if name.startswith("ehrkit/")}
     files = (file for file in (ROOT / "ehrkit").rglob("*") if file.is_file())
-    wanted = {file.relative_to(ROOT).as_posix() for file in files}
-    assert packed == {name for name in wanted if not name.endswith((".pyc", ".DS_Store"))}
+    sources = (file for file in files if not {"__pycache__", ".DS_Store"} & {*file.parts})
+    assert packed == {file.relative_to(ROOT).as_posix() for file in sources}
