@@ -20,10 +20,21 @@ LATER_RELEASES = {
 
 
 @pytest.fixture(autouse=True)
-def probing_anew():
+def probing_anew(monkeypatch):
+    monkeypatch.setattr(products, "_HAS_AVX512", True)
     products._has_onednn.cache_clear()
     yield
     products._has_onednn.cache_clear()
+
+
+def assert_equals_stock(kind):
+    torch.manual_seed(0)
+    layer, lengths = kind(60, 96), [3] * 40
+    inputs = torch.randn(sum(lengths), 60, requires_grad=True)
+    states = layer(inputs, np.array(lengths))
+    assert products._has_onednn.cache_info().misses == 1
+    expected = torch.cat(one_by_one(layer.stock, inputs, lengths))
+    assert_same_with_gradients(states, expected, [inputs, *layer.parameters()])
 
 
 @pytest.mark.parametrize("release", LATER_RELEASES)
@@ -33,13 +44,7 @@ def test_recurrent_layers_give_the_same_numbers(monkeypatch, release, layer):
     operators = {"_linear_pointwise": SimpleNamespace(default=call)} if call else {}
     operators["_reorder_linear_weight"] = SimpleNamespace(default=lambda weight, _: weight)
     monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**operators))
-    torch.manual_seed(0)
-    layer, lengths = layer(60, 96), [3] * 40
-    inputs = torch.randn(sum(lengths), 60, requires_grad=True)
-    states = layer(inputs, np.array(lengths))
-    assert products._has_onednn.cache_info().misses == 1
-    expected = torch.cat(one_by_one(layer.stock, inputs, lengths))
-    assert_same_with_gradients(states, expected, [inputs, *layer.parameters()])
+    assert_equals_stock(layer)
 
 
 @pytest.mark.skipif(
@@ -47,5 +52,7 @@ def test_recurrent_layers_give_the_same_numbers(monkeypatch, release, layer):
     or not torch.backends.mkldnn.is_available(),
     reason="oneDNN is used on x86 alone",
 )
-def test_this_torch_still_has_the_call():
+@pytest.mark.parametrize("layer", [recurrence.GRU, recurrence.BiLSTM])
+def test_this_torch_still_has_the_call(layer):
+    assert_equals_stock(layer)
     assert products._has_onednn()

@@ -26,6 +26,9 @@ _FEWEST_MULTIPLICATIONS, _FEWEST_WEIGHTS = 600_000, 16_000
 _FEWEST_ROWS_TO_CONVERT, _FEWEST_COLUMNS_TO_CONVERT = 32, 96
 _FEWEST_USES_TO_PACK = 8
 
+# Without AVX-512, MKL is the quicker, by a fifth of a training step.
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 _bfloat16_allowed = ContextVar("bfloat16_allowed", default=False)
 
 
@@ -47,10 +50,9 @@ def _has_onednn() -> bool:
                 _onednn_linear(inputs, _onednn_pack(weight), bias[0]) - bias[0],
                 _onednn_linear(inputs.T.contiguous().T, weight.T.contiguous().T, None),
             ]
-            agrees = all(each.allclose(inputs @ weight.T, atol=1e-5) for each in results)
+            return all(each.allclose(inputs @ weight.T, atol=1e-5) for each in results)
     except (AttributeError, RuntimeError, TypeError):
         return False
-    return agrees and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 @cache
@@ -75,7 +77,8 @@ def bfloat16_products(allowed: bool) -> Iterator[None]:
 
 def _suits_onednn(matrix: Tensor, rows: int) -> bool:
     large = matrix.numel() >= _FEWEST_WEIGHTS and matrix.numel() * rows >= _FEWEST_MULTIPLICATIONS
-    return large and matrix.is_cpu and matrix.dtype == torch.float32 and _has_onednn()
+    is_plain = matrix.is_cpu and matrix.dtype == torch.float32
+    return large and is_plain and _HAS_AVX512 and _has_onednn()
 
 
 def _operand_type(matrix: Tensor, rows: int) -> torch.dtype:
