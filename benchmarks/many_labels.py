@@ -1,6 +1,6 @@
 """`lasso` and `lightgbm` on hundreds of labels: one shared setting against a search for each.
 
-    python -m benchmarks.many_labels [--examples 6000] [--labels 500] [--searched 24]
+    python -m benchmarks.many_labels [--examples 6000] [--labels 500]
 
 The labels are next-visit diagnoses of invented patients. Each recurs, follows two other codes,
 and has a prevalence between 0.3% and 30%. The search is timed on a few labels, and scaled up.
@@ -19,6 +19,7 @@ from scipy import special
 from sklearn.metrics import roc_auc_score
 
 import ehrkit
+from ehrkit.learners import MANY_TARGETS
 
 CODES = 2_000
 
@@ -62,10 +63,10 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=["lasso", "lightgbm"])
     parser.add_argument("--examples", type=int, default=6_000)
     parser.add_argument("--labels", type=int, default=500)
-    parser.add_argument("--searched", type=int, default=24)
     given = parser.parse_args()
     examples = invented(given.examples, given.labels)
-    few = np.linspace(5, given.labels - 5, given.searched).astype(int)
+    # With any more labels, the models would share a setting on both sides.
+    few = np.linspace(5, given.labels - 5, MANY_TARGETS).astype(int)
     for name in given.models:
         seconds, shared = fit_and_score(name, examples)
         apart, searched = fit_and_score(
