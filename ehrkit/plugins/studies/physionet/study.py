@@ -119,7 +119,7 @@ class Physionet2012Study(Challenge):
         "the outcomes of set A and ranked its entries on set C (Silva et al. 2012), so only a "
         "test on set C is like theirs. The published AUROC and AUPRC are from Li et al. 2023."
     ]
-    seconds_per_example = 4e-3
+    seconds_per_example = 2e-3
 
 
 class Physionet2019Study(Challenge):
@@ -146,4 +146,4 @@ class Physionet2019Study(Challenge):
     ]
     # A search would fit each model many times over on a million hours.
     defaults: ClassVar = {"tune": False}
-    seconds_per_example = 2e-4
+    seconds_per_example = 4e-5
