@@ -13,7 +13,7 @@ import duckdb
 import polars as pl
 
 import ehrkit
-from benchmarks.real_text import abstracts, data_folder
+from benchmarks.real_text import abstract_tables, abstracts, data_folder, ingest_tables
 
 DEVELOPMENT = ("0", "1")
 _DAY = datetime(2008, 1, 1)
@@ -49,13 +49,6 @@ class RealSet:
                 _BUILDERS[self.source](draft, Path(scratch, "tables"))
                 draft.path.rename(path)
         return ehrkit.open(path)
-
-
-def _ingest(store, folder, **tables):
-    folder.mkdir()
-    for name, table in tables.items():
-        table.write_parquet(folder / f"{name}.parquet")
-    store.ingest("table", folder)
 
 
 def number_folds(path):
@@ -105,7 +98,7 @@ def _diabetes(store, folder):
     age = pl.col("age").str.extract(r"(\d+)").cast(int) + 5
     patients = stays.select("patient_id", sex="gender", birth_date=pl.date(_DAY.year - age, 1, 1))
     rows = pl.concat(parts, how="diagonal").with_columns(time=_DAY, known_at=_DAY)
-    _ingest(store, folder, patients=patients, events=rows)
+    ingest_tables(store, folder, patients=patients, events=rows)
     number_folds(store.path)
 
 
@@ -122,7 +115,7 @@ def _support(store, folder):
     data = _deepsurv_split().rename({"id": "patient_id"})
     values = data.unpivot(pl.selectors.starts_with("x"), index="patient_id", variable_name="code")
     patients = data.select("patient_id", part="split")
-    _ingest(store, folder, patients=patients, events=values.with_columns(time=_DAY))
+    ingest_tables(store, folder, patients=patients, events=values.with_columns(time=_DAY))
     number_folds(store.path)
 
 
@@ -133,15 +126,7 @@ def _survival():
 
 def _abstracts(store, folder):
     texts = abstracts().sample(fraction=1, shuffle=True, seed=0).with_row_index("patient_id")
-    names = texts["classes"].explode().unique().sort().to_frame("name")
-    labels = texts.join(names, how="cross").select(
-        "patient_id",
-        "name",
-        label_set=pl.lit("subjects"),
-        value=pl.col("name").is_in(pl.col("classes")).cast(pl.Int8),
-    )
-    notes = texts.select("patient_id", "text")
-    _ingest(store, folder, patients=texts.select("patient_id"), notes=notes, labels=labels)
+    ingest_tables(store, folder, **abstract_tables(texts))
     number_folds(store.path)
 
 

@@ -21,6 +21,26 @@ def abstracts():
     return rows.group_by(text="medical_abstract").agg(classes="condition_name").sort("text")
 
 
+def abstract_tables(texts):
+    """For the `table` adapter: each abstract is a patient, with a yes or no for each subject."""
+    names = texts["classes"].explode().unique().sort().to_frame("name")
+    labels = texts.join(names, how="cross").select(
+        "patient_id",
+        "name",
+        label_set=pl.lit("subjects"),
+        value=pl.col("name").is_in(pl.col("classes")).cast(pl.Int8),
+    )
+    notes = texts.select("patient_id", "text")
+    return {"patients": texts.select("patient_id"), "notes": notes, "labels": labels}
+
+
+def ingest_tables(store, folder, **tables):
+    folder.mkdir()
+    for name, table in tables.items():
+        table.write_parquet(folder / f"{name}.parquet")
+    store.ingest("table", folder)
+
+
 def visit_notes():
     """The notes of ACI-Bench."""
     files = sorted(data_folder("text-visit-notes").glob("*.csv"))

@@ -17,25 +17,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import ehrkit
-from benchmarks.real_text import abstracts
+from benchmarks.real_text import abstract_tables, abstracts, ingest_tables
 
 
-def write_tables(patients, folder):
-    names = patients["classes"].explode().unique().sort().to_frame("name")
-    labels = patients.join(names, how="cross").select(
-        "patient_id",
-        "name",
-        label_set=pl.lit("subjects"),
-        value=pl.col("name").is_in(pl.col("classes")).cast(pl.Int8),
-    )
-    folder.mkdir()
-    patients.select("patient_id").write_csv(folder / "patients.csv")
-    patients.select("patient_id", "text").write_csv(folder / "notes.csv")
-    labels.write_csv(folder / "labels.csv")
-    return names["name"]
-
-
-def tf_idf_auroc(patients, names, run):
+def tf_idf_auroc(patients, run):
     """It learns from the validation patients too, having no other use for them."""
     tested = run.predictions.filter(split="test")["source_id"].implode()
     is_test = pl.col("patient_id").is_in(tested)
@@ -43,7 +28,7 @@ def tf_idf_auroc(patients, names, run):
     vectoriser = TfidfVectorizer(sublinear_tf=True, min_df=2)
     known, unseen = vectoriser.fit_transform(train["text"]), vectoriser.transform(test["text"])
     aurocs = []
-    for name in names:
+    for name in patients["classes"].explode().unique():
         fitted = LogisticRegression().fit(known, train["classes"].list.contains(name))
         scores = fitted.decision_function(unseen)
         aurocs.append(roc_auc_score(test["classes"].list.contains(name), scores))
@@ -57,14 +42,13 @@ def main():
     given = parser.parse_args()
     patients = abstracts().with_columns(patient_id=pl.int_range(pl.len()).cast(pl.String))
     with tempfile.TemporaryDirectory() as scratch:
-        names = write_tables(patients, Path(scratch, "tables"))
         store = ehrkit.open(Path(scratch, "store.duckdb"))
-        store.ingest("table", Path(scratch, "tables"))
+        ingest_tables(store, Path(scratch, "tables"), **abstract_tables(patients))
         for model in given.models.split(","):
             began = time.perf_counter()
             run = store.run(model, "phenotyping", labels="subjects", seed=given.seed)
             seconds = time.perf_counter() - began
-            ours, baseline = run.metrics["auroc"]["value"], tf_idf_auroc(patients, names, run)
+            ours, baseline = run.metrics["auroc"]["value"], tf_idf_auroc(patients, run)
             print(
                 f"{model:<8} mean AUROC {ours:.3f}   TF-IDF {baseline:.3f}   "
                 f"difference {ours - baseline:+.3f}   {seconds:.0f} s",
