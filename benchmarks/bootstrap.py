@@ -13,6 +13,7 @@ from benchmarks.coverage import outcomes
 from ehrkit.core.statistics.bootstrap import ROUNDS, Bootstrap
 from ehrkit.core.statistics.metrics import headline_metrics
 from ehrkit.core.statistics.outcomes import Outcomes
+from ehrkit.core.targets import Target
 
 PREDICTIONS = 100_000
 
@@ -36,7 +37,8 @@ def loop(sample: Outcomes) -> tuple[float | None, ...]:
 def main() -> None:
     random, patient = np.random.default_rng(0), np.arange(PREDICTIONS)
     risk = random.beta(1, 2.4, PREDICTIONS)
-    sample = outcomes(random.random(PREDICTIONS) < risk, risk, patient, 0 * patient)
+    labels = random.random(PREDICTIONS) < risk
+    sample = outcomes(Target("label"), labels, risk, patient, 0 * patient)
     print(f"{ROUNDS:,} rounds on {PREDICTIONS:,} predictions, {sample.label.mean():.0%} positive")
     seconds = []
     for name, method in (("ehrkit", ours), ("scikit-learn loop", loop)):
