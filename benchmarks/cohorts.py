@@ -51,7 +51,8 @@ FROM (SELECT *, unnest(range(4)) AS n FROM visits);
 # Notes of 1,800 characters, the mean in MIMIC-III. One in twenty names an antidepressant.
 TEXTS = """
 INSERT INTO notes BY NAME
-SELECT i % 1000 AS patient_id, TIMESTAMP '2015-01-01' AS time, time AS known_at,
+SELECT i % 1000 AS patient_id, TIMESTAMP '2010-01-01' + to_days((i % 3641)::INTEGER) AS time,
+    time AS known_at,
     repeat(repeat('Denies chest pain or fever. Seen by the team on day ' || i || '. ', 6)
         || e'\n\n', 5) || if(i % 20 = 0, 'Not on Prozac, but takes sertraline.', '') AS text
 FROM range({notes}) AS t(i)
