@@ -146,3 +146,13 @@ def test_the_published_stays_of_2012(bench, shared_data):
     bench.ingest("physionet2012", *(shared_data / "physionet2012").glob("*-a.*"))
     found = bench.rows(BY_GROUP.format("set", "In-hospital_death"))
     assert found == [("A", 4000, 4000, 554)]
+
+
+def test_the_default_split_does_not_follow_how_ill_the_invented_stays_are(tmp_path):
+    ehrkit.synth("physionet2012", tmp_path / "stays", patients=300)
+    store = ehrkit.open(tmp_path / "ehrkit.duckdb")
+    store.ingest("physionet2012", tmp_path / "stays")
+    rows = store.run("lasso", "physionet2012", options={"tune": False}).predictions
+    survivors = rows.filter(label=0)
+    train, test = (survivors.filter(split=part)["score"] for part in ("train", "test"))
+    assert abs(train.mean() - test.mean()) < 0.5 * train.std()

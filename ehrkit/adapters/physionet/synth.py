@@ -16,7 +16,8 @@ _WARNING_HOURS = 10
 
 
 def write_2012(folder: Path, patients: int, seed: int) -> dict[str, Any]:
-    random = np.random.default_rng(seed)
+    # The bare seed would give the numbers that a split draws, and so test the healthiest stays.
+    random = np.random.default_rng([seed, 2012, 1])
     illness = random.random(patients)
     died = random.random(patients) < illness**3
     for first, name in enumerate("ab"):
@@ -38,7 +39,7 @@ def write_2012(folder: Path, patients: int, seed: int) -> dict[str, Any]:
 
 
 def write_2019(folder: Path, patients: int, seed: int) -> dict[str, Any]:
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng([seed, 2019, 1])
     septic = random.random(patients) < 0.25
     header = "|".join(variable[1] for variable in _VARIABLES) + "|Age|Gender|ICULOS|SepsisLabel"
     for first, name in enumerate("AB"):
