@@ -109,6 +109,8 @@ def test_no_stretch_of_a_sequence_is_small():
         ("They include 4 with the outcome.", "They include a few with the outcome."),
         *[(same, same) for same in ("1,003 patients", "7 days of a visit", "0.5 events")],
         ("Fewer than 10 cases have 10 diagnoses.", "Fewer than 10 cases have a few diagnoses."),
+        ("With --folds 5, each patient of 4 stays", "With --folds 5, each patient of a few stays"),
+        ("It lacks 3, whose records are lost.", "It lacks a few whose records are lost."),
     ],
 )
 def test_a_sentence_loses_its_small_counts(sentence, shown):

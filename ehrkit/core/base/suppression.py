@@ -25,7 +25,7 @@ _COUNTED = (
     r"|(?:with|without) the outcome"
 )
 _COUNT_IN_TEXT = re.compile(
-    r"(?<![\w.,:/-])(?<!than )(?<!least )(?<! to )"
+    r"(?<![\w.,:/-])(?<!than )(?<!least )(?<! to )(?<!--folds )"
     rf"(\d[\d,]*)(?: of (?:the |its )?[\d,]+)?"
     rf"(?= (?:(?!(?:hour|day|week|month|year|in|to|or|and)s?\b)[a-z-]+ ){{0,2}}(?:{_COUNTED}))"
     r"|(?<=: )\d[\d,]*(?=\.(?: |$))"
