@@ -18,7 +18,7 @@ import ehrkit
 from benchmarks.real_sets import SETS
 
 TASK, LABELLED, DRAWS = "physionet2012", 500, 3
-NAMES = ("transformer", "pre-trained", "lightgbm")
+NAMES = ("transformer", "pre-trained", "lightgbm", "fusion", "fusion with the encoder")
 
 
 def finished(store, name, make, *arguments, **settings):
@@ -36,6 +36,7 @@ def fold_scores(store, fold):
     [encoder] = finished(store, f"Encoder {fold}", store.pretrain, population=f"NOT {is_tested}")
     others = store.sql(f"SELECT source_id FROM patients WHERE NOT {is_tested} ORDER BY 1")
     models = ["transformer", ehrkit.model("transformer", encoder=encoder), "lightgbm"]
+    models += ["fusion", ehrkit.model("fusion", encoder=encoder)]
     scores = []
     for draw in range(DRAWS):
         rows = np.random.default_rng([int(fold), draw]).choice(len(others), LABELLED, replace=False)
