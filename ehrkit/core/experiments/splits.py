@@ -18,6 +18,8 @@ TRAIN, VALIDATION, TEST, _UNUSED = range(4)
 _INNER_FOLDS, _INNER_VALIDATION_SHARE = 5, 1 / 8
 # Of fewer hospitals, a whole one is too much to spend on validation.
 _FEWEST_GROUPS_TO_VALIDATE = 4
+# In standard errors. Chance takes a stratum's mean draw further 7 times in a million.
+_FURTHEST_BY_CHANCE = 4.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,7 @@ def make_splits(cohort: Cohort, seed: int, repeats: int, folds: int | None) -> l
     free_share = min(test_share / float(is_free.mean()), max(test_share, 0.5))
     splits = []
     for repeat in range(repeats):
-        order = np.lexsort((np.random.default_rng([seed, repeat]).random(len(strata)), strata))
+        order = _shuffled(strata, [seed, repeat])
         free = order[is_free[order]]
         random = np.random.default_rng([seed, repeat, 1])
         fold_of = _folds_of_groups(groups, folds, random) if folds and groups is not None else None
@@ -107,7 +109,7 @@ def inner_folds(cohort: Cohort, split: Split, seed: int) -> Iterator[Split]:
     """Five splits of this one's training and validation patients. Its test patients are in none."""
     patient = cohort.table["source_id"].rle_id().to_numpy()
     strata = _strata(cohort, patient, split.parts == TEST)
-    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(strata)), strata))
+    order = _shuffled(strata, [seed, 2])
     order = order[np.isin(order, patient[split.parts != TEST])]
     for fold in range(_INNER_FOLDS):
         parts = np.full(len(strata), _UNUSED)
@@ -127,6 +129,20 @@ def _strata(cohort: Cohort, patient: np.ndarray, is_tested: np.ndarray) -> np.nd
     strata = np.full(patient.max() + 1, outcomes.max() + 1)
     np.minimum.at(strata, patient[: cohort.examples][counted], outcomes)
     return strata
+
+
+def _shuffled(strata: np.ndarray, seed: list[int]) -> np.ndarray:
+    """The patients by stratum, and in random order within each.
+
+    A simulation with the same seed has drawn the same numbers, perhaps as ages, and then the
+    youngest would be tested. So draws that foretell the outcome are replaced.
+    """
+    random = np.random.default_rng(seed)
+    draws = random.random(len(strata))
+    errors = np.sqrt(np.bincount(strata) / 12)
+    if (abs(np.bincount(strata, draws - 0.5)) > _FURTHEST_BY_CHANCE * errors).any():
+        draws = random.spawn(1)[0].random(len(strata))
+    return np.lexsort((draws, strata))
 
 
 def _set_aside(
