@@ -1,5 +1,6 @@
 """The `ehrkit` command."""
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -68,3 +69,4 @@ def main() -> None:
     finally:
         # The work is over, and Ctrl-C during Python's shutdown would only print a traceback.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        gc.freeze()  # Or that shutdown spends up to a second in search of garbage.

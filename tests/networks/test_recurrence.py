@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from ehrkit.core.networks import recurrence
+from ehrkit.core.networks import products, recurrence
 from ehrkit.core.networks.buffers import buffer, release_buffers
 from ehrkit.core.networks.products import fast_linear
 from tests.networks.twins import assert_same_with_gradients, one_by_one
@@ -15,6 +15,7 @@ LENGTHS = [[1], [1, 1, 0], [7], [3, 3], [0, 2, 9, 0, 1, 9, 4], [*range(48)]]
 def route(request, monkeypatch):
     """`stock` takes a GPU's route through the code."""
     monkeypatch.setattr(recurrence, "_uses_scans", lambda _: request.param == "scan")
+    monkeypatch.setattr(products, "_FEWEST_MULTIPLICATIONS", 600_000)  # Small tests reach oneDNN.
     torch.manual_seed(0)
 
 
@@ -26,6 +27,17 @@ def test_gru_equals_torch_on_each_sequence(lengths):
     assert_same_with_gradients(gru(inputs, torch.tensor(lengths)), torch.cat(expected), leaves)
     last = torch.stack([states[-1] if len(states) else torch.zeros(96) for states in expected])
     assert_same_with_gradients(gru.final(inputs, np.array(lengths)), last, leaves)
+
+
+@pytest.mark.parametrize("lengths", LENGTHS)
+def test_a_reversed_gru_starts_from_the_last_position(lengths):
+    gru, inputs = recurrence.GRU(3, 4, reverse=True), torch.randn(sum(lengths), 3)
+    latest_first = torch.cat([sequence.flip(0) for sequence in inputs.split(lengths)])
+    expected = one_by_one(gru.stock, latest_first, lengths)
+    in_order = torch.cat([states.flip(0) for states in expected])
+    assert_same_with_gradients(gru(inputs, np.array(lengths)), in_order, [*gru.parameters()])
+    last = torch.stack([states[-1] if len(states) else torch.zeros(4) for states in expected])
+    torch.testing.assert_close(gru.final(inputs, np.array(lengths)), last)
 
 
 @pytest.mark.parametrize("indexed", [False, True])

@@ -22,6 +22,7 @@ LATER_RELEASES = {
 @pytest.fixture(autouse=True)
 def probing_anew(monkeypatch):
     monkeypatch.setattr(products, "_HAS_AVX512", True)
+    monkeypatch.setattr(products, "_FEWEST_MULTIPLICATIONS", 600_000)
     products._has_onednn.cache_clear()
     yield
     products._has_onednn.cache_clear()

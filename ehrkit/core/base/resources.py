@@ -1,5 +1,6 @@
 """The threads, memory and device that this process may use."""
 
+import gc
 import math
 import os
 import re
@@ -14,6 +15,7 @@ _LEAST_MEMORY = 250_000_000
 _LIBRARIES = 500_000_000
 """Python with polars and DuckDB, once they have cut the examples."""
 _SMALL_SHARE = 0.15
+_PARTIAL_COLLECTIONS_TO_EACH_FULL = 500
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,11 @@ def require_room(size: int, work: str, remedy: str) -> None:
 @contextmanager
 def using(resources: Resources) -> Iterator[None]:
     """Apply limits to everything that runs inside the block."""
-    token = _current.set(resources)
+    token, thresholds = _current.set(resources), gc.get_threshold()
+    # Importing torch and the like would set off full collections, which find nothing in 0.5 s.
+    gc.set_threshold(*thresholds[:2], _PARTIAL_COLLECTIONS_TO_EACH_FULL)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         _current.reset(token)

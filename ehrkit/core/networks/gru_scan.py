@@ -34,8 +34,8 @@ class GRUScan(torch.autograd.Function):
     ) -> Tensor:
         input_weight, state_weight, input_bias, state_bias = layer
         rows, width, blocks = len(inputs), state_weight.shape[1], blocks_of(sizes)
-        from_input = Factor(input_weight.T, rows, len(blocks))
-        from_state = Factor(state_weight.T, rows - sizes[0], len(sizes) - 1)
+        from_input = Factor(input_weight.T, [sum(block.sizes) for block in blocks])
+        from_state = Factor(state_weight.T, sizes[1:])
         bias = input_bias.clone()
         bias[:-width] += state_bias[:-width]
         states, kept = buffer(inputs, rows, width), []
@@ -67,8 +67,8 @@ class GRUScan(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, decay, input_weight, state_weight, states, *kept = ctx.saved_tensors
         sizes, blocks, (rows, width) = ctx.sizes, ctx.blocks, states.shape
-        to_input = Factor(input_weight, rows, len(blocks))
-        to_state = Factor(state_weight, rows - sizes[0], len(sizes) - 1)
+        to_input = Factor(input_weight, [sum(block.sizes) for block in blocks])
+        to_state = Factor(state_weight, sizes[1:])
         d_states = buffer(states, rows, width).copy_(gradient)
         d_before = continuing(d_states.split_with_sizes(sizes), sizes)
         d_inputs = buffer(inputs, *inputs.shape) if ctx.needs_input_grad[2] else None

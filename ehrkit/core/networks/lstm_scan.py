@@ -44,7 +44,7 @@ def _forward(
     One sigmoid serves all four gates: the third holds s = sigmoid(2 * g), and tanh(g) = 2 * s - 1.
     """
     sizes, width = [size for block in blocks for size in block.sizes], weight.shape[1]
-    from_state = Factor(weight.T, len(rows) - sizes[0], len(sizes) - 1)
+    from_state = Factor(weight.T, sizes[1:])
     if keep:
         kept = [buffer(table, sum(b.sizes), k * width) for b in blocks for k in (4, 1, 1)]
         places = [_steps_of(blocks, kept[part::3]) for part in range(3)]
@@ -79,7 +79,7 @@ def _backward(
 ) -> Tensor | None:
     """Use up `d_states`, add to `d_table`, and return the gradient of `weight`."""
     sizes = [size for block in blocks for size in block.sizes]
-    to_state, d_weight = Factor(weight, len(rows) - sizes[0], len(sizes) - 1), None
+    to_state, d_weight = Factor(weight, sizes[1:]), None
     c_before = [_ZERO, *continuing(_steps_of(blocks, kept[1::3]), sizes)]
     d_before = continuing(d_states.split_with_sizes(sizes), sizes)
     d_cells = _first_rows(torch.zeros_like(states[: sizes[0]]), sizes)

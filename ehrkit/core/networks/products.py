@@ -5,7 +5,7 @@ oneDNN, which does not. During a fit, large products take bfloat16 operands on t
 multiply those twice as fast. Every other device, type and processor takes the usual route.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
@@ -22,9 +22,11 @@ BLOCK_ROWS = 1024
 """So many rows are worked on at a time, and stay in the processor's cache meanwhile."""
 
 # Below these sizes, calling oneDNN or converting to bfloat16 takes longer than it saves.
-_FEWEST_MULTIPLICATIONS, _FEWEST_WEIGHTS = 600_000, 16_000
-_FEWEST_ROWS_TO_CONVERT, _FEWEST_COLUMNS_TO_CONVERT = 32, 96
-_FEWEST_USES_TO_PACK = 8
+# Measure them in whole steps: a loop over one product hides what cold caches cost oneDNN.
+_FEWEST_MULTIPLICATIONS, _FEWEST_WEIGHTS = 10_000_000, 16_000
+_FEWEST_MULTIPLICATIONS_TO_CONVERT, _FEWEST_COLUMNS_TO_CONVERT = 16_000_000, 96
+# Packing a matrix takes 0.2 ms. Each product is then 0.01 ms quicker, so smaller ones gain too.
+_FEWEST_USES_TO_PACK, _FEWEST_PACKED_MULTIPLICATIONS = 20, 600_000
 
 # Without AVX-512, MKL is the quicker, by a fifth of a training step.
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -82,7 +84,8 @@ def _suits_onednn(matrix: Tensor, rows: int) -> bool:
 
 
 def _operand_type(matrix: Tensor, rows: int) -> torch.dtype:
-    large = rows >= _FEWEST_ROWS_TO_CONVERT and min(matrix.shape) >= _FEWEST_COLUMNS_TO_CONVERT
+    large = matrix.numel() * rows >= _FEWEST_MULTIPLICATIONS_TO_CONVERT
+    large = large and min(matrix.shape) >= _FEWEST_COLUMNS_TO_CONVERT
     pays = large and _bfloat16_allowed.get() and _suits_onednn(matrix, rows) and has_bfloat16()
     return torch.bfloat16 if pays else matrix.dtype
 
@@ -102,11 +105,14 @@ def _operand(rows: Tensor, dtype: torch.dtype, multiple: int) -> Tensor:
 class Factor:
     """The right-hand matrix of some products, made ready once. They have no gradient."""
 
-    def __init__(self, matrix: Tensor, rows: int, uses: int = 1) -> None:
-        """It will multiply about this many `rows` in all, in as many calls as `uses`."""
-        self._matrix, self._uses, self.dtype = matrix, uses, _operand_type(matrix, rows)
-        suits = _suits_onednn(matrix, rows)
-        self._fewest_rows = _FEWEST_MULTIPLICATIONS / matrix.numel() if suits else torch.inf
+    def __init__(self, matrix: Tensor, sizes: Sequence[int]) -> None:
+        """`sizes` has the number of rows that it will multiply in each call."""
+        rows, weights = sum(sizes), matrix.numel()
+        self._matrix, self._uses, self.dtype = matrix, len(sizes), _operand_type(matrix, rows)
+        gaining = sum(size * weights >= _FEWEST_PACKED_MULTIPLICATIONS for size in sizes)
+        self._is_packed = gaining >= _FEWEST_USES_TO_PACK
+        fewest = _FEWEST_PACKED_MULTIPLICATIONS if self._is_packed else _FEWEST_MULTIPLICATIONS
+        self._fewest_rows = fewest / weights if _suits_onednn(matrix, rows) else torch.inf
 
     @cached_property
     def _for_mkl(self) -> Tensor:
@@ -117,7 +123,7 @@ class Factor:
         weight = self._matrix.T.to(self.dtype)
         if not (weight.is_contiguous() or weight.T.is_contiguous()):
             weight = weight.contiguous()  # With gaps between its rows, oneDNN crawls.
-        return _onednn_pack(weight) if self._uses >= _FEWEST_USES_TO_PACK else weight
+        return _onednn_pack(weight) if self._is_packed else weight
 
     def times(self, left: Tensor, bias: Tensor | None = None) -> Tensor:
         """`left @ matrix + bias`, which may be in bfloat16."""
@@ -170,7 +176,7 @@ class _LinearFunction(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(inputs, weight)
         # Detached, or autograd would refuse in-place changes to what may be a view.
-        return Factor(weight.T, len(inputs)).times(inputs, bias).float().detach()
+        return Factor(weight.T, [len(inputs)]).times(inputs, bias).float().detach()
 
     @staticmethod
     @once_differentiable
@@ -178,7 +184,7 @@ class _LinearFunction(torch.autograd.Function):
         inputs, weight = ctx.saved_tensors
         for_inputs, for_weight, for_bias = ctx.needs_input_grad
         return (
-            Factor(weight, len(inputs)).times(gradient).float() if for_inputs else None,
+            Factor(weight, [len(inputs)]).times(gradient).float() if for_inputs else None,
             add_outer_products(None, gradient, inputs) if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )

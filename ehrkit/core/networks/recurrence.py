@@ -43,10 +43,16 @@ class _Packing:
         """For each position, its packed row."""
         self.order = as_tensors(order, device)
         """For each packed row, its position."""
-        self.filled = as_tensors(np.flatnonzero(lengths), device)
-        """The sequences that are not empty."""
-        self.last_slots = as_tensors(slots[ends[lengths > 0] - 1], device)
-        """The packed row of each one's last position."""
+        self._device, self._lengths = device, lengths
+        self._last_slots = slots[(ends - lengths if backwards else ends - 1)[lengths > 0]]
+
+    def last(self, packed: Tensor) -> Tensor:
+        """Each sequence's last packed row; zeros for an empty one."""
+        last = packed.index_select(0, as_tensors(self._last_slots, self._device))
+        if len(last) == len(self._lengths):
+            return last
+        filled = as_tensors(np.flatnonzero(self._lengths), self._device)
+        return last.new_zeros(len(self._lengths), last.shape[1]).index_add(0, filled, last)
 
     def pack(self, rows: Tensor) -> Tensor:
         return _Permutation.apply(rows, self.order, self.slots)
@@ -78,13 +84,14 @@ def _run_stock(layer: nn.RNNBase, packed: Tensor, packing: _Packing) -> Tensor:
 
 
 class GRU(nn.Module):
-    def __init__(self, input_size: int, hidden_size: int) -> None:
+    def __init__(self, input_size: int, hidden_size: int, reverse: bool = False) -> None:
+        """With `reverse`, it reads each sequence from its last position to its first."""
         super().__init__()
-        self.stock = nn.GRU(input_size, hidden_size)
+        self.stock, self.reverse = nn.GRU(input_size, hidden_size), reverse
 
     def forward(self, inputs: Tensor, lengths: Lengths, decay: Tensor | None = None) -> Tensor:
         """The state after each position. The state before it is multiplied by any `decay`."""
-        packing = _Packing(lengths, inputs.device)
+        packing = _Packing(lengths, inputs.device, self.reverse)
         return packing.unpack(self._packed_states(inputs, packing, decay))
 
     def step(self, inputs: Tensor, states: Tensor) -> Tensor:
@@ -93,11 +100,8 @@ class GRU(nn.Module):
 
     def final(self, inputs: Tensor, lengths: Lengths) -> Tensor:
         """The last state of each sequence; zeros for an empty one."""
-        packing = _Packing(lengths, inputs.device)
-        last = self._packed_states(inputs, packing).index_select(0, packing.last_slots)
-        if len(last) == len(lengths):
-            return last
-        return last.new_zeros(len(lengths), last.shape[1]).index_add(0, packing.filled, last)
+        packing = _Packing(lengths, inputs.device, self.reverse)
+        return packing.last(self._packed_states(inputs, packing))
 
     def _packed_states(
         self, inputs: Tensor, packing: _Packing, decay: Tensor | None = None

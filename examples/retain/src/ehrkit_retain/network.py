@@ -13,8 +13,8 @@ class RetainNetwork(ehrkit.Network):
         super().__init__(size, targets)
         self.timestamps = timestamps
         self.codes = nn.EmbeddingBag(codes, size, mode="sum", include_last_offset=True)
-        self.alpha_gru = ehrkit.GRU(size + timestamps, size)
-        self.beta_gru = ehrkit.GRU(size + timestamps, size)
+        self.alpha_gru = ehrkit.GRU(size + timestamps, size, reverse=True)
+        self.beta_gru = ehrkit.GRU(size + timestamps, size, reverse=True)
         self.alpha = nn.Linear(size, 1)
         self.beta = nn.Linear(size, size)
         self.dropout = nn.Dropout(dropout)
@@ -33,15 +33,11 @@ class RetainNetwork(ehrkit.Network):
 
     def _attend(self, visits: ehrkit.Visits) -> tuple[Tensor, Tensor]:
         """Each visit's vector v, and its weights alpha * beta."""
-        offsets = visits.visit_offsets
-        lengths, owners = offsets.diff(), _owners(offsets)
         v = self.dropout(self.codes(visits.features, visits.feature_offsets))
         read = torch.cat([v, visits.days_before.log1p()[:, None]], dim=1) if self.timestamps else v
-        # Mirrors each example's visits, so that the GRUs start from the latest. It undoes itself.
-        mirror = (offsets[:-1] + offsets[1:] - 1)[owners] - torch.arange(len(v), device=v.device)
-        g = self.alpha_gru(read[mirror], lengths)[mirror]
-        h = self.beta_gru(read[mirror], lengths)[mirror]
-        alpha = _softmax_by(owners, self.alpha(g).float(), len(visits))
+        lengths = visits.visit_offsets.diff()
+        g, h = self.alpha_gru(read, lengths), self.beta_gru(read, lengths)
+        alpha = _softmax_by(_owners(visits.visit_offsets), self.alpha(g).float(), len(visits))
         return v, alpha * self.beta(h).tanh()
 
 
