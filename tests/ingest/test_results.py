@@ -30,6 +30,25 @@ def test_results_as_laboratories_write_them(bench):
     assert dict(bench.rows(RESULTS)) == expected | {"120/80/2": (None, 80, None, None)}
 
 
+def test_a_unit_beside_the_number_overrules_that_of_the_row(bench):
+    expected = {
+        "Temperature,101.3 F,": (101.3, "°F", None),
+        "T1,101.3F,°C": (101.3, "°F", None),
+        "T2,37.5 deg C,degF": (37.5, "°C", None),
+        "8310-5,99 degrees Fahrenheit,": (99, "°F", None),
+        "Glucose,98 F,mg/dL": (98, "mg/dL", "F"),
+        "Height,70 in,cm": (70, "in", None),
+        "Length,1.75 m,cm": (1.75, "m", None),
+        "Weight,165 pounds,kg": (165, "pounds", None),
+        "pO2,12 kPa,mmHg": (12, "kPa", None),
+        "Cells,5 in urine,/uL": (5, "/uL", "in urine"),
+    }
+    rows = "".join(f"1,{row}\n" for row in expected)
+    bench.write(patients=PATIENTS, events=f"patient_id,code,value,unit\n{rows}").ingest()
+    stored = dict(bench.rows("SELECT code, (value, unit, result) FROM events"))
+    assert stored == {row.split(",")[0]: parts for row, parts in expected.items()}
+
+
 def test_a_result_column_and_a_decimal_comma(bench):
     bench.write(
         patients=PATIENTS,

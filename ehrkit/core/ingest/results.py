@@ -15,7 +15,11 @@ _DERIVED = (
         "wording": """CASE WHEN written IS NULL THEN NULL
             WHEN NOT (is_no_result(written) OR is_comment(written)) THEN written END"""
     },
-    {"parts": r"CASE WHEN regexp_matches(wording, '\d') THEN result_parts(wording) END"},
+    {
+        "parts": r"""CASE WHEN regexp_matches(wording, '\d') THEN result_parts(
+            with_degree_sign(wording, concat(row.code, row.alt_code), row.unit)
+        ) END"""
+    },
     {"first_number": _NUMBER.format("first"), "second_number": _NUMBER.format("second")},
 )
 _VALUE = """CASE WHEN row.value IS NOT NULL OR first_number IS NULL THEN row.value

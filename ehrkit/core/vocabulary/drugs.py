@@ -217,6 +217,7 @@ def _own_names() -> dict[str, tuple[str, ...]]:
     for row in csv.DictReader(table.splitlines()):
         ingredients = tuple(row["ingredients"].split(" + "))
         names = row["names"].split("|") + ([*ingredients] if len(ingredients) == 1 else [])
+        names += [name.replace(" ", "", 1) for name in names if name.startswith("co ")]
         known |= {" ".join(_split(name)): ingredients for name in names if name}
     return known
 

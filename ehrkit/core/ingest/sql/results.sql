@@ -16,11 +16,21 @@ END;
 -- A sentence is a comment, and would be a different result each time.
 CREATE TEMP MACRO is_comment(text) AS length(text) > 60 OR contains(text, e'\n');
 
+-- After another test's number, F and C can mean final and corrected.
+CREATE TEMP MACRO with_degree_sign(text, test, unit) AS CASE
+    WHEN NOT regexp_matches(text, '(?i)\d\s*(deg|[°ºCF])') THEN text
+    WHEN regexp_matches(test, '(?i)temp|8310-5') OR regexp_matches(unit, '(?i)^(\W|deg\w*)*([CF]|cel|celsius|fahrenheit)\W*$')
+        THEN regexp_replace(text, '(?i)(\d)\s*(?:[°º]|deg(?:rees?|\.)?)?\s*([CF])(?:elsius|ahrenheit)?\b', '\1 °\2')
+    ELSE text
+END;
+
 CREATE TEMP MACRO result_parts(text) AS regexp_extract(
     text,
     '(?i)^(?:(\(?[HL*]\)?)\s+)?(?:(<|>|≤|≥|less than|greater than|more than|below|above|under|over)\s*)?[=~]?\s*'
         || '([-+−]?[\d.,]*\d(?:e[-+]?\d+)?)(?:\s*([-–/:]|to)\s*([\d.,]*\d))?'
-        || '(?:\s*(%|°[CF]?|[a-zµμ][^\s/]*/\S+|/[a-zµμ]\S*|(?:mmHg|bpm|[km]?g|[cm]m|ml|fl|pg|sec|min|lbs?|IU)\b))?'
+        || '(?:\s*(%|°[CF]?|[a-zµμ][^\s/]*/\S+|/[a-zµμ]\S*|(?-i:in|m)$'
+        || '|(?:mmHg|kPa|torr|bpm|[km]?g|kgs|kilograms?|lbs?|pounds?|oz|ounces?|[cm]m|(?:centi)?met(?:re|er)s?'
+        || '|inch(?:es)?|ft|feet|ml|fl|pg|secs?|seconds?|min|percent|IU)\b))?'
         || '(?:\s*([(\[*!↑↓].*|HH?|LL?)|\s+(\pL.*))?$',
     ['lead', 'bound', 'first', 'joint', 'second', 'unit', 'flag', 'words']
 );
