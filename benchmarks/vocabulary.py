@@ -1,6 +1,6 @@
 """`ingest vocabulary` on invented files of Athena's size and layout, and a cohort that uses them.
 
-    python benchmarks/vocabulary.py [SCALE]
+    python -m benchmarks.vocabulary [SCALE]
 
 Scale 1 is 10 million concepts, 80 million ancestor rows and 40 million relationships, which must
 take under 4 GB of memory. The files take 5 GB of disk.
@@ -12,9 +12,9 @@ import tempfile
 from pathlib import Path
 
 import duckdb
-from measuring import EHRKIT, measure
 
 import ehrkit
+from benchmarks.measuring import EHRKIT, measure
 
 _ATHENA = {
     "CONCEPT": """

@@ -17,13 +17,17 @@ def commands(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("name", "how"),
-    [(name, signal.SIGKILL) for name in ("ingest", "replace", "save", "export")]
-    + [("replace", signal.SIGINT)],
+    [(name, signal.SIGKILL) for name in ("ingest", "replace", "save")]
+    + [
+        pytest.param(*case, marks=pytest.mark.slow)
+        for case in [("export", signal.SIGKILL), ("replace", signal.SIGINT)]
+    ],
 )
 def test_a_stopped_write_is_all_or_nothing(commands, tmp_path, name, how):
     kill_writing(*commands[name], tmp_path, np.random.default_rng(how), kills=1, how=how)
 
 
+@pytest.mark.slow
 def test_killed_training_resumes_to_the_same_run(tmp_path):
     kill_training("mime", 150, tmp_path, np.random.default_rng(0), kills=1)
 

@@ -1,12 +1,15 @@
 import re
 from pathlib import Path
 
+import pytest
+
 import ehrkit
 from tests.clinic import QUERY
 
 MANUAL = Path(__file__).parents[2] / "docs" / "models" / "baselines.md"
 
 
+@pytest.mark.slow
 def test_the_manuals_models_run_beside_the_lasso(cli, clinic, fresh_registry):
     plugins = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     Path("trees.py").write_text("\n".join(plugins))

@@ -31,6 +31,7 @@ def scheduler():
         yield cluster.scheduler_address
 
 
+@pytest.mark.slow
 def test_workers_give_the_serial_predictions(clinic, scheduler):
     settings = {"query": QUERY, "repeats": 2, "options": {"steps": 5, "topics.count": 4}}
     stores = [ehrkit.open(clinic.path, threads=1, scheduler=own) for own in (None, scheduler)]

@@ -36,6 +36,7 @@ def test_the_tutorial(tmp_path, capfd):
     assert quoted in (north.folder / "paper" / "methods.txt").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_notebook():
     book = json.loads((ROOT / "docs" / "notebook.ipynb").read_text(encoding="utf-8"))
     names = {}

@@ -34,6 +34,7 @@ def test_kaplan_meier_equals_scipys_however_the_periods_fall(seed):
         )
 
 
+@pytest.mark.slow
 def test_the_truth_is_recovered_where_loss_depends_on_a_measured_value(tmp_path):
     errors = measure(tmp_path, KINDS["lab-extremes"], seed=0, size=4000)
     assert abs(errors["prevalence"]) < 0.01 < 0.025 < errors["crude prevalence"]

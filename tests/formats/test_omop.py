@@ -133,6 +133,7 @@ def test_a_sites_own_numbers_are_not_taken_for_icd9(tmp_path):
     assert found.rows("SELECT DISTINCT system FROM events") == [("condition_source_value",)]
 
 
+@pytest.mark.slow
 def test_a_duckdb_file_and_spark_parquet_give_the_same(tmp_path, full):
     files = write_files(tmp_path / "csv", FULL)
     with duckdb.connect(tmp_path / "site.duckdb") as db:

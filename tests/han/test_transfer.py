@@ -43,6 +43,7 @@ def test_a_transfer_run_stands_without_its_encoder(store, han_run, tmp_path, fin
     assert np.allclose(reloaded.model.embed(examples), original, atol=1e-6) != finetune
 
 
+@pytest.mark.slow
 def test_a_record_has_the_same_vector_alone_in_a_new_process(store, han_run, tmp_path):
     run = transfer(store, han_run.folder)
     record = ["Family here. Septic overnight.", "Stable"]

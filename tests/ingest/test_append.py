@@ -146,6 +146,7 @@ def test_labs_do_not_lengthen_the_follow_up_of_diagnoses(bench):
     assert bench.rows(state) == [(2020, True)]
 
 
+@pytest.mark.slow
 def test_a_table_joins_a_source_of_another_adapter(bench, tmp_path):
     ehrkit.synth("mimic", tmp_path / "mimic", 20)
     store = ehrkit.open(bench.path)

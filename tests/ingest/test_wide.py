@@ -231,6 +231,7 @@ def test_invented_dates_tell_nothing_of_other_stays(bench, tmp_path):
     assert copy.ingest("meds", tmp_path / "meds").stays_unordered
 
 
+@pytest.mark.slow
 def test_two_undated_studies_may_number_their_patients_alike(tmp_path):
     mapping = tmp_path / "mapping.yaml"
     mapping.write_text(
@@ -376,6 +377,7 @@ def sheet(store, name, smoker, outcome):
 
 
 @pytest.mark.parametrize("first", ["mixed", "digits"])
+@pytest.mark.slow
 def test_every_spelling_of_yes_is_one_answer(tmp_path, first):
     store = ehrkit.open(tmp_path / "store.duckdb")
     spellings = {

@@ -21,10 +21,8 @@ def rules(tmp_path, monkeypatch):
         yield
 
 
-@pytest.mark.parametrize(
-    "models",
-    ["lasso", pytest.param("han hcet lightgbm fusion transformer", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("models", ["lasso", "han hcet lightgbm fusion transformer"])
 def test_a_study_keeps_to_windows_rules(tmp_path, models):
     # ASCII stands in for Windows-1252, and is stricter.
     locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}

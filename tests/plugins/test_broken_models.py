@@ -156,6 +156,7 @@ def test_the_command_reports_by_its_exit_status(cli, tmp_path):
     assert "no plugin 'nobody'" in cli.refusal("plugins", "check", "nobody")
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_plugins_options(cli):
     checks = cli.json("plugins", "check", "hcet", "-o", "topics.count=2", "-o", "patience=9")[
         "checks"

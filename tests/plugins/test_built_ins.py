@@ -24,6 +24,7 @@ def trial(tmp_path_factory):
 
 # Each of these shares its code with a model that is always checked.
 RELATIVES = {"cnn", "cnn2", "han2", "mime", "mlp", "rf", "svm", "transfer", "vae-rf"}
+RELATIVES |= {"fusion", "transformer"}
 
 
 @pytest.mark.parametrize(

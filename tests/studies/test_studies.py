@@ -45,12 +45,14 @@ def table(folder, stem):
     return pl.read_csv(Path(folder, f"{stem}.csv"), infer_schema=False)
 
 
+@pytest.mark.slow
 def test_the_cohort_and_an_estimate_come_before_any_training(hcet):
     (cohort, runs), (estimate, later_runs) = hcet[1]
     assert "Published" in cohort and "10,148" in cohort and "80 fits" in estimate
     assert runs == later_runs
 
 
+@pytest.mark.slow
 def test_table_4_holds_each_runs_mean_and_the_published_figure(hcet):
     study, _ = hcet
     scores = table(study.folder, "table-4")
@@ -72,6 +74,7 @@ def test_table_4_holds_each_runs_mean_and_the_published_figure(hcet):
     )
 
 
+@pytest.mark.slow
 def test_the_scores_can_be_computed_with(hcet):
     study, _ = hcet
     numbers = pl.read_csv(study.folder / "table-4-numbers.csv")
@@ -82,6 +85,7 @@ def test_the_scores_can_be_computed_with(hcet):
     assert listed == {file.name for file in study.folder.iterdir()} - {"report.html"}
 
 
+@pytest.mark.slow
 def test_the_page_leads_to_each_run_and_its_warnings(hcet):
     study, _ = hcet
     [folder] = table(study.folder, "runs").filter(Step="Window 2w", Model=design.PLAIN)["Run"]
@@ -90,22 +94,26 @@ def test_the_page_leads_to_each_run_and_its_warnings(hcet):
     assert "40 of the 40 runs carry a warning" in (study.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_users_option_overrides_the_quick_ones(hcet):
     networks = [run for run in hcet[0].runs if run.record.model in ("hcet", "mime")]
     assert {run.record.model_options["steps"] for run in networks} == {2}
 
 
+@pytest.mark.slow
 def test_attention_weights_sum_to_one(hcet):
     study, _ = hcet
     assert table(study.folder, "figure-4")["1y"].cast(float).sum() == pytest.approx(1)
     assert "ynthetic" in (study.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_no_model_reads_labs_which_the_paper_lacked(hcet):
     for run in hcet[0].runs:
         assert {*run.model.options.modalities} <= {*PAPER_MODALITIES}, run.record.model
 
 
+@pytest.mark.slow
 def test_no_file_holds_a_small_count(hcet):
     study, _ = hcet
     counts = [*table(study.folder, "table-1")["Your data"][:4]]

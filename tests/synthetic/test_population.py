@@ -19,6 +19,7 @@ def course(patients):
     return rng, draw_visits(rng, draw_people(rng, range(patients), YEARS))
 
 
+@pytest.mark.slow
 def test_the_true_risks_are_the_rates_at_which_outcomes_happen():
     risks = true_risks(course(12_000)[1]).filter("in_default_cohort")
     third = (3 * col("risk").rank("ordinal") // (pl.len() + 1)).over("task", "window")

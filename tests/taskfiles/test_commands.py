@@ -26,6 +26,7 @@ outcome: {event: arthritis, within: 4m}
 """
 
 
+@pytest.mark.slow
 def test_a_run_outlives_its_file_and_says_that_it_used_hindsight(cli, clinic):
     Path("study/lists").mkdir(parents=True)
     Path("study/lists/arthritis.csv").write_text("system,code\nICD9CM,715\n")

@@ -40,6 +40,7 @@ def holders(store, feature):
     return {data.source_id[row].split("-")[0] for row in data.X[:, [column]].nonzero()[0]}
 
 
+@pytest.mark.slow
 def test_procedures_of_both_revisions_and_snomed_siblings_meet(tmp_path):
     rows = [f"{p},2020-03-01,{','.join(RECORDS[p.split('-')[0]])}" for p in PATIENTS]
     files = {
