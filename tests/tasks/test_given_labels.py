@@ -168,6 +168,17 @@ def test_a_positive_that_is_not_plain_must_be_named(store):
     assert [*cohort.targets] == [Target("label", ("home", "died"))]
 
 
+@pytest.mark.parametrize(("other", "label"), [("?", {}), ("transferred", {"c": 0})])
+def test_every_yes_is_positive_beside_another_word(store, other, label):
+    cohort = store.cohort("custom", query=outcomes(a="yes", b="Y", c=other), positive="yes")
+    assert labels_of(cohort) == {"a": 1, "b": 1} | label
+
+
+def test_letters_that_name_classes_are_no_answers(store):
+    [target] = store.cohort("custom", query=outcomes(a="F", b="N", c="M")).targets
+    assert set(target.classes) == {"F", "N", "M"}
+
+
 def test_a_label_set_takes_a_positive_too(tmp_path):
     patients = {end: Patient([Label("end", end)]) for end in ("died", "home")}
     store = store_of(tmp_path, patients)

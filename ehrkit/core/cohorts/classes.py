@@ -88,9 +88,13 @@ def text_labels(
 
 def _one_spelling(values: Sequence[str], trained: Sequence[str]) -> dict[str, str]:
     """For a label that is yes or no in several ways: the class of each, a model's own if any."""
-    named = [*trained, *sorted(values, key=lambda value: (-len(value), value))]
-    stated = [name for name in named if name.lower() not in (*_UNSTATED, "other")]
-    if not all(name.lower() in ANSWERS for name in stated):
+    named = [part for name in trained for part in name.split(" or ")]
+    named += sorted(values, key=lambda value: (-len(value), value))
+    stated = [name for name in named if name.lower() in ANSWERS]
+    # Among other words, 1, F or N may be a class of its own.
+    words = {name.lower() for name in named} - {*_UNSTATED, "?", "other"}
+    is_spelled_out = words & {"yes", "no", "true", "false"} or {"y", "n"} <= words
+    if not (is_spelled_out or words <= ANSWERS.keys()):
         return {}
     classes = {ANSWERS[name.lower()]: name for name in reversed(stated)}
     if len(classes) == len(set(stated)):
