@@ -82,6 +82,24 @@ def test_values_are_compared_in_the_named_unit(tmp_path, file):
         store.cohort(file(HOURLY.replace("mg/dL", "kg")))
 
 
+def test_a_day_counts_if_any_of_its_records_is_in_the_window(tmp_path, file):
+    def patient(*times):
+        return Patient([Visit(day(0, 8), day(3, 15)), *(Event(time, LAB) for time in times)])
+
+    patients = {
+        "two days": patient(day(1, 21), day(2, 21)),
+        "and one just before": patient(day(1, 9), day(1, 21), day(2, 21)),
+        "one day": patient(day(1, 9), day(2, 9), day(2, 21)),
+    }
+    cohort = store_of(tmp_path, patients).cohort(
+        file("""
+        predict_at: {visit: inpatient, moment: end}
+        require: [has: {set: LOINC:2160-0, at_least: 2, count: days, within: 48h}]
+        outcome: {event: admission, within: 10d}""")
+    )
+    assert set(labels_of(cohort)) == {"two days", "and one just before"}
+
+
 def test_an_empty_cohort_is_blamed_on_its_set_first(tmp_path, file):
     rows = [Visit(day(0, 1), day(2, 1)), Event(day(0, 2), LAB, value=90.0)]
     store = store_of(tmp_path, {"a": Patient(rows)})

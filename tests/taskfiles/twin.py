@@ -97,18 +97,18 @@ class Moment:
                         ]
                     )
                 ]
-        if "count" in form:
-            pairs = sorted(pairs, key=lambda pair: pair[:2], reverse=True)
-            pairs = {pair[1].date(): pair for pair in pairs}.values()
         if forward:
             end = self.end if within == "visit" else self.cutoff + span(within or "999d")
-            return sum(
-                self.cutoff < at
-                and bool((end and at <= end) or (within == "visit" and self.diagnosed(row)))
+            times = [
+                at
                 for _, at, row in pairs
-            )
-        start = self.start if within == "visit" else self.cutoff - span(within or "999d")
-        return sum(known <= self.cutoff and at >= start for known, at, _ in pairs) if start else 0
+                if self.cutoff < at
+                and ((end and at <= end) or (within == "visit" and self.diagnosed(row)))
+            ]
+        else:
+            start = self.start if within == "visit" else self.cutoff - span(within or "999d")
+            times = [at for known, at, _ in pairs if start and known <= self.cutoff and at >= start]
+        return len({at.date() for at in times} if "count" in form else times)
 
     def diagnosed(self, row):
         if not (self.visit and row.is_diagnosis):

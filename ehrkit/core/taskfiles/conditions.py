@@ -78,7 +78,13 @@ def _counted(has: Has, sets: Sets, forward: bool) -> str:
         until = f"time + {interval(has.within)}"
     are_visits = not has.set or sets.definition.means(has.set, "admission")
     return load_sql(__package__, "counted").format(
-        events=events, key=key, since=since, until=until, are_visits=are_visits, least=has.at_least
+        events=events,
+        key=key,
+        since=since,
+        until=until,
+        are_visits=are_visits,
+        least=has.at_least,
+        counting="days" if has.count == "days" else "spans",
     )
 
 
@@ -102,7 +108,4 @@ def _events(has: Has, sets: Sets) -> str:
                     FROM (SELECT {columns} FROM {sets.events(other)} WHERE time IS NOT NULL)
                 ) AS other ON e.patient_id = other.patient_id AND e.time {sign} other.time
                 WHERE in_same_stay(e.patient_id, e.time, other.time)"""
-    if has.count == "days":
-        first = "PARTITION BY patient_id, time::DATE ORDER BY known_at, time"
-        events = f"FROM ({events}) QUALIFY 1 = row_number() OVER ({first})"
     return events
