@@ -9,6 +9,8 @@ from ehrkit.sql import literal, load_sql
 
 _OLDEST = 130
 _TOTALS = "(grand )?(totals?|sum|mean|average|median):?"
+_NESTING = ("patient_id", "visit_id", "start_time")
+_OF_PATIENTS = ("sex", "birth_date", "death_time")
 
 
 class WideRows:
@@ -55,8 +57,6 @@ class WideRows:
         roles = dict.fromkeys(WIDE_COLUMNS, "NULL::VARCHAR") | {"patient_id": "data_row::VARCHAR"}
         for role, column in self._mapping.columns.items():
             roles[role] = f"nullif(trim({column.sql(table, self._mapping.missing)}), '')"
-            if column.fill_down:
-                roles[role] = f"last_value({roles[role]} IGNORE NULLS) OVER (ORDER BY data_row)"
         cells = [table.optional(name) for name in table.columns]
         filler = table.filler(cells)
         person = self._mapping.columns.get("patient_id")
@@ -73,12 +73,16 @@ class WideRows:
             if self.is_undated
             else "NULL"
         )
+        content = ", ".join(f"coalesce({sql}::VARCHAR, '')" for sql in cells)
+        is_filler = " OR ".join(f"({when})" for when in filler.values()) or "false"
+        rows = f"""
+            SELECT data_row AS _row, {", ".join(f"{sql} AS _{key}" for key, sql in roles.items())},
+                md5(concat_ws('|', {content})) AS _content
+            FROM {self._loaded} AS input WHERE NOT coalesce({is_filler}, false)"""
         db.execute(
             load_sql(__package__, "wide_rows").format(
                 name=self._loaded,
-                roles=", ".join(f"{sql} AS _{role}" for role, sql in roles.items()),
-                cells=", ".join(f"coalesce({sql}::VARCHAR, '')" for sql in cells),
-                filler=" OR ".join(f"({when})" for when in filler.values()) or "false",
+                rows=self._filled_down(rows),
                 stay=stay,
                 decimal=literal(table.spelling.decimal or ""),
                 file=literal(self.name),
@@ -94,6 +98,21 @@ class WideRows:
                 f"{self.name} has many rows with no patient_id, such as data row {row}. If an id "
                 "stands only on a patient's first row, map it as {heading: ID, fill_down: yes}."
             )
+
+    def _filled_down(self, rows: str) -> str:
+        """Nothing passes on to another patient, and only what is the patient's to another stay."""
+        columns = self._mapping.columns
+        keys = [role for role in _NESTING if role in columns]
+        for role in (*keys, *(role for role in columns if role not in keys)):
+            if columns[role].fill_down:
+                owners = keys[: keys.index(role)] if role in keys else keys
+                owners = [key for key in owners if key == "patient_id" or role not in _OF_PATIENTS]
+                within = ", ".join(f"_{key}" for key in owners) or "true"
+                above = (
+                    f"last_value(_{role} IGNORE NULLS) OVER (PARTITION BY {within} ORDER BY _row)"
+                )
+                rows = f"SELECT * REPLACE ({above} AS _{role}) FROM ({rows})"
+        return rows
 
     def _first_row(self, when: str, share: float = 0) -> int | None:
         found = f"SELECT min(_row) FILTER ({when}) FROM {self._loaded}_rows"
@@ -130,8 +149,17 @@ class WideRows:
                 f"""UPDATE {rows} SET _birth_date = coalesce(_birth_date, born::VARCHAR)
                     FROM ({births}) WHERE patient = _patient_id"""
             )
+        start, end = read("_start_time"), read("_end_time")
+        if "hours" in self.roles:
+            # From a bare date, hours count from the day's end. So they stay as far apart as they
+            # were, and none is dated too early. Programs often write such a date as its midnight.
+            is_timed = self._first_row(f"{start}::TIME > '00:00' OR {end}::TIME > '00:00'")
+            late = f"coalesce(end_of_day({start})::VARCHAR, _start_time)"
+            db.execute(
+                f"""UPDATE {rows} SET _start_time = {late}
+                    WHERE {not is_timed} OR NOT contains(_start_time, ':')"""
+            )
         if {"hours", "days"} & self.roles:
-            later = f"{read('_start_time')} + to_seconds(3600 * _offset)"
-            # Counted from a bare date, the time may be up to a day later than it seems.
-            later = f"if(regexp_matches(_start_time, ':'), {later}, end_of_day({later}))"
+            later = f"{start} + to_seconds(3600 * _offset)"
+            later = f"if(contains(_start_time, ':'), {later}, end_of_day({later}))"
             db.execute(f"UPDATE {rows} SET _time = coalesce(_time, ({later})::VARCHAR)")

@@ -1,10 +1,8 @@
 -- One row for each row of a wide file: whose it is, its stay, and its times as text.
 CREATE TEMP TABLE {name}_rows AS
 WITH given AS (
-    SELECT *, coalesce(_visit_id, _start_time, {stay}) AS _stay FROM (
-        SELECT data_row AS _row, {roles}, md5(concat_ws('|', {cells})) AS _content
-        FROM {name} AS input WHERE NOT coalesce({filler}, false)
-    )
+    -- As in a table of visits, the word marks an id that the file did not give.
+    SELECT *, coalesce(_visit_id, 'visit ' || _start_time, {stay}) AS _stay FROM ({rows})
 )
 SELECT
     * REPLACE (tidy_id(_patient_id) AS _patient_id),

@@ -120,6 +120,7 @@ class AppendingStaging(Staging):
         latest = max(datetime.now(), end or old_end or datetime.min)
         arrival = None if self.date_shifted else stated_end or latest
         self._append("merge_people")
+        self._append("follow_stays")
         self._append(
             "new_records", arrival=f"{literal(str(arrival)) if arrival else 'NULL'}::TIMESTAMP"
         )

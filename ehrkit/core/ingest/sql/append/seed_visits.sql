@@ -1,19 +1,21 @@
 -- Every visit of the source is staged, so that new rows can name it and wait for its end.
 CREATE TEMP TABLE stored_visits AS FROM store.main.visits SEMI JOIN stored_patients USING (patient_id);
 
--- A visit without an id has its content for one, which changes when it ends.
-CREATE TEMP MACRO visit_name(source_id, start_time, kind) AS
-    if(source_id ^@ 'visit ', concat(kind, start_time), source_id);
-
 -- The key by which each stored visit goes. A stay and one of its parts may have the same id.
 CREATE TEMP TABLE stored_keys AS
 WITH pairs AS (
     SELECT
         old.visit_id, old.patient_id, new.key,
-        (old.source_id = new.source_id, (old.parent_id IS NULL) = (new.parent_key IS NULL)) AS likeness
-    FROM stored_visits AS old JOIN staged_visits AS new ON old.patient_id = new.patient_id
-        AND visit_name(old.source_id, old.start_time, old.kind)
-            = visit_name(new.source_id, new.start_time, new.kind)
+        (old.source_id = new.source_id, old.start_time IS NOT DISTINCT FROM new.start_time,
+            (old.parent_id IS NULL) = (new.parent_key IS NULL)) AS likeness
+    FROM stored_visits AS old JOIN staged_visits AS new USING (patient_id)
+    WHERE old.source_id = new.source_id
+        -- A visit without an id has its content for one, which changes when it ends or is corrected.
+        OR old.source_id ^@ 'visit ' AND new.source_id ^@ 'visit ' AND old.kind = new.kind AND (
+            old.start_time IS NOT DISTINCT FROM new.start_time
+            OR old.end_time = new.end_time AND old.kind IN ('inpatient', 'icu')
+                AND greatest(old.start_time, new.start_time)::DATE < new.end_time::DATE
+        )
     QUALIFY row_number() OVER (PARTITION BY old.visit_id ORDER BY likeness DESC, new.key) = 1
         AND row_number() OVER (PARTITION BY old.patient_id, new.key ORDER BY likeness DESC, old.visit_id) = 1
 )
