@@ -16,8 +16,13 @@ from ehrkit.core.features.dictionary import (
     written_measurements,
 )
 from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes
-from ehrkit.core.vocabulary.measurements import PLACEHOLDERS, Measure, is_doubted, measure_of
-from ehrkit.core.vocabulary.units import conversion
+from ehrkit.core.vocabulary.measurements import (
+    PLACEHOLDERS,
+    Measure,
+    conversion_within,
+    is_doubted,
+    measure_of,
+)
 
 TEST = [*CODE, "unit"]
 """Values whose units do not convert are not comparable, so each such unit is a test of its own."""
@@ -195,7 +200,7 @@ def _rule(test: tuple, measure: Measure | None, siblings: list[tuple]) -> tuple:
         rule = measure.scale or 1, measure.shift or 0, analyte.lowest, analyte.highest
         return "LOINC", analyte.loinc, analyte.unit, *rule
     for _, _, other, _, _, lowest, _ in siblings:
-        if lowest is None and (found := conversion(unit, other)):
+        if lowest is None and (found := conversion_within(code, unit, other)):
             return system, code, other, *found, None, None
     return system, code, unit, 1, 0, None, None
 

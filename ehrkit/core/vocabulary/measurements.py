@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ehrkit.core.vocabulary.analytes import Analyte, analytes, name_key
-from ehrkit.core.vocabulary.units import read_unit, spelling
+from ehrkit.core.vocabulary.units import conversion, read_unit, spelling
 
 PLACEHOLDERS = (0, -1, -9, -99, -999, -9999, 99, 888, 999, 8888, 9999, 99999, 999999, 9999999)
 """Written where a value is missing. However many there are, they tell nothing of the unit."""
@@ -61,6 +61,12 @@ def is_doubted(measure: Measure, values: int, odd: int) -> bool:
     return values >= _FEWEST_TO_DOUBT and odd > share * values
 
 
+def conversion_within(code: str, source: str, target: str) -> tuple[float, float] | None:
+    """Between two units of one test. An empty one is that of its heading, as in `Stay (days)`."""
+    stated = found[2] if (found := _BRACKETED.fullmatch(code)) else ""
+    return conversion(source or stated, target or stated)
+
+
 def _measure(analyte: Analyte, unit: str) -> Measure:
     scale, shift = analyte.conversion_from(unit) or (None, None)
     return Measure(analyte, scale, shift, unit)
@@ -83,9 +89,14 @@ def _part_of_pressure(test: str, code: str) -> str | None:
 def _by_name(name: str, code: str, unit: str) -> Measure | None:
     if code.endswith(_SECOND_NUMBER):
         name = name.removesuffix(_SECOND_NUMBER).removesuffix(", second number")
-    for words, own_unit in _readings(name, unit):
+    for words, stated in _readings(name):
         key = name_key(words)
+        own_unit = unit if spelling(unit) else stated
         candidates = _named(key, code, own_unit)
+        if spelling(stated):
+            # The heading's unit tells which test it is, and the row's how to convert the value.
+            meant = _named(key, code, stated)
+            candidates = [one for one in candidates if one in meant and one.conversion_from(stated)]
         found = [_measure(analyte, own_unit) for analyte in candidates]
         if spelling(own_unit):
             found = [measure for measure in found if measure.scale]
@@ -109,24 +120,23 @@ def _named(key: str, code: str, unit: str) -> list[Analyte]:
     return known.by_name.get(key, [])
 
 
-def _readings(name: str, unit: str) -> Iterator[tuple[str, str]]:
-    """A name and a unit, for each way in which a heading may be meant."""
-    yield name, unit
+def _readings(name: str) -> Iterator[tuple[str, str]]:
+    """A name and any unit, for each way in which a heading may be meant."""
+    yield name, ""
     if bracketed := _BRACKETED.fullmatch(name):
         words, inside = bracketed.groups()
         by_name = analytes().by_name
         if name_key(inside) in by_name and by_name[name_key(inside)] == by_name.get(
             name_key(words)
         ):
-            yield words, unit  # ALT (SGPT)
-        if not spelling(unit) or spelling(unit) == spelling(inside):
-            yield words, inside
+            yield words, ""  # ALT (SGPT)
+        yield words, inside
         return
-    if "," in name and not spelling(unit):
+    if "," in name:
         words, _, last = name.rpartition(",")
         yield words, last
     words, *rest = re.split(r"[\s_]+", name.strip())
     for place in range(len(rest)):
         last = "/".join(rest[place:]).replace("/per/", "/")  # creatinine_mg_dl
-        if read_unit(last) and (not spelling(unit) or read_unit(unit) == read_unit(last)):
+        if read_unit(last):
             yield " ".join([words, *rest[:place]]), last

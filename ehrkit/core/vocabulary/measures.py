@@ -9,7 +9,13 @@ from duckdb import DuckDBPyConnection
 
 from ehrkit.core.base.sql import literal, load_sql
 from ehrkit.core.vocabulary.analytes import INSPIRED_OXYGEN, analytes, concept_of
-from ehrkit.core.vocabulary.measurements import PLACEHOLDERS, Measure, is_doubted, measure_of
+from ehrkit.core.vocabulary.measurements import (
+    PLACEHOLDERS,
+    Measure,
+    conversion_within,
+    is_doubted,
+    measure_of,
+)
 from ehrkit.core.vocabulary.units import conversion, spelling
 
 _MEASUREMENTS = "FROM events WHERE kind = 'measurement'"
@@ -137,7 +143,7 @@ def _rule(test: Test, unit: str) -> dict | None:
         return None
     if measure and measure.scale and (back := measure.analyte.conversion_from(unit)):
         return _standard_rule(test) | {"per": back[0], "zero": back[1]}
-    if not (direct := conversion(measure.unit if measure else test.unit, unit)):
+    if not (direct := conversion_within(test.code, measure.unit if measure else test.unit, unit)):
         return None
     return _key(test) | {"scale": direct[0], "shift": direct[1], "per": 1, "zero": 0}
 

@@ -16,6 +16,25 @@ LEFT JOIN (
 ) AS fatal USING (patient_id)
 ORDER BY patient_id;
 
+-- 1:20 is a titre, unless the test's name, its unit or its other results show hours and minutes.
+UPDATE events SET value = NULL
+FROM (
+    SELECT system, code
+    FROM (FROM events WHERE contains(result, ':')) SEMI JOIN patient_keys USING (patient_id)
+    LEFT JOIN (SELECT system, code, min(description) AS name FROM staged_codes GROUP BY ALL) USING (system, code)
+    GROUP BY system, code
+    HAVING NOT bool_or(regexp_matches(concat(code, name, unit), '(?i)tit(re|er)|dilution')) AND (
+        bool_or(regexp_matches(
+            replace(concat_ws(' ', code, name, unit), '_', ' '),
+            '(?i)\b(time|duration|h+:?mm|m+:ss|h|hrs?|hours?|mins?|minutes?)\W*$|duration'
+        ))
+        OR avg((regexp_matches(result, '^\d+:[0-5]\d\b') AND NOT regexp_matches(result, '^1:(10|16|20|25|32|40|50)\b'))::INT) > 0.25
+    )
+) AS clocks
+WHERE (events.system, events.code) = (clocks.system, clocks.code) AND contains(result, ':')
+    AND value = try_cast(regexp_extract(result, '\b1\s*:\s*([0-5]\d)\b', 1) AS DOUBLE)
+    AND patient_id IN (SELECT patient_id FROM patient_keys);
+
 -- The second number of a blood pressure, such as 120/80, is an event of its own, unless the source has it.
 CREATE TEMP TABLE second_numbers AS
 SELECT * REPLACE (

@@ -16,23 +16,32 @@ END;
 -- A sentence is a comment, and would be a different result each time.
 CREATE TEMP MACRO is_comment(text) AS length(text) > 60 OR contains(text, e'\n');
 
--- After another test's number, F and C can mean final and corrected.
-CREATE TEMP MACRO with_degree_sign(text, test, unit) AS CASE
-    WHEN NOT regexp_matches(text, '(?i)\d\s*(deg|[°ºCF])') THEN text
-    WHEN regexp_matches(test, '(?i)temp|8310-5') OR regexp_matches(unit, '(?i)^(\W|deg\w*)*([CF]|cel|celsius|fahrenheit)\W*$')
-        THEN regexp_replace(text, '(?i)(\d)\s*(?:[°º]|deg(?:rees?|\.)?)?\s*([CF])(?:elsius|ahrenheit)?\b', '\1 °\2')
-    ELSE text
-END;
-
+-- A currency is moved behind its number, where other units stand.
 CREATE TEMP MACRO result_parts(text) AS regexp_extract(
-    text,
+    regexp_replace(text, '^(-?)([$£€])\s*([-\d.,]+)$', '\1\3 \2'),
     '(?i)^(?:(\(?[HL*]\)?)\s+)?(?:(<|>|≤|≥|less than|greater than|more than|below|above|under|over)\s*)?[=~]?\s*'
-        || '([-+−]?[\d.,]*\d(?:e[-+]?\d+)?)(?:\s*([-–/:]|to)\s*([\d.,]*\d))?'
-        || '(?:\s*(%|°[CF]?|[a-zµμ][^\s/]*/\S+|/[a-zµμ]\S*|(?-i:in|m)$'
-        || '|(?:mmHg|kPa|torr|bpm|[km]?g|kgs|kilograms?|lbs?|pounds?|oz|ounces?|[cm]m|(?:centi)?met(?:re|er)s?'
-        || '|inch(?:es)?|ft|feet|ml|fl|pg|secs?|seconds?|min|percent|IU)\b))?'
-        || '(?:\s*([(\[*!↑↓].*|HH?|LL?)|\s+(\pL.*))?$',
-    ['lead', 'bound', 'first', 'joint', 'second', 'unit', 'flag', 'words']
+        || '([-+−]?[\d.,]*\d(?:e[-+]?\d+)?)(?:\s*([-–/:]|to)\s*([\d.,]*\d))?([^\d.,/:].*|/\D.*)?$',
+    ['lead', 'bound', 'first', 'joint', 'second', 'rest']
+);
+
+CREATE TEMP MACRO with_plain_signs(text) AS regexp_replace(
+    translate(text, '’′‘”″“º', $$'''"""°$$),
+    '(?i)(?:°|\bdeg(?:rees?|\.)?)\s*([CF])(?:elsius|ahrenheit)?\b', '°\1'
+);
+
+CREATE TEMP MACRO plain_unit(text) AS replace(regexp_replace(lower(text), '[µμ]|micro|mc', 'u'), 'iu', 'u');
+
+-- Whether a unit is the first half of a test's: mmol of mmol/L, or mm of mmHg.
+CREATE TEMP MACRO is_half_of(unit, whole) AS plain_unit(unit) = regexp_extract(
+    plain_unit(whole), '([^\s(\[_,/]+?)(?:[/_][dmu]?l|/m?mol|/hr?|/min|\W?hg|\W?h2o)\W*$', 1
+);
+
+-- What follows the first number of 7 lb 4 oz, 5 ft 10 or 11 st 4 lb.
+CREATE TEMP MACRO compound_parts(text) AS regexp_extract(
+    text,
+    '(?i)^\s*(?:(lb|pound|#)|(f[eo]*t|'')|(st))(?:s|ones?)?[\s.,-]*(?:and\s+)?(\d+(?:\.\d+)?)\s*'
+        || '(?:(oz|ounces?)|(ins?|inch|inches|"|''{2})|(lbs?|pounds?))?\.?(\s*[(\[].*|,?\s+[a-z]{3}\D*)?$',
+    ['lb', 'ft', 'st', 'number', 'oz', 'inch', 'pound', 'words']
 );
 
 CREATE TEMP MACRO read_comparator(text) AS CASE
