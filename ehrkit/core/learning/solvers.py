@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from ehrkit.core.learning.problem import Problem
 
@@ -86,7 +87,9 @@ def l2_cox_fit(problem: Problem, c: float, start: Line | None) -> Line:
     point = np.divide(first, scale, np.zeros_like(first), where=scale > 0)
     # In these units, a slope is about a weight's error in standard errors.
     limits = {"gtol": 1e-3, "ftol": 1e-11, "maxiter": 300}
-    best = optimize.minimize(objective, point, jac=True, method="L-BFGS-B", options=limits).x
+    # The dense products are tiny, and on a busy machine their threads would triple the time.
+    with threadpool_limits(1, "blas"):
+        best = optimize.minimize(objective, point, jac=True, method="L-BFGS-B", options=limits).x
     return _centred(Line(scale * best, 0.0), problem)
 
 
