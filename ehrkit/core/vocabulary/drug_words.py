@@ -63,8 +63,23 @@ VEHICLES = frozenset({"sodium chloride", "glucose", "water", "lactated ringer's"
 """They carry the other drugs of an infusion, and count only where there are none."""
 ABSENT = _words("no non without")
 """What follows is not in the product."""
-NO_DRUG = _words("level levels placebo trough")
-"""With one of these, an entry may name a drug that nobody was given."""
+AFTER_A_DOSE = _words(
+    "am d day days g gm gms gram grams h hour hourly hours hr hrly hrs iu k mcg meq mg microgram "
+    "micrograms milligram milligrams ml mls mmol month months pm time times u ug unit units week "
+    "weeks wk wks"
+)
+"""They make any number before them an amount or a time."""
+AFTER_A_COUNT = _words(
+    "caplets caps capsules doses drops gummies nd pills rd sachets softgels st suppositories "
+    "tablets tabs th tsp x"
+)
+"""They do so only for a small number: `Tylenol 3 tabs`, but not `PEG 3350 sachets`."""
+ORDER_WORDS = _words(
+    "bid bolus cap caps capsule capsules correction correctional cream drip gtt im infusion "
+    "inhaler inj injection intravenous iv ivpb neb nightly nomogram oral pca pharmacy po prn "
+    "protocol puffs qhs qid sc scale sliding sq subcut subq tab tablet tablets tabs tid titrate"
+)
+"""They show that a drug is given, and not just measured."""
 SHORT_FORMS = {
     "aluminium": "aluminum",
     "amox": "amoxicillin",
@@ -81,7 +96,6 @@ SHORT_FORMS = {
     "norepi": "norepinephrine",
     "phos": "phosphate",
     "phosphates": "phosphate",
-    "pip": "piperacillin",
     "pot": "potassium",
     "smx": "sulfamethoxazole",
     "smz": "sulfamethoxazole",
@@ -89,7 +103,6 @@ SHORT_FORMS = {
     "sulf": "sulfate",
     "sulfameth": "sulfamethoxazole",
     "sulphate": "sulfate",
-    "tazo": "tazobactam",
     "tmp": "trimethoprim",
     "vac": "vaccine",
     "vacc": "vaccine",
@@ -98,3 +111,14 @@ SHORT_FORMS = {
     "vanco": "vancomycin",
     "vit": "vitamin",
 }
+_BETWEEN = r"( sod| sodium)?([\d. ]+gm?)?\W*(and )?"
+SHORT_PHRASES = {
+    rf"\bpip(era?|eracillin)?{_BETWEEN}taz(o|ob[a-z]*)?(?![a-z])": "piperacillin/tazobactam",
+    r"\btaz(o|obactam)?\W+pip\b": "piperacillin/tazobactam",
+    rf"\bamp(i|icillin)?{_BETWEEN}sul(b[a-z]*)?(?![a-z])": "ampicillin/sulbactam",
+    r"\bsulb[a-z]*[/-]amp\b": "ampicillin/sulbactam",
+    r"^amp ?([/+&]|and) ?gent(amicin)?\b": "ampicillin/gentamicin",
+    r"\bceftolozane\W+tazo?\b": "ceftolozane/tazobactam",
+    r"\bwound vac\b|\basa (class|grade|score)\b|\b(hct|tmp) ?[<>]": " ",
+}
+"""Short forms whose neighbour gives their meaning. Alone, PIP is a joint and amp an ampoule."""

@@ -20,13 +20,16 @@ from ehrkit.core.base.errors import EhrkitError
 from ehrkit.core.base.files import digest, write_text
 from ehrkit.core.vocabulary.drug_words import (
     ABSENT,
+    AFTER_A_COUNT,
+    AFTER_A_DOSE,
     ALLERGY_REMEDIES,
     ANIONS,
     CATIONS,
     FORMS,
-    NO_DRUG,
+    ORDER_WORDS,
     SALTS,
     SHORT_FORMS,
+    SHORT_PHRASES,
     VEHICLES,
 )
 
@@ -42,9 +45,40 @@ _PARTS = re.compile(r"[/;:+&,]|\b(?:and|with)\b")
 _BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _NOT_GIVEN = re.compile(
     r"^\W*(allerg(y|ies)\s*(:|-|to\b)|allergic\b|intoleran|do not (give|administer))"
-    r"|\b(pen needles?|test strips?|lancets?|meter|monitor|sensor)\b|^insulin (syringe|needle)"
+    r"|^((?!\d ?(units?|mg)\b(?!/)).)*\b(pen needles?|test strips?|lancets?)\b"
+    r"|^insulin (syringe|needle)|\bplacebo\b",
+    re.DOTALL,
 )
-"""Allergies, warnings and supplies."""
+"""Allergies, warnings, placebos, and supplies that follow no dose."""
+_RANGE_END = r"(-\d\d?| ?(-|to|or) ?[3-9])?[ -]?"
+_DOSE_NUMBER = re.compile(
+    r"(?<= )(?<!# )(?<!\bno )(?<!\bno\. )(?<!omega )("
+    r"\d+(?=[.,:]\d| 000|/(7|24)\b| ?(/|per |a )(d|day)\b)"
+    rf"|\d+(?={_RANGE_END}({'|'.join(AFTER_A_DOSE)})(?![a-z]))"
+    rf"|[1-4](?={_RANGE_END}({'|'.join(AFTER_A_COUNT)})(?![a-z]| ?\d+ (day|dose)))"
+    r"|1(?= (tab|cap)))"
+)
+"""An amount or a time. It is no part of a name, unlike the numbers of Tylenol #3 and omega 3."""
+_SALT_WORDS = SALTS | CATIONS | {"alafenamide", "arginine", "erbumine", "hemihydrate", "lysine"}
+_AS_SALT = re.compile(
+    rf"\bas( the| [a-z]{{5,}})??( ({'|'.join(_SALT_WORDS)})\b)+"
+    r"|\bas( [a-z]+ed|( [a-z]+){1,2} [\d.]+ ?(mg|mcg|g))(?=\s*\+|\s*/\s*[a-z]{5})"
+)
+"""More ingredients may follow a salt, or any short phrase that comes before a plus sign."""
+_MEASURING = r"\b(levels?|lvl|troughs?|peak|random|monitor(ing)?|meter(?!\W+dose)|sensor)\b"
+_DOSE = re.compile(r"\d ?(?!mcg/ml)(%|(mg|mcg|g|gm|grams?|units?|iu|meq|mmol|ml)\b(?!/d?l\b))")
+"""Not a concentration in the blood, such as 15 mg/L."""
+_ORDERED = re.compile(
+    rf"{_DOSE.pattern}|\b(if|per|for pain|dos(e|ed|ing) by|(goal|target)(?= trough))\b"
+    r"|\b(daily|q ?\d+ ?h(rs?)?)(?= ?[-,;.])"
+    rf"|(?<!pre\W)(?<!post\W)\b({'|'.join(ORDER_WORDS)})\b(?! (level|trough|peak|random)\b(?! \d))"
+)
+"""A sign that a drug is given. A route may only describe a test: `post-infusion level`."""
+_INSTRUCTION = re.compile(
+    r"\b(adjust|aim|avoid|(re)?check|draw|goal|hold|keep|monitor(ing)?|obtain|stop|target)\b"
+)
+_MONITOR = re.compile(r"[-,;:.(] ?monitor (?!level|trough)\w|monitor (inr|a?ptt|for)\b")
+"""The verb, which shows an order even with no dose: `warfarin, monitor INR`."""
 _MEDICINES = {"drugbank_id", "medline_plus_id", "nhs_url", "wikipedia_url"}
 """The dictionary's other entries are MeSH headings, such as enzymes and classes of drugs."""
 _VACCINES = {
@@ -78,9 +112,12 @@ def ingredients_of(name: str) -> tuple[str, ...]:
     """In alphabetical order and lower case; none if the name is not understood."""
     text = unicodedata.normalize("NFKD", name[:_LONGEST_TEXT]).encode("ascii", "ignore").decode()
     text = text.lower().replace("w/o ", "without ")
-    words = _split(text)
-    if NO_DRUG.intersection(words) or _NOT_GIVEN.search(text):
+    if _NOT_GIVEN.search(text):
         return ()
+    for phrase, meaning in SHORT_PHRASES.items():
+        text = re.sub(phrase, meaning, text)
+    text = _without_measuring(_DOSE_NUMBER.sub("0", _AS_SALT.sub(" ", " ".join(text.split()))))
+    words = _split(text)
     if {"vaccine", "toxoid", "toxoids"}.intersection(words):
         spaced = " ".join(words)
         named = (key for key, said in _VACCINES.items() if re.search(rf"\b({said})\b", spaced))
@@ -114,6 +151,25 @@ def brand_words(name: str) -> set[str]:
     return found
 
 
+def _without_measuring(text: str) -> str:
+    """An order up to its instruction to measure something. Nothing, for a test or a device."""
+    # A level may be a step on a scale of doses, or an aside in the middle of an order.
+    text = re.sub(r"\b((low|medium|high)\W+level|level \d)(?= (slid|protocol|corr|inf))", "", text)
+    plain = _BRACKETS.sub(lambda aside: " " if re.search(_MEASURING, aside[0]) else aside[0], text)
+    if _DOSE.search(plain) or "sliding scale" in plain:
+        text = plain
+    if not (measuring := re.search(_MEASURING, text)):
+        return text
+    signs = [sign.end() for sign in _ORDERED.finditer(text) if sign.end() <= measuring.start()]
+    instruction = _INSTRUCTION.search(text, 0, measuring.end())
+    if instruction and (signs or _MONITOR.search(text)):
+        order = text[: instruction.start()]
+    else:
+        order = text[: max(signs, default=0)]  # A later drug is the one to be measured.
+    # Glucose and minerals are more often measured than given, so they need a dose.
+    return order if _DOSE.search(order) or _ingredients(order) - {"glucose"} - CATIONS else ""
+
+
 def _split(text: str) -> list[str]:
     return [SHORT_FORMS.get(word, word) for word in _WORD.findall(text)]
 
@@ -145,6 +201,8 @@ def _matches(words: list[str], brands: bool) -> Iterator[_Match]:
         elif match.is_generic or brands:
             named, brands = True, False
             yield match
+        elif words[place] in SALTS | CATIONS:
+            size = 1  # A generic name may follow its salt, as in potassium clavulanate.
         place += size
     if cation and not named:
         yield cation
