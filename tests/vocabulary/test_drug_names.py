@@ -29,6 +29,7 @@ NAMES = {
     "Nitro-Dur patch": "nitroglycerin",
     "oxyCODONE 5 mg / acetaminophen 325 mg": "acetaminophen oxycodone",
     "Tylenol with Codeine #3": "acetaminophen codeine",
+    "Gardasil": "papillomavirus recombinant vaccine quadrivalent",
     "Zosyn": "piperacillin tazobactam",
     "Lantus SoloStar": "insulin insulin glargine",
     "insulin (lispro)": "insulin insulin lispro",

@@ -107,5 +107,6 @@ def using(resources: Resources) -> Iterator[None]:
     try:
         yield
     finally:
-        gc.set_threshold(*thresholds)
+        if thresholds[2] != _PARTIAL_COLLECTIONS_TO_EACH_FULL:  # Or another thread's call set it.
+            gc.set_threshold(*thresholds)
         _current.reset(token)

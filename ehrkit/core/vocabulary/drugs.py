@@ -244,6 +244,8 @@ def _look_up(words: tuple[str, ...]) -> _Match | None:
 def _entry_ingredients(entry: str) -> tuple[str, ...]:
     """The dictionary's headings are such as `nicotine patch` and `piperacillin and tazobactam`."""
     names: list[str] = []
+    # The commas of 2,4-dinitrophenol and of a vaccine's types 6, 11 part no ingredients.
+    entry = re.sub(r",(?=\S)", "-", re.sub(r", types? \d.*", "", entry))
     if entry.count(", ") == 1 and " and " not in entry:
         entry = " ".join(reversed(entry.split(", ")))  # natriuretic peptide, brain
     for part in _PARTS.split(_BRACKETS.sub(" ", entry)):
