@@ -55,6 +55,29 @@ def test_hours_from_a_bare_date_keep_their_distances(bench, tmp_path, midnight):
     assert bench.column("SELECT max(known_at) FROM events") > [at("2020-03-16 19:59")]
 
 
+def test_the_last_hours_from_a_bare_date_stay_within_their_stay(bench, tmp_path):
+    # In on the morning of the 15th, and out on the evening of the 16th. Hour 200 is a later check.
+    rows = [
+        f"{p},2020-03-15,2020-03-16,{hour},{6 if hour == high else 1},home,"
+        + "2020-03-16" * (p == 0)
+        for p, high in enumerate([30, 30, 200, None])
+        for hour in (0, 24, 30, 200)
+    ]
+    bench.write(vitals="\n".join(["ID,In,Out,Hour,Score,Destination,Death", *rows]))
+    columns = "patient_id: ID, start_time: In, end_time: Out, hours: Hour, death_time: Death"
+    mapping = f"{{columns: {{{columns}}}, known_at_time: Score, known_at_end: Destination}}"
+    ingest(bench, mapping, data_until="2020-12-31")
+    (tmp_path / "task.yaml").write_text("""
+        sets: {high: {codes: [column:Score], above: 4}}
+        predict_at: {visit: inpatient, moment: start, after: 6h}
+        outcome: {event: high, within: visit}""")
+    cohort = ehrkit.open(bench.path).cohort(tmp_path / "task.yaml")
+    assert (cohort.examples, cohort.positives) == (4, 2)
+    in_order = bench.column("SELECT code FROM events WHERE patient_id = 3 ORDER BY known_at, code")
+    assert in_order == ["Score"] * 3 + ["Destination", "Score"]
+    assert bench.column("SELECT max(death_time) FROM patients") > [at("2020-03-17 06:00")]
+
+
 @pytest.mark.parametrize("time", ["", " 10:30"])
 @pytest.mark.parametrize("ids", ["", ", visit_id: Stay"])
 def test_a_corrected_stay_equals_one_that_was_right_at_first(tmp_path, ids, time):

@@ -149,17 +149,11 @@ class WideRows:
                 f"""UPDATE {rows} SET _birth_date = coalesce(_birth_date, born::VARCHAR)
                     FROM ({births}) WHERE patient = _patient_id"""
             )
-        start, end = read("_start_time"), read("_end_time")
-        if "hours" in self.roles:
-            # From a bare date, hours count from the day's end. So they stay as far apart as they
-            # were, and none is dated too early. Programs often write such a date as its midnight.
-            is_timed = self._first_row(f"{start}::TIME > '00:00' OR {end}::TIME > '00:00'")
-            late = f"coalesce(end_of_day({start})::VARCHAR, _start_time)"
-            db.execute(
-                f"""UPDATE {rows} SET _start_time = {late}
-                    WHERE {not is_timed} OR NOT contains(_start_time, ':')"""
-            )
+        if "hours" in self.roles and not self.is_undated:
+            times = {role: read(f"_{role}_time") for role in ("start", "end", "death")}
+            db.execute(load_sql(__package__, "late_starts").format(name=self._loaded, **times))
         if {"hours", "days"} & self.roles:
-            later = f"{start} + to_seconds(3600 * _offset)"
+            later = f"{read('_start_time')} + to_seconds(3600 * _offset)"
+            # Days from a bare date have no time of day.
             later = f"if(contains(_start_time, ':'), {later}, end_of_day({later}))"
             db.execute(f"UPDATE {rows} SET _time = coalesce(_time, ({later})::VARCHAR)")
