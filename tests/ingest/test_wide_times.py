@@ -108,3 +108,19 @@ def test_a_later_discharge_alone_delays_what_was_known_at_the_end(bench):
     ingest(bench, f"{{{columns}, known_at_end: Destination}}")
     ingest(bench.write(stays="ID,In,Out\n1,2022-02-10,2022-02-25"), columns, append=True)
     assert bench.column("SELECT known_at FROM events") == [end_of("2022-02-25")]
+
+
+def test_a_stay_without_an_id_that_has_moved_is_not_counted_twice(bench):
+    mapping = "columns: {patient_id: ID, start_time: In, end_time: Out}"
+    stays = [f"{n},2022-0{n}-10,2022-0{n}-15" for n in range(1, 8)]
+
+    def deliver(*rows, append=True):
+        ingest(bench.write(stays="\n".join(["ID,In,Out", *rows])), mapping, append=append)
+
+    deliver(*stays, append=False)
+    with pytest.raises(ehrkit.EhrkitError, match=r"for 1 of its patients.*--replace"):
+        deliver(*stays[:2], "3,2022-03-20,2022-03-25", *stays[3:])
+    # A window of recent months with a late report, and a true readmission, are both sound.
+    deliver(*stays[3:], "1,2022-05-20,2022-05-25")
+    deliver(*stays, "1,2022-05-20,2022-05-25", "3,2022-03-20,2022-03-25")
+    assert bench.column("SELECT count(*) FROM visits") == [9]

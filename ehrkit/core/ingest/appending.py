@@ -73,6 +73,8 @@ class AppendingStaging(Staging):
         if script in _SEEDS:
             self._refuse_other_ids(_SEEDS[script])
             self._append(f"seed_{_SEEDS[script]}")
+            if _SEEDS[script] == "visits":
+                self._refuse_moved_stays()
         return super()._run(script, **values)
 
     def _refuse_other_ids(self, table: str) -> None:
@@ -82,6 +84,14 @@ class AppendingStaging(Staging):
                     f"These files cannot be added to source {self._source}: {count:,} of {total:,} "
                     f"{_STRANGE[sign]}, or ingest a whole new extract with --replace."
                 )
+
+    def _refuse_moved_stays(self) -> None:
+        if patients := self._append("lost_stays").fetchall()[0][0]:
+            raise EhrkitError(
+                f"These files repeat most stays of source {self._source}, but for {patients:,} of "
+                "its patients they lack one and have another. With no visit_id, a stay whose dates "
+                "were corrected would count twice. Ingest the whole extract with --replace."
+            )
 
     def _append(self, script: str, **values: str) -> DuckDBPyConnection:
         return super()._run(f"append/{script}", **values)

@@ -29,6 +29,8 @@ FROM stored_visits AS old
 LEFT JOIN pairs USING (visit_id)
 LEFT JOIN staged_visits AS taken ON taken.patient_id = old.patient_id AND taken.key = old.source_id;
 
+CREATE TEMP TABLE repeated_visits AS SELECT visit_id FROM stored_keys SEMI JOIN staged_visits USING (patient_id, key);
+
 CREATE OR REPLACE TEMP TABLE staged_visits AS
 SELECT
     patient_id,
